@@ -1,0 +1,64 @@
+//! The three kinds of event that wake a function.
+
+use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
+use axum::Router;
+use futures::future::join_all;
+use lambda_runtime::{Context, LambdaEvent, service_fn};
+use reelq_core::{Duration, Instant, Ring, Target};
+use reelq_engine::Engine;
+use serde_json::Value;
+
+use crate::{Error, metrics};
+
+/// The schedule fires every minute; a sweep that ends within it does not pile up behind itself.
+const LONGEST_SWEEP: Duration = Duration::seconds(50);
+
+pub async fn serve_http(routes: Router) -> Result<(), Error> {
+    lambda_http::run(reelq_api::finish(routes)).await
+}
+
+/// Handles a batch's messages together, and hands back only those that failed.
+pub async fn serve_queue(handle: impl AsyncFn(&Ring, Instant) -> Result<(), reelq_engine::Error>) -> Result<(), Error> {
+    let handle = &handle;
+    lambda_runtime::run(service_fn(|LambdaEvent::<SqsEvent> { payload, context, .. }| async move {
+        let handled = join_all(payload.records.iter().map(|message| answer(message, deadline(&context), handle))).await;
+        let mut reply = SqsBatchResponse::default();
+        for (message, _) in payload.records.iter().zip(handled).filter(|(_, handled)| !handled) {
+            reply.add_failure(message.message_id.clone().unwrap_or_default());
+        }
+        Ok::<_, Error>(reply)
+    }))
+    .await
+}
+
+pub async fn serve_schedule(engine: &Engine) -> Result<(), Error> {
+    let stack = &crate::variable("REELQ_STACK")?;
+    lambda_runtime::run(service_fn(|_: LambdaEvent<Value>| async {
+        let swept = engine.reconcile(engine.now() + LONGEST_SWEEP).await;
+        let report = swept.inspect_err(|error| tracing::error!(%error, "the sweep failed"))?;
+        metrics::lines(&report, stack, engine.now()).iter().for_each(|line| println!("{line}"));
+        Ok::<_, Error>(())
+    }))
+    .await
+}
+
+fn deadline(context: &Context) -> Instant {
+    Instant::from_millis(context.deadline as i64)
+}
+
+async fn answer(
+    message: &SqsMessage,
+    deadline: Instant,
+    handle: &impl AsyncFn(&Ring, Instant) -> Result<(), reelq_engine::Error>,
+) -> bool {
+    let Ok(ring) = serde_json::from_str::<Ring>(message.body.as_deref().unwrap_or("")) else {
+        tracing::error!(message_id = message.message_id, "a message is not a ring");
+        return false;
+    };
+    let Err(error) = handle(&ring, deadline).await else { return true };
+    match &ring.target {
+        Target::Pool(pool) => tracing::error!(%pool, %error, "a dispatch pass failed"),
+        Target::Task { id, .. } => tracing::error!(task = %id, %error, "work on a task failed"),
+    }
+    false
+}

@@ -1,0 +1,13 @@
+//! What the Lambda functions share: their configuration, their event loops, and the AWS adapters.
+
+mod aws;
+mod events;
+mod metrics;
+mod s3;
+mod secrets;
+mod sqs;
+
+pub use aws::{Aws, variable};
+pub use events::{serve_http, serve_queue, serve_schedule};
+pub use lambda_runtime::Error;
+pub use s3::Bucket;

@@ -1,0 +1,148 @@
+//! `reelq serve`: every function in one process, on embedded DynamoDB, local timers and a folder of videos.
+
+mod demo;
+pub mod embedded;
+mod environment;
+mod files;
+mod folder;
+mod timers;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow};
+use axum::serve::ListenerExt;
+use reelq_core::{Duration, Policy};
+use reelq_engine::{Archiver, Dispatcher, Engine, Ports, Random, SystemClock, Turns, Videos};
+use reelq_providers::{Network, Reach};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use self::demo::Demo;
+use self::environment::Environment;
+use self::files::Files;
+use self::folder::Folder;
+use self::timers::Workers;
+
+/// How long open requests and downloads may delay a shutdown.
+const REQUEST_GRACE: Duration = Duration::seconds(5);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A policy file. It is applied at start unless the data folder already knows its version.
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Where to keep state [default: reelq-data, or reelq-demo for the demo]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+    /// The origin at which clients and providers reach this server, for links and callbacks
+    #[arg(long, value_name = "URL", env = "REELQ_PUBLIC_URL")]
+    public_url: Option<Url>,
+    /// How often to look for overdue work
+    #[arg(long, value_name = "DURATION", default_value = "5s")]
+    sweep_every: Duration,
+    /// Also allow calls to plain HTTP on loopback, for a stand-in provider
+    #[arg(long)]
+    allow_loopback: bool,
+}
+
+impl Options {
+    /// The demo has a folder of its own, so that its tenant and keys never turn up in real data.
+    fn data_folder(&self) -> PathBuf {
+        let real = PathBuf::from("reelq-data");
+        self.data.clone().unwrap_or(if self.policy.is_some() || real.exists() { real } else { "reelq-demo".into() })
+    }
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    reelq_engine::logging::init();
+    let file = options.policy.as_deref().map(read_policy).transpose()?;
+    let folder = Folder::open(&options.data_folder())?;
+    let store = embedded::open(&folder.table()).await?;
+    let listener =
+        TcpListener::bind(options.listen).await.with_context(|| format!("cannot listen on {}", options.listen))?;
+    let url = options.public_url.clone().unwrap_or(format!("http://{}", listener.local_addr()?).parse()?);
+
+    let mut environment = Environment::read()?;
+    let demo = if file.is_none() { Demo::unless_configured(&store, &mut environment).await? } else { None };
+    let reach = if options.allow_loopback || demo.is_some() { Reach::PublicAndLoopback } else { Reach::Public };
+    let transport = Arc::new(Network::new(reach).context("cannot set up HTTPS")?);
+    let (doorbell, rings) = timers::doorbell();
+    let environment = Arc::new(environment);
+    let (clock, random, secrets) = (Arc::new(SystemClock), Random::from_system(), environment.clone());
+    let engine = Engine::new(Ports { store, clock, random, doorbell, secrets, reach });
+    if let Some((policy, source)) = &file {
+        environment.require_secrets_of(policy, &url)?;
+        apply_unless_known(&engine, policy, source).await?;
+    }
+    match demo {
+        Some(demo) => demo.start(&engine, transport.clone(), &url).await?,
+        None => {
+            environment.require_secrets_of(&*engine.current_policy().await?, &url)?;
+            println!("reelq is listening on {url}");
+        }
+    }
+
+    let files = Arc::new(Files::new(&folder, url.clone(), engine.random())?);
+    let routes = reelq_api::finish(reelq_api::all(&engine, files.clone()).merge(files.clone().router()));
+    let workers = Workers {
+        archiver: Archiver {
+            engine: engine.clone(),
+            transport: transport.clone(),
+            videos: Videos::in_folder(files.objects()?),
+        },
+        dispatcher: Dispatcher { engine, transport, public_url: url, turns: Turns::in_process() },
+    };
+    let stop = CancellationToken::new();
+    stop_on_signal(stop.clone())?;
+    let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
+    let serving = axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned());
+    let serving = async {
+        tokio::select! {
+            served = serving => served,
+            () = async { stop.cancelled().await; tokio::time::sleep(REQUEST_GRACE.std()).await } => Ok(()),
+        }
+    };
+    tokio::join!(serving, workers.run(rings, options.sweep_every, stop.clone())).0?;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn read_policy(path: &std::path::Path) -> anyhow::Result<(Policy, String)> {
+    let source = crate::read_text(path)?;
+    let policy = Policy::parse(&source).map_err(|error| anyhow!("{} has mistakes:\n{error}", path.display()))?;
+    Ok((policy, source))
+}
+
+/// A known version is left alone, so that a restart does not undo a later version or a rollback.
+async fn apply_unless_known(engine: &Engine, policy: &Policy, source: &str) -> anyhow::Result<()> {
+    match engine.store().policy(&policy.version).await? {
+        None => _ = engine.apply_policy(source, "serve").await?,
+        Some(known) if known.policy == *policy || known.source == source => {}
+        Some(_) => {
+            tracing::warn!(version = %policy.version, "the policy file is NOT applied: its version is known with other content; give it a new `version`");
+        }
+    }
+    Ok(())
+}
+
+/// The first signal stops the server once its submits are answered; a second one does not wait.
+fn stop_on_signal(stop: CancellationToken) -> std::io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tokio::spawn(async move {
+        loop {
+            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+            if stop.is_cancelled() {
+                std::process::exit(130);
+            }
+            tracing::info!("stopping once the submits under way are answered");
+            stop.cancel();
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! The demo: a sandbox provider, a policy that points at it, and a tenant.
+
+use std::net::Ipv4Addr;
+use std::sync::{Arc, Mutex};
+
+use reelq_core::{Budget, Duration, PeriodKind, digest};
+use reelq_engine::{Clock, Engine, Random, SecretId, SystemClock};
+use reelq_providers::Transport;
+use reelq_sandbox::{Sandbox, Script};
+use reelq_store::{Holder, Store};
+use secrecy::{ExposeSecret, SecretString};
+use tokio::net::TcpListener;
+use url::Url;
+
+use super::environment::Environment;
+
+const POLICY: &str = include_str!("demo.toml");
+const SECRET: &str = "sandbox";
+const RENDER: Duration = Duration::seconds(2);
+
+pub struct Demo {
+    listener: TcpListener,
+    sandbox: Sandbox,
+    /// Set if the demo made it up, and so may print it.
+    admin_key: Option<String>,
+    needs_policy: bool,
+}
+
+impl Demo {
+    /// `None` if the data folder has a policy of its own.
+    pub async fn unless_configured(store: &Store, environment: &mut Environment) -> anyhow::Result<Option<Self>> {
+        let mut port = 0;
+        if let Some(current) = store.current_activation().await? {
+            let pools = store.policy(&current.version).await?.map(|stored| stored.policy.pools).unwrap_or_default();
+            let history = store.activations(None, 1000).await?.rows;
+            let began_as_demo = history.last().is_some_and(|first| first.by == "demo");
+            match pools.values().find(|pool| began_as_demo && pool.secret.as_str() == SECRET) {
+                Some(pool) => port = pool.base_url.port().unwrap_or(0),
+                None => return Ok(None),
+            }
+        }
+        // Unfinished tasks remember the sandbox's address, so it keeps its port if it can.
+        let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
+            Ok(listener) => listener,
+            Err(_) => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?,
+        };
+        let (random, address) = (Random::from_system(), listener.local_addr()?);
+        let [key, signing, admin_key] = [(); 3].map(|()| hex::encode(random.bytes::<16>()));
+        environment.set(&SecretId::ProviderKey(SECRET.parse()?), &key);
+        environment.set(&SecretId::WebhookSecret(SECRET.parse()?), &signing);
+        let admin_key = environment.get(&SecretId::AdminKey).is_none().then_some(admin_key);
+        admin_key.iter().for_each(|key| environment.set(&SecretId::AdminKey, key));
+        let mut sandbox =
+            Sandbox::new(&key, &signing, format!("http://{address}").parse()?, |prompt| Script::tagged(prompt, RENDER));
+        sandbox.resumes_jobs = true;
+        Ok(Some(Self { listener, sandbox, admin_key, needs_policy: address.port() != port }))
+    }
+
+    pub async fn start(self, engine: &Engine, transport: Arc<dyn Transport>, url: &Url) -> anyhow::Result<()> {
+        if self.needs_policy {
+            let source = POLICY.replace("{origin}", &format!("http://{}", self.listener.local_addr()?));
+            engine.apply_policy(&source.replace("{tag}", &digest(&[&source])[..6]), "demo").await?;
+        }
+        let sandbox = Arc::new(Mutex::new(self.sandbox));
+        tokio::spawn(reelq_sandbox::listen(sandbox, self.listener, transport, || SystemClock.now()));
+        let tenant = "demo".parse()?;
+        if engine.store().tenant(&tenant).await?.is_none() {
+            engine
+                .put_tenant(
+                    &tenant,
+                    &"pro".parse()?,
+                    Budget { limit: "100".parse().map_err(anyhow::Error::msg)?, period: PeriodKind::Day },
+                )
+                .await?;
+        }
+        let (_, key) = engine.create_key(Holder::Tenant(tenant)).await?;
+        greet(url, &key, self.admin_key.as_deref());
+        Ok(())
+    }
+}
+
+fn greet(url: &Url, key: &SecretString, admin_key: Option<&str>) {
+    let auth = format!("-H 'Authorization: Bearer {}'", key.expose_secret());
+    println!(
+        "reelq is running its demo on {url} with a sandbox provider. Nothing is billed.
+
+Order a video:
+
+  curl {url}v1/tasks {auth} -H 'Idempotency-Key: first' -d '{{\"model\": \"kling\", \"prompt\": \"A cat surfing at dawn\"}}'
+
+A few seconds later, put the reply's id in place of ID, and open the link that this gives:
+
+  curl {url}v1/tasks/ID/result {auth}
+
+Put [fail], [reject], [lose] or [slow] in a prompt to see things go wrong.
+The admin key is {}.
+",
+        admin_key.unwrap_or("your REELQ_ADMIN_KEY")
+    );
+}

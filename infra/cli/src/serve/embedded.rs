@@ -1,0 +1,93 @@
+//! DynamoDB inside the process: the AWS SDK's requests go to `dynoxide` as function calls, and no port is opened.
+
+use std::path::Path;
+
+use anyhow::Context;
+use aws_sdk_dynamodb::config::retry::RetryConfig;
+use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
+use aws_sdk_dynamodb::config::{BehaviorVersion, Builder, Credentials, Region, StalledStreamProtectionConfig};
+use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use aws_smithy_runtime_api::http::StatusCode;
+use dynoxide::actions::transact_write_items::TransactWriteItemsRequest;
+use dynoxide::{Database, DynoxideError};
+use reelq_store::Store;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub const TABLE: &str = "reelq";
+
+pub(super) async fn open(path: &Path) -> anyhow::Result<Store> {
+    let database = Database::new(&path.to_string_lossy()).with_context(|| format!("cannot open {}", path.display()))?;
+    // No reply is ever lost here, so there is nothing to retry or to time out.
+    let config =
+        config(Embedded(database)).retry_config(RetryConfig::disabled()).timeout_config(TimeoutConfig::disabled());
+    let store = Store::from_client(aws_sdk_dynamodb::Client::from_conf(config.build()), TABLE);
+    store.create_table().await?;
+    Ok(store)
+}
+
+/// An SDK configuration whose requests all go to `connector`.
+pub fn config(connector: impl HttpConnector + 'static) -> Builder {
+    let connector = SharedHttpConnector::new(connector);
+    Builder::new()
+        .behavior_version(BehaviorVersion::v2026_12_14())
+        .region(Region::new("local"))
+        .endpoint_url("http://embedded.invalid")
+        .credentials_provider(Credentials::new("embedded", "embedded", None, None, "embedded"))
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+        .http_client(http_client_fn(move |_, _| connector.clone()))
+}
+
+/// The name of the DynamoDB operation that a request is for.
+pub fn operation(request: &HttpRequest) -> &str {
+    request.headers().get("x-amz-target").and_then(|target| target.split('.').next_back()).unwrap_or("")
+}
+
+/// Runs one operation, and gives its HTTP status and body.
+pub fn call(database: &Database, operation: &str, body: &[u8]) -> (u16, String) {
+    fn run<Request: DeserializeOwned, Reply: Serialize>(
+        body: &[u8],
+        action: impl FnOnce(Request) -> Result<Reply, DynoxideError>,
+    ) -> Result<String, DynoxideError> {
+        let invalid = |error: serde_json::Error| DynoxideError::ValidationException(error.to_string());
+        serde_json::to_string(&action(serde_json::from_slice(body).map_err(invalid)?)?).map_err(invalid)
+    }
+    let reply = match operation {
+        "GetItem" => run(body, |request| database.get_item(request)),
+        "Query" => run(body, |request| database.query(request)),
+        "PutItem" => run(body, |request| database.put_item(request)),
+        "UpdateItem" => run(body, |request| database.update_item(request)),
+        "DeleteItem" => run(body, |request| database.delete_item(request)),
+        // dynoxide scans every token that it remembers on each transaction, and slows down as they pile up.
+        "TransactWriteItems" => run(body, |request| {
+            database.transact_write_items(TransactWriteItemsRequest { client_request_token: None, ..request })
+        }),
+        "CreateTable" => run(body, |request| database.create_table(request)),
+        other => Err(DynoxideError::ValidationException(format!("{other} is not served"))),
+    };
+    reply.map_or_else(|error| (error.status_code(), error.to_json()), |body| (200, body))
+}
+
+pub fn response((status, body): (u16, String)) -> HttpResponse {
+    HttpResponse::new(StatusCode::try_from(status).expect("dynoxide gives real status codes"), body.into())
+}
+
+struct Embedded(Database);
+
+impl std::fmt::Debug for Embedded {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Embedded")
+    }
+}
+
+impl HttpConnector for Embedded {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let database = self.0.clone();
+        let answer = move || response(call(&database, operation(&request), request.body().bytes().unwrap_or_default()));
+        HttpConnectorFuture::new(async {
+            tokio::task::spawn_blocking(answer).await.map_err(|panic| ConnectorError::other(panic.into(), None))
+        })
+    }
+}

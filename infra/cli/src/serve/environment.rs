@@ -1,0 +1,74 @@
+//! Secrets from environment variables.
+
+use std::collections::BTreeMap;
+
+use anyhow::ensure;
+use async_trait::async_trait;
+use reelq_core::Policy;
+use reelq_engine::{Error, SecretId, Secrets, takes_callbacks};
+use secrecy::{ExposeSecret, SecretString};
+use url::Url;
+
+/// Anything shorter could be guessed.
+const SHORTEST_OWN_SECRET: usize = 32;
+
+pub struct Environment(BTreeMap<String, SecretString>);
+
+fn variable(id: &SecretId) -> String {
+    let name = match id {
+        SecretId::AdminKey => "reelq_admin_key".to_owned(),
+        SecretId::JwtSecret => "reelq_jwt_secret".to_owned(),
+        SecretId::ProviderKey(name) => format!("{name}_api_key"),
+        SecretId::WebhookSecret(name) => format!("{name}_webhook_secret"),
+    };
+    name.to_ascii_uppercase().replace('-', "_")
+}
+
+impl Environment {
+    pub fn read() -> anyhow::Result<Self> {
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            let value = value.to_str().map(str::trim).filter(|value| !value.is_empty())?;
+            Some((name.into_string().ok()?, value.into()))
+        });
+        let environment = Self(variables.collect());
+        for id in [SecretId::AdminKey, SecretId::JwtSecret] {
+            let is_long = environment.get(&id).is_none_or(|value| value.expose_secret().len() >= SHORTEST_OWN_SECRET);
+            ensure!(
+                is_long,
+                "{} must have at least {SHORTEST_OWN_SECRET} characters; try `openssl rand -hex 32`",
+                variable(&id)
+            );
+        }
+        Ok(environment)
+    }
+
+    pub fn get(&self, id: &SecretId) -> Option<&SecretString> {
+        self.0.get(&variable(id))
+    }
+
+    pub fn set(&mut self, id: &SecretId, value: &str) {
+        self.0.insert(variable(id), value.into());
+    }
+
+    /// Says at start what would otherwise show only as a paused pool or as refused callbacks.
+    pub fn require_secrets_of(&self, policy: &Policy, public_url: &Url) -> anyhow::Result<()> {
+        ensure!(self.get(&SecretId::AdminKey).is_some(), "set REELQ_ADMIN_KEY; try `openssl rand -hex 32`");
+        for (name, pool) in &policy.pools {
+            let (key, signing) =
+                (SecretId::ProviderKey(pool.secret.clone()), SecretId::WebhookSecret(pool.secret.clone()));
+            ensure!(self.get(&key).is_some(), "set {} to the API key of the pool `{name}`", variable(&key));
+            if takes_callbacks(pool, public_url) && self.get(&signing).is_none() {
+                tracing::warn!(pool = %name, "{} is not set, so this pool's callbacks will be refused", variable(&signing));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Secrets for Environment {
+    async fn values(&self, id: &SecretId) -> Result<Vec<SecretString>, Error> {
+        let previous = self.0.get(&format!("{}_PREVIOUS", variable(id))).filter(|_| id.outlives_rotation());
+        Ok(self.get(id).into_iter().chain(previous).cloned().collect())
+    }
+}

@@ -1,0 +1,59 @@
+//! RussiaAPI's wire format, as its gateway really answers.
+
+use reelq_core::ProviderKind;
+use serde_json::{Value, json};
+
+use crate::{Answer, Call, Job, Outcome, Reception, Sandbox};
+
+pub fn answer(sandbox: &mut Sandbox, call: &Call, path: &[&str]) -> Option<Answer> {
+    Some(match (call.method.as_str(), path) {
+        (_, ["v1", "video" | "videos", ..]) if !sandbox.is_authorized(call) => {
+            Answer::json(401, json!({ "error": { "message": "invalid token", "type": "new_api_error" } }))
+        }
+        ("POST", ["v1", "video", "generations"]) => {
+            let request: Value = serde_json::from_slice(call.body).unwrap_or_default();
+            sandbox.submit(ProviderKind::RussiaApi, (&request["prompt"], &Value::Null), &request, call.now, submitted)
+        }
+        ("GET", ["v1", "video", "generations", id]) => match sandbox.job(id) {
+            Some(job) => status(sandbox, &job, call),
+            None => error(400, "task_not_exist", "task_not_exist"),
+        },
+        ("GET", ["v1", "videos", id, "content"]) => sandbox.download(id, call.now)?,
+        _ => return None,
+    })
+}
+
+fn error(status: u16, code: &str, message: &str) -> Answer {
+    Answer::json(status, json!({ "code": code, "message": message, "data": null }))
+}
+
+fn submitted(_: &Sandbox, job: Result<&Job, Reception>) -> Answer {
+    match job {
+        Ok(job) => Answer::json(
+            200,
+            json!({
+                "id": job.id, "task_id": job.id, "object": "video", "model": job.request["model"],
+                "status": "queued", "progress": 0, "created_at": job.started.seconds(),
+            }),
+        ),
+        Err(Reception::RateLimit) => error(429, "fail_to_fetch_task", "too many requests"),
+        Err(Reception::Busy) => error(503, "fail_to_fetch_task", "upstream is overloaded"),
+        Err(Reception::NoCredit) => error(403, "insufficient_user_quota", "not enough quota"),
+        Err(_) => error(400, "invalid_request", "the prompt is not allowed"),
+    }
+}
+
+fn status(sandbox: &Sandbox, job: &Job, call: &Call) -> Answer {
+    let (word, progress, reason, result, quota) = match job.outcome_at(call.now) {
+        None => ("IN_PROGRESS", "30%", "", String::new(), 100_000),
+        Some(Outcome::Succeeded) => ("SUCCESS", "100%", "", sandbox.link(job), 100_000),
+        Some(Outcome::Failed | Outcome::Cancelled) => {
+            ("FAILURE", "100%", "content moderation", "content moderation".into(), 0)
+        }
+    };
+    let data = json!({
+        "id": 1, "task_id": job.id, "status": word, "progress": progress, "fail_reason": reason,
+        "result_url": result, "quota": quota, "submit_time": job.started.seconds(),
+    });
+    Answer::json(200, json!({ "code": "success", "message": "", "data": data }))
+}

@@ -1,0 +1,12 @@
+//! The operator routes. Every handler takes an [`Operator`](crate::auth::Operator).
+
+mod keys;
+mod policy;
+mod tenants;
+
+use axum::Router;
+use reelq_engine::Engine;
+
+pub fn router() -> Router<Engine> {
+    [keys::router(), policy::router(), tenants::router()].into_iter().fold(Router::new(), Router::merge)
+}

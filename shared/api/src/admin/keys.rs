@@ -1,0 +1,77 @@
+//! Tenants' API keys.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::routing::{delete, get};
+use axum::{Json, Router};
+use reelq_core::TenantId;
+use reelq_engine::Engine;
+use reelq_store::{Credential, Holder};
+use secrecy::ExposeSecret;
+use serde::Serialize;
+
+use crate::Problem;
+use crate::auth::Operator;
+use crate::extract::{Ids, Paging};
+use crate::views::List;
+
+pub fn router() -> Router<Engine> {
+    Router::new()
+        .route("/admin/v1/tenants/{id}/keys", get(list).post(create))
+        .route("/admin/v1/tenants/{id}/keys/{key}", delete(revoke))
+}
+
+#[derive(Serialize)]
+struct KeyView {
+    id: String,
+    /// The tenant, or the operator's name.
+    name: String,
+    created_at: String,
+    /// Only in the reply that creates it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+}
+
+fn view(credential: Credential) -> KeyView {
+    let name = match credential.holder {
+        Holder::Tenant(tenant) => tenant.to_string(),
+        Holder::Operator(name) => name,
+    };
+    KeyView { id: credential.id, name, created_at: credential.created_at.to_string(), key: None }
+}
+
+async fn issue(engine: &Engine, holder: Holder) -> Result<(StatusCode, Json<KeyView>), Problem> {
+    let (credential, secret) = engine.create_key(holder).await?;
+    Ok((StatusCode::CREATED, Json(KeyView { key: Some(secret.expose_secret().to_owned()), ..view(credential) })))
+}
+
+async fn withdraw(engine: &Engine, tenant: Option<&TenantId>, id: &str) -> Result<StatusCode, Problem> {
+    let revoked = id.len() <= 64 && engine.store().revoke_credential(tenant, id).await?;
+    if revoked { Ok(StatusCode::NO_CONTENT) } else { Err(Problem::not_found("key")) }
+}
+
+async fn create(
+    State(engine): State<Engine>,
+    _: Operator,
+    Ids(tenant): Ids<TenantId>,
+) -> Result<(StatusCode, Json<KeyView>), Problem> {
+    issue(&engine, Holder::Tenant(tenant)).await
+}
+
+async fn list(
+    State(engine): State<Engine>,
+    _: Operator,
+    Ids(tenant): Ids<TenantId>,
+    paging: Paging,
+) -> Result<Json<List<KeyView>>, Problem> {
+    engine.tenant(&tenant).await?;
+    Ok(Json(List::of(engine.store().credentials(Some(&tenant), paging.after(), paging.limit).await?, view)))
+}
+
+async fn revoke(
+    State(engine): State<Engine>,
+    _: Operator,
+    Ids((tenant, id)): Ids<(TenantId, String)>,
+) -> Result<StatusCode, Problem> {
+    withdraw(&engine, Some(&tenant), &id).await
+}

@@ -1,0 +1,71 @@
+//! Tenants.
+
+use axum::extract::State;
+use axum::routing::get;
+use axum::{Json, Router};
+use reelq_core::{Account, Budget, PlanName, TenantId};
+use reelq_engine::Engine;
+use serde::{Deserialize, Serialize};
+
+use crate::Problem;
+use crate::auth::Operator;
+use crate::extract::{Body, Ids, Paging};
+use crate::routes::account::BudgetView;
+use crate::views::List;
+
+pub fn router() -> Router<Engine> {
+    Router::new().route("/admin/v1/tenants", get(list)).route("/admin/v1/tenants/{id}", get(show).put(put))
+}
+
+#[derive(Serialize)]
+pub struct TenantView {
+    id: TenantId,
+    plan: PlanName,
+    suspended: bool,
+    budget: BudgetView,
+    active: u64,
+    waiting: u64,
+}
+
+impl TenantView {
+    async fn new(engine: &Engine, account: Account) -> Result<Self, Problem> {
+        let budget = BudgetView::new(&account, &engine.current_policy().await?.currency, engine.now());
+        let (active, waiting, tenant) = (account.run.active, account.waiting(), account.tenant);
+        Ok(Self { id: tenant.id, plan: tenant.plan, suspended: tenant.suspended, budget, active, waiting })
+    }
+
+    pub async fn load(engine: &Engine, id: &TenantId) -> Result<Json<Self>, Problem> {
+        Self::new(engine, engine.account(id).await?).await.map(Json)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    plan: PlanName,
+    budget: Budget,
+}
+
+async fn list(State(engine): State<Engine>, _: Operator, paging: Paging) -> Result<Json<List<TenantView>>, Problem> {
+    let ids = engine.store().tenant_ids(paging.after(), paging.limit).await?;
+    let mut data = Vec::new();
+    for account in engine.accounts(ids.rows).await? {
+        data.push(TenantView::new(&engine, account).await?);
+    }
+    Ok(Json(List { data, next: ids.next }))
+}
+
+async fn show(State(engine): State<Engine>, _: Operator, Ids(id): Ids<TenantId>) -> Result<Json<TenantView>, Problem> {
+    TenantView::load(&engine, &id).await
+}
+
+async fn put(
+    State(engine): State<Engine>,
+    _: Operator,
+    Ids(id): Ids<String>,
+    Body(settings): Body<Settings>,
+) -> Result<Json<TenantView>, Problem> {
+    let id = TenantId::try_from(id).map_err(|error| Problem::invalid(error.to_string()))?;
+    engine.put_tenant(&id, &settings.plan, settings.budget).await?;
+    TenantView::load(&engine, &id).await
+}

@@ -1,0 +1,113 @@
+//! Reading bodies, paths and queries, with errors that name the cause.
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::Problem;
+
+const LARGEST_BODY: usize = 256 * 1024;
+const LARGEST_PAGE: usize = 100;
+
+/// The body as it was sent.
+pub struct Raw(pub Bytes);
+
+impl<S: Sync> FromRequest<S> for Raw {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        let too_large =
+            |_| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "The body is larger than 256 KiB.");
+        axum::body::to_bytes(request.into_body(), LARGEST_BODY).await.map(Self).map_err(too_large)
+    }
+}
+
+impl Raw {
+    /// Without the byte order mark that Windows editors add.
+    pub fn text(&self) -> Result<&str, Problem> {
+        let text = str::from_utf8(&self.0).map_err(|_| Problem::malformed("The body is not UTF-8 text."))?;
+        Ok(text.trim_start_matches('\u{feff}'))
+    }
+}
+
+/// A JSON object, whatever the `Content-Type` says.
+pub struct Body<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let raw = Raw::from_request(request, state).await?;
+        let text = raw.text()?;
+        serde_json::from_str::<serde::de::IgnoredAny>(text)
+            .map_err(|error| Problem::malformed(format!("The body is not JSON: {error}.")))?;
+        if !text.trim_start().starts_with('{') {
+            return Err(Problem::malformed("The body must be a JSON object."));
+        }
+        let parsed = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text));
+        parsed.map(Self).map_err(|error| Problem::invalid(error.to_string().chars().take(400).collect::<String>()))
+    }
+}
+
+/// The ids in a path. One that cannot be an id names nothing that exists.
+pub struct Ids<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Ids<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let Path(ids) = Path::from_request_parts(parts, state).await.map_err(|_| Problem::not_found("resource"))?;
+        Ok(Self(ids))
+    }
+}
+
+pub struct Params<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        Query::try_from_uri(&parts.uri)
+            .map(|Query(params)| Self(params))
+            .map_err(|error| Problem::invalid(error.body_text()))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Paging {
+    #[serde(default = "default_limit")]
+    pub limit: usize,
+    after: Option<String>,
+}
+
+fn default_limit() -> usize {
+    20
+}
+
+impl Paging {
+    pub fn after(&self) -> Option<&str> {
+        self.after.as_deref()
+    }
+
+    pub fn bad_cursor() -> Problem {
+        Problem::invalid("`after` must be the `next` of an earlier page.")
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Paging {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let Params(paging) = Params::<Self>::from_request_parts(parts, state).await?;
+        if !(1..=LARGEST_PAGE).contains(&paging.limit) {
+            return Err(Problem::invalid(format!("`limit` must be from 1 to {LARGEST_PAGE}.")));
+        }
+        if paging.after().is_some_and(|after| !(1..=200).contains(&after.len())) {
+            return Err(Self::bad_cursor());
+        }
+        Ok(paging)
+    }
+}

@@ -1,0 +1,68 @@
+//! reelq's HTTP routes. Each function here is the whole surface of one Lambda function; `reelq serve` merges them.
+
+mod admin;
+mod auth;
+mod extract;
+mod messages;
+mod problem;
+mod routes;
+mod views;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{MatchedPath, Request};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use reelq_engine::{Engine, Links};
+
+pub use problem::Problem;
+
+pub fn enqueue(engine: Engine) -> Router {
+    routes::create::router().with_state(engine)
+}
+
+pub fn tasks(engine: Engine) -> Router {
+    routes::tasks::router().merge(routes::account::router()).with_state(engine)
+}
+
+pub fn result_url(engine: Engine, links: Arc<dyn Links>) -> Router {
+    routes::result::router(engine, links)
+}
+
+pub fn webhook(engine: Engine) -> Router {
+    routes::callbacks::router().with_state(engine)
+}
+
+pub fn admin(engine: Engine) -> Router {
+    admin::router().with_state(engine)
+}
+
+/// Every route, for a single process.
+pub fn all(engine: &Engine, links: Arc<dyn Links>) -> Router {
+    let others = [enqueue, tasks, webhook, admin].map(|routes| routes(engine.clone()));
+    others.into_iter().fold(result_url(engine.clone(), links), Router::merge)
+}
+
+/// Adds what every host needs around its routes: errors for unknown paths, headers, and a log line.
+pub fn finish(routes: Router) -> Router {
+    let wrong_method = || async {
+        Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "This route does not take this method.")
+    };
+    routes
+        .fallback(|| async { Problem::not_found("route") })
+        .method_not_allowed_fallback(wrong_method)
+        .layer(middleware::from_fn(around))
+}
+
+/// Logs the route's pattern, never its path or query: those can hold a token or a link's signature.
+async fn around(request: Request, next: Next) -> Response {
+    let (method, route) = (request.method().clone(), request.extensions().get::<MatchedPath>().cloned());
+    let mut response = next.run(request).await;
+    tracing::debug!(%method, route = route.as_ref().map(MatchedPath::as_str), status = response.status().as_u16(), "request");
+    let headers = response.headers_mut();
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}

@@ -1,0 +1,98 @@
+//! What a caller can spend, and on what.
+
+use std::collections::BTreeMap;
+
+use axum::extract::State;
+use axum::routing::get;
+use axum::{Json, Router};
+use reelq_core::{Account, Balance, Feature, Input, Instant, ModelName, Money, Offer, PeriodKind, offers};
+use reelq_engine::Engine;
+use serde::Serialize;
+
+use crate::Problem;
+use crate::auth::Client;
+use crate::extract::Paging;
+use crate::views::List;
+
+pub fn router() -> Router<Engine> {
+    Router::new()
+        .route("/v1/budget", get(budget))
+        .route("/v1/models", get(models))
+        .route("/healthz", get(|| async { "ok\n" }))
+}
+
+#[derive(Serialize)]
+pub struct BudgetView {
+    currency: String,
+    #[serde(flatten)]
+    balance: Balance,
+    period: PeriodKind,
+    period_ends_at: Option<String>,
+    credit: Balance,
+}
+
+impl BudgetView {
+    pub fn new(account: &Account, currency: &str, now: Instant) -> Self {
+        Self {
+            currency: currency.to_owned(),
+            balance: account.balance(now),
+            period: account.tenant.budget.period,
+            period_ends_at: account.tenant.period_at(now).ends_at.map(|at| at.to_string()),
+            credit: account.credit(),
+        }
+    }
+}
+
+async fn budget(State(engine): State<Engine>, Client(caller): Client) -> Result<Json<BudgetView>, Problem> {
+    if caller.user.is_some() {
+        return Err(Problem::forbidden("The budget is shown to the tenant's API key only."));
+    }
+    let (account, policy) = futures::try_join!(engine.account(&caller.tenant), engine.current_policy())?;
+    Ok(Json(BudgetView::new(&account, &policy.currency, engine.now())))
+}
+
+#[derive(Serialize)]
+struct ModelView {
+    id: ModelName,
+    inputs: Vec<Input>,
+    seconds: Vec<u32>,
+    sizes: Vec<SizeView>,
+    currency: String,
+    /// The lengths that each of the caller's features allows.
+    features: BTreeMap<Feature, Vec<u32>>,
+}
+
+#[derive(Serialize)]
+struct SizeView {
+    size: String,
+    price_per_second: Money,
+}
+
+async fn models(
+    State(engine): State<Engine>,
+    Client(caller): Client,
+    paging: Paging,
+) -> Result<Json<List<ModelView>>, Problem> {
+    let (tenant, policy) = futures::try_join!(engine.tenant(&caller.tenant), engine.current_policy())?;
+    let mut offers = offers(&caller, policy.plan(&tenant.plan)?, &policy);
+    offers.retain(|offer| Some(offer.name.as_str()) > paging.after());
+    let next = (offers.len() > paging.limit).then(|| offers[paging.limit - 1].name.to_string());
+    let view = |Offer { name, model, features }| ModelView {
+        id: name.clone(),
+        inputs: model.inputs.clone(),
+        seconds: model
+            .seconds
+            .iter()
+            .copied()
+            .filter(|length| features.values().any(|all| all.contains(length)))
+            .collect(),
+        sizes: model
+            .sizes
+            .iter()
+            .map(|size| SizeView { size: size.size.clone(), price_per_second: size.price_per_second })
+            .collect(),
+        currency: policy.currency.clone(),
+        features: features.into_iter().map(|(feature, lengths)| (feature.clone(), lengths)).collect(),
+    };
+    Ok(Json(List { data: offers.into_iter().take(paging.limit).map(view).collect(), next }))
+}

@@ -1,0 +1,145 @@
+//! What clients see. Nothing here names a provider's job, URL or key, or an operator.
+
+use std::collections::BTreeMap;
+
+use futures::future::try_join_all;
+use reelq_core::{
+    Cancel, ClassName, Ending, Event, Failure, Fallback, Feature, ModelName, Money, PolicyVersion, Reason, Stage,
+    State, StatusRule, Task, TaskId, UserId,
+};
+use reelq_engine::Engine;
+use reelq_store::Page;
+use serde::Serialize;
+
+use crate::Problem;
+use crate::messages::{self, Language};
+
+#[derive(Serialize)]
+pub struct List<T> {
+    pub data: Vec<T>,
+    pub next: Option<String>,
+}
+
+impl<T> List<T> {
+    pub fn of<U>(page: Page<U>, view: impl FnMut(U) -> T) -> Self {
+        Self { data: page.rows.into_iter().map(view).collect(), next: page.next }
+    }
+}
+
+#[derive(Serialize)]
+pub struct TaskView {
+    id: TaskId,
+    state: State,
+    reason: Option<&'static str>,
+    message: &'static str,
+    progress: Option<u8>,
+    class: ClassName,
+    policy_version: PolicyVersion,
+    feature: Feature,
+    user: Option<UserId>,
+    model: ModelName,
+    seconds: u32,
+    size: String,
+    metadata: BTreeMap<String, String>,
+    cost: Cost,
+    cancel: Option<Cancel>,
+    needs_review: bool,
+    fallback: Option<FallbackView>,
+    error: Option<TaskError>,
+    result_expires_at: Option<String>,
+    created_at: String,
+    updated_at: String,
+}
+
+#[derive(Serialize)]
+struct Cost {
+    currency: String,
+    held: Money,
+    charged: Money,
+}
+
+#[derive(Serialize)]
+struct FallbackView {
+    model: ModelName,
+}
+
+#[derive(Serialize)]
+struct TaskError {
+    code: &'static str,
+    message: String,
+}
+
+impl TaskView {
+    pub async fn load(engine: &Engine, task: &Task, language: Language) -> Result<Self, Problem> {
+        let policy = engine.policy(&task.policy).await?;
+        let metadata =
+            if task.has_metadata { engine.store().content(&task.id).await?.metadata } else { BTreeMap::new() };
+        let detailed = policy.classes[&task.class].status == StatusRule::Detailed;
+        let phrase = if detailed { messages::detailed(task) } else { messages::plain(task) };
+        let (progress, result_expires_at) = match task.stage {
+            Stage::Rendering { progress, .. } if detailed => (progress, None),
+            Stage::Done { ending: Ending::Ready { .. }, retention } => (None, retention.content_until),
+            _ => (None, None),
+        };
+        Ok(Self {
+            id: task.id.clone(),
+            state: task.state(),
+            reason: detailed.then_some(phrase.code()),
+            message: phrase.text(language),
+            progress,
+            class: task.class.clone(),
+            policy_version: task.policy.clone(),
+            feature: task.feature.clone(),
+            user: task.user.clone(),
+            model: task.model.clone(),
+            seconds: task.seconds,
+            size: task.size.clone(),
+            metadata,
+            cost: Cost { currency: policy.currency.clone(), held: task.held(), charged: task.charged() },
+            cancel: task.cancel,
+            needs_review: task.review.is_some(),
+            fallback: matches!(task.fallback, Fallback::Taken(_))
+                .then(|| FallbackView { model: task.rendering_model().clone() }),
+            error: task.ending().and_then(|ending| error(ending, language)),
+            result_expires_at: result_expires_at.map(|at| at.to_string()),
+            created_at: task.created_at.to_string(),
+            updated_at: task.updated_at.to_string(),
+        })
+    }
+
+    pub async fn list(engine: &Engine, page: Page<Task>, language: Language) -> Result<List<Self>, Problem> {
+        let data = try_join_all(page.rows.iter().map(|task| Self::load(engine, task, language))).await?;
+        Ok(List { data, next: page.next })
+    }
+}
+
+fn error(ending: &Ending, language: Language) -> Option<TaskError> {
+    let cause = match ending {
+        Ending::Ready { .. } | Ending::Cancelled => return None,
+        Ending::Failed(Failure::Rejected(cause) | Failure::Render(cause)) => cause.as_str(),
+        Ending::Failed(Failure::CancelledByProvider | Failure::ReleasedByOperator)
+        | Ending::Charged { .. }
+        | Ending::Expired
+        | Ending::Suspended => "",
+    };
+    let phrase = messages::ended(ending);
+    let message = if cause.is_empty() { phrase.text(language) } else { cause };
+    Some(TaskError { code: phrase.code(), message: message.to_owned() })
+}
+
+#[derive(Serialize)]
+pub struct EventView {
+    seq: u32,
+    at: String,
+    from: Option<State>,
+    to: State,
+    reason: Reason,
+    actor: &'static str,
+}
+
+impl From<&Event> for EventView {
+    fn from(event: &Event) -> Self {
+        let Event { seq, from, to, reason, .. } = *event;
+        Self { seq, at: event.at.to_string(), from, to, reason, actor: event.actor.kind() }
+    }
+}

@@ -1,0 +1,268 @@
+//! Admission: the class is chosen on the server, limits are checked, and the price is held.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Account, Change, Class, ClassName, Draft, Fallback, Feature, Input, Instant, Model, ModelName, Plan, Policy,
+    Refusal, Seating, Size, Stage, Task, TaskId, TenantId, UserId, digest,
+};
+
+const LONGEST_PROMPT: usize = 10_000;
+const MOST_METADATA: usize = 16;
+const LONGEST_METADATA_KEY: usize = 64;
+const LONGEST_METADATA_VALUE: usize = 512;
+
+/// Who is calling a client route.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Caller {
+    pub tenant: TenantId,
+    /// Set for a JWT. An API key speaks for the whole tenant.
+    pub user: Option<UserId>,
+    /// A JWT may narrow the plan's features.
+    pub features: Option<Vec<String>>,
+}
+
+impl Caller {
+    pub fn owns(&self, task: &Task) -> bool {
+        task.tenant == self.tenant && (self.user.is_none() || self.user == task.user)
+    }
+
+    fn may_use(&self, feature: &Feature) -> bool {
+        self.features.as_ref().is_none_or(|features| features.iter().any(|name| name == feature.as_str()))
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Prompt(String);
+
+impl Prompt {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Prompt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Prompt(..)")
+    }
+}
+
+/// The body of a request for a task. Its serialized form is the fingerprint, so absent fields must stay absent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Order {
+    pub model: String,
+    pub prompt: Prompt,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub feature: Option<Feature>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<UserId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<BTreeMap<String, String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_fallback: Option<bool>,
+}
+
+/// The personal part of a task. It is kept apart, so that it can be erased and is not billed on every write.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Content {
+    /// `None` once it has been deleted.
+    pub prompt: Option<Prompt>,
+    pub metadata: BTreeMap<String, String>,
+}
+
+/// What an idempotency key was used for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub task: TaskId,
+    pub fingerprint: String,
+}
+
+impl Order {
+    /// Whose task this is to be.
+    pub fn owner(&self, caller: &Caller) -> Result<Option<UserId>, Refusal> {
+        match (&caller.user, &self.user) {
+            (Some(signed), Some(named)) if signed != named => {
+                Err(Refusal::Forbidden("`user` must be the token's own `sub`.".to_owned()))
+            }
+            (signed, named) => Ok(signed.clone().or(named.clone())),
+        }
+    }
+
+    /// The digest under which an idempotency key is stored. A key belongs to a tenant and user.
+    pub fn key_digest(&self, caller: &Caller, key: &str) -> Result<String, Refusal> {
+        let user = self.owner(caller)?;
+        Ok(digest(&[caller.tenant.as_str(), user.as_ref().map_or("", UserId::as_str), key]))
+    }
+
+    /// The task that an earlier, identical request made.
+    pub fn repeats(&self, receipt: Receipt) -> Result<TaskId, Refusal> {
+        if receipt.fingerprint == self.fingerprint() { Ok(receipt.task) } else { Err(Refusal::KeyReused) }
+    }
+
+    fn fingerprint(&self) -> String {
+        digest(&[&serde_json::to_string(self).expect("an order is plain data")])
+    }
+
+    fn content(&self) -> Result<Content, Refusal> {
+        let metadata = self.metadata.clone().unwrap_or_default();
+        let too_long = |text: &str, longest| text.chars().count() > longest;
+        let cause = if self.prompt.0.trim().is_empty() {
+            "`prompt` is empty.".to_owned()
+        } else if too_long(&self.prompt.0, LONGEST_PROMPT) {
+            format!("`prompt` is longer than {LONGEST_PROMPT} characters.")
+        } else if metadata.len() > MOST_METADATA {
+            format!("`metadata` has more than {MOST_METADATA} entries.")
+        } else if metadata.keys().any(|key| too_long(key, LONGEST_METADATA_KEY)) {
+            format!("A `metadata` key is longer than {LONGEST_METADATA_KEY} characters.")
+        } else if metadata.values().any(|value| too_long(value, LONGEST_METADATA_VALUE)) {
+            format!("A `metadata` value is longer than {LONGEST_METADATA_VALUE} characters.")
+        } else {
+            return Ok(Content { prompt: Some(self.prompt.clone()), metadata });
+        };
+        Err(Refusal::Invalid(cause))
+    }
+
+    /// Resolves every default, so that what is priced is exactly what is sent.
+    fn resolve<'a>(&self, policy: &'a Policy) -> Result<(&'a ModelName, &'a Model, u32, &'a Size), Refusal> {
+        let Some((name, model)) = policy.models.get_key_value(self.model.as_str()) else {
+            return Err(Refusal::Invalid("`model` is not a known model; GET /v1/models lists them.".to_owned()));
+        };
+        let seconds = self.seconds.unwrap_or(model.seconds[0]);
+        if !model.seconds.contains(&seconds) {
+            return Err(Refusal::Invalid(format!("`seconds` must be one of {:?} for `{name}`.", model.seconds)));
+        }
+        let size = self.size.as_ref().map_or(model.sizes.first(), |size| model.size(size)).ok_or_else(|| {
+            let sizes: Vec<_> = model.sizes.iter().map(|size| &size.size).collect();
+            Refusal::Invalid(format!("`size` must be one of {sizes:?} for `{name}`."))
+        })?;
+        Ok((name, model, seconds, size))
+    }
+
+    /// A fallback needs the policy's word, the request's or else the feature's, and a price within the hold.
+    fn fallback(&self, policy: &Policy, plan: &Plan, class: &Class, model: &Model, size: &Size) -> Fallback {
+        let by_feature = plan.fallback_features.contains(&self.feature.clone().unwrap_or_default());
+        let other = model.fallback.as_ref().filter(|name| class.allows_model(name));
+        let other_size = other.and_then(|name| policy.models[name].size(&size.size));
+        let affordable = other_size.is_some_and(|other| other.price_per_second <= size.price_per_second);
+        if affordable && self.allow_fallback.unwrap_or(by_feature) { Fallback::Allowed } else { Fallback::Forbidden }
+    }
+}
+
+fn require_allowed(class: &Class, name: &ModelName, model: &Model, seconds: u32) -> Result<(), Refusal> {
+    let cause = if !class.allows_model(name) {
+        format!("This feature does not allow the model `{name}`.")
+    } else if !class.allows_length(seconds) {
+        format!("This feature does not allow a length of {seconds} seconds.")
+    } else if !class.inputs.contains(&Input::Text) || !model.inputs.contains(&Input::Text) {
+        format!("With this feature, `{name}` does not take a text prompt alone.")
+    } else {
+        return Ok(());
+    };
+    Err(Refusal::InputNotAllowed(cause))
+}
+
+/// Decides a request whose idempotency key is unused. `random` becomes the end of the task's id.
+pub fn admit(
+    caller: &Caller,
+    order: &Order,
+    key: &str,
+    mut account: Account,
+    policy: &Arc<Policy>,
+    now: Instant,
+    random: u32,
+) -> Result<Change, Refusal> {
+    let content = order.content()?;
+    if account.tenant.suspended {
+        return Err(Refusal::Forbidden("This tenant is suspended.".to_owned()));
+    }
+    let plan = policy.plan(&account.tenant.plan)?;
+    let feature = order.feature.clone().unwrap_or_default();
+    let Some(class_name) = plan.features.get(&feature).filter(|_| caller.may_use(&feature)) else {
+        return Err(Refusal::FeatureNotAllowed(feature));
+    };
+    let class = &policy.classes[class_name];
+    let (model_name, model, seconds, size) = order.resolve(policy)?;
+    require_allowed(class, model_name, model, seconds)?;
+    account.require_room_to_wait(plan.max_waiting)?;
+    if account.unfinished(class_name) >= class.max_unfinished {
+        return Err(Refusal::TooManyUnfinished(class_name.clone(), class.max_unfinished));
+    }
+    let hold = account.hold(size.price_per_second.times(seconds), now)?;
+    let dropped_cohorts = drop_drained_cohorts(&mut account, policy);
+
+    let mut tenant = account.tenant;
+    *tenant.admitted.entry(class_name.clone()).or_default() += 1;
+    tenant.last_id_micros = (now.millis() * 1000).max(tenant.last_id_micros + 1);
+    let task = Task {
+        id: TaskId::new(tenant.last_id_micros, &tenant.id, random),
+        rev: 0,
+        tenant: tenant.id.clone(),
+        user: order.owner(caller)?,
+        key: order.key_digest(caller, key)?,
+        policy: policy.version.clone(),
+        feature,
+        class: class_name.clone(),
+        model: model_name.clone(),
+        pool: model.pool.clone(),
+        seconds,
+        size: size.size.clone(),
+        hold,
+        has_metadata: !content.metadata.is_empty(),
+        fallback: order.fallback(policy, plan, class, model, size),
+        created_at: now,
+        updated_at: now,
+        start_by: now + class.start_within,
+        stage: Stage::Backlog,
+        waiting: true,
+        slot: None,
+        cancel: None,
+        review: None,
+        attempts: Vec::new(),
+        events: 0,
+    };
+    let (lane, receipt) = (task.lane(), Receipt { task: task.id.clone(), fingerprint: order.fingerprint() });
+    let draft = Draft::admitted(task, policy.clone(), now);
+    let mut change = Change::of_lane(&lane, vec![draft], Seating::new(tenant, plan.max_active));
+    change.tally.dropped_cohorts = dropped_cohorts;
+    change.admission = Some((content, receipt));
+    Ok(change)
+}
+
+/// Keeps the tenant's items from growing with every policy version.
+fn drop_drained_cohorts(account: &mut Account, policy: &Policy) -> Vec<String> {
+    let current = format!("{}/", policy.version);
+    let drained = account.cohorts().filter(|(cohort, waiting)| *waiting == 0 && !cohort.starts_with(&current));
+    let drained: Vec<String> = drained.map(|(cohort, _)| cohort.clone()).collect();
+    account.tenant.began_waiting.retain(|cohort, _| !drained.contains(cohort));
+    drained
+}
+
+/// A model that a caller may order, with the lengths that each of the caller's features allows.
+#[derive(Debug)]
+pub struct Offer<'a> {
+    pub name: &'a ModelName,
+    pub model: &'a Model,
+    pub features: BTreeMap<&'a Feature, Vec<u32>>,
+}
+
+pub fn offers<'a>(caller: &Caller, plan: &'a Plan, policy: &'a Policy) -> Vec<Offer<'a>> {
+    let lengths = |class: &ClassName, name, model: &Model| -> Vec<u32> {
+        let allowed = |seconds: &u32| require_allowed(&policy.classes[class], name, model, *seconds).is_ok();
+        model.seconds.iter().copied().filter(allowed).collect()
+    };
+    let offer = |(name, model)| {
+        let usable = plan.features.iter().filter(|(feature, _)| caller.may_use(feature));
+        let features = usable.map(|(feature, class)| (feature, lengths(class, name, model)));
+        Offer { name, model, features: features.filter(|(_, seconds)| !seconds.is_empty()).collect() }
+    };
+    policy.models.iter().map(offer).filter(|offer| !offer.features.is_empty()).collect()
+}

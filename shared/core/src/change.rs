@@ -1,0 +1,173 @@
+//! One atomic write, derived from what its tasks were and what they become.
+//!
+//! Transitions never touch a counter. Counters, slots, line entries and ledger rows all follow from the difference
+//! between a task before and after, here, so they cannot disagree with the tasks.
+
+use crate::{
+    Content, Draft, Ending, Event, Instant, LaneKey, LedgerKind, LedgerRow, Queue, Receipt, Ring, Seating, Stage,
+    Tally, Target, Task, Tenant, TenantId, Timer,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub tenant_id: TenantId,
+    /// Set if the tenant's own item changes; its `rev` is already the new one.
+    pub tenant: Option<Tenant>,
+    pub tasks: Vec<TaskWrite>,
+    pub tally: Tally,
+    pub ledger: Vec<LedgerRow>,
+    /// For an admission: the new task's content, and the record of its idempotency key.
+    pub admission: Option<(Content, Receipt)>,
+    pub rings: Vec<Ring>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TaskWrite {
+    pub before: Option<Task>,
+    /// Its `rev` is already the new one.
+    pub after: Task,
+    pub timer: Option<(Timer, Instant)>,
+    pub events: Vec<Event>,
+    /// Provider jobs that now belong to this task, as `account/job`. The commit fails if one belongs to another.
+    pub new_jobs: Vec<String>,
+}
+
+impl Change {
+    fn empty(tenant_id: TenantId) -> Self {
+        Self {
+            tenant_id,
+            tenant: None,
+            tasks: Vec::new(),
+            tally: Tally::default(),
+            ledger: Vec::new(),
+            admission: None,
+            rings: Vec::new(),
+        }
+    }
+
+    /// Writes a tenant's settings. A raised limit may let its tasks start, so their pools are rung.
+    pub fn of_tenant(mut tenant: Tenant) -> Self {
+        tenant.rev += 1;
+        let mut change = Self::empty(tenant.id.clone());
+        change.rings.extend(tenant.waits_in().cloned().map(Ring::pool));
+        change.tenant = Some(tenant);
+        change
+    }
+
+    /// Writes one task whose draft does not [need its tenant](Draft::needs_tenant).
+    pub fn of_task(draft: Draft) -> Self {
+        assert!(!draft.needs_tenant(), "this draft changes its tenant's lanes or slots");
+        let mut change = Self::empty(draft.task().tenant.clone());
+        change.add(draft);
+        change
+    }
+
+    /// Writes tasks of one lane, and seats its backlog. With no drafts it only fills the lane's free places.
+    pub fn of_lane(lane: &LaneKey, mut drafts: Vec<Draft>, mut seating: Seating) -> Self {
+        seating.seat(lane, &mut drafts);
+        let Seating { loaded, mut tenant, .. } = seating;
+        let mut change = Self::empty(tenant.id.clone());
+        let joins_backlog = drafts.iter().any(Draft::joins_backlog);
+        for draft in drafts {
+            if draft.task().waiting && !draft.was(|task| task.waiting) {
+                *tenant.began_waiting.entry(draft.task().cohort()).or_default() += 1;
+            }
+            change.add(draft);
+        }
+        if change.tally.slots_freed > 0 {
+            // The tenant may have been at its limit in any pool where it waits.
+            change.rings.extend(tenant.waits_in().cloned().map(Ring::pool));
+        }
+        if joins_backlog || tenant != loaded {
+            tenant.rev += 1;
+            change.tenant = Some(tenant);
+        }
+        change.rings.sort();
+        change.rings.dedup();
+        change
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tenant.is_none() && self.tasks.is_empty()
+    }
+
+    fn add(&mut self, draft: Draft) {
+        if !draft.is_changed() {
+            return;
+        }
+        let now = draft.now();
+        self.tally.claim_below = self.tally.claim_below.or(draft.claim_below());
+        let write = draft.into_write();
+        self.count(&write);
+        self.book(&write, now);
+        self.ring(&write, now);
+        self.tasks.push(write);
+    }
+
+    fn count(&mut self, TaskWrite { before, after, .. }: &TaskWrite) {
+        let Some(before) = before else { return };
+        if before.slot.is_some() && after.slot.is_none() {
+            self.tally.slots_freed += 1;
+        }
+        if before.waiting && !after.waiting {
+            *self.tally.outflow.stopped_waiting.entry(after.cohort()).or_default() += 1;
+        }
+        if before.ending().is_none() && after.ending().is_some() {
+            *self.tally.outflow.finished.entry(after.class.clone()).or_default() += 1;
+        }
+    }
+
+    fn book(&mut self, TaskWrite { before, after, events, .. }: &TaskWrite, now: Instant) {
+        let kind = match (before, after.ending()) {
+            (None, _) => LedgerKind::Hold,
+            (Some(before), Some(ending)) if before.ending().is_none() => match ending {
+                Ending::Ready { .. } | Ending::Charged { .. } => LedgerKind::Charge,
+                Ending::Failed(_) | Ending::Cancelled | Ending::Expired | Ending::Suspended => LedgerKind::Release,
+            },
+            (Some(before), _) if before.charged() != after.charged() => LedgerKind::Refund,
+            (Some(_), _) => return,
+        };
+        for (purse, amount) in after.hold.parts() {
+            let books = &mut self.tally.books;
+            match kind {
+                LedgerKind::Charge => books.entry(purse).or_default().charged += amount,
+                LedgerKind::Release => books.entry(purse).or_default().released += amount,
+                LedgerKind::Refund => books.entry(purse).or_default().refunded += amount,
+                LedgerKind::Hold | LedgerKind::Credit => {}
+            }
+        }
+        let operator = events.last().and_then(|event| match &event.actor {
+            crate::Actor::Operator { name, .. } => Some(name.clone()),
+            _ => None,
+        });
+        self.ledger.push(LedgerRow {
+            tenant: after.tenant.clone(),
+            at: now,
+            kind,
+            money: after.hold,
+            task: Some(after.id.clone()),
+            model: Some(after.rendering_model().clone()),
+            reference: None,
+            operator,
+        });
+    }
+
+    fn ring(&mut self, TaskWrite { before, after, timer, .. }: &TaskWrite, now: Instant) {
+        if let Some(before) = before.as_ref().filter(|before| before.slot.is_some() && after.slot.is_none()) {
+            self.rings.push(Ring::pool(before.pool.clone()));
+        }
+        // Deadlines and leases seldom fire, so they are left to the sweep.
+        let queue = match after.stage {
+            Stage::InLine { not_before, .. } => {
+                return self.rings.push(Ring { target: Target::Pool(after.pool.clone()), at: not_before });
+            }
+            Stage::Rendering { .. } | Stage::Lost { .. } => Queue::Dispatch,
+            Stage::Copying { .. } => Queue::Archive,
+            Stage::Backlog | Stage::Sending { .. } | Stage::Done { .. } => return,
+        };
+        if let Some((_, at)) = *timer {
+            let target = Target::Task { id: after.id.clone(), rev: Some(after.rev), queue };
+            self.rings.push(Ring { target, at: (at > now).then_some(at) });
+        }
+    }
+}

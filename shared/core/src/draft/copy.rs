@@ -1,0 +1,45 @@
+//! Copying a finished video to our own storage. A failed copy repeats the copy, never the render.
+
+use crate::{Draft, Duration, Ending, Instant, JobId, Reading, Reason, ReviewReason, Stage};
+
+/// With the default backoff these span about ten minutes, well inside the shortest life of a result.
+const COPY_TRIES: u32 = 10;
+
+impl Draft {
+    /// The video of `job` is stored: the task is ready, and its hold is charged.
+    pub fn stored(&mut self, job: &JobId, reading: &Reading) {
+        if self.is_copying(job) {
+            self.record_cost(job, reading);
+            self.end(Ending::Ready { refunded: false }, Reason::Stored);
+        }
+    }
+
+    /// A copy failed that began after `earlier_failures`. Copies that overlap count as one try.
+    pub fn copy_failed(&mut self, job: &JobId, earlier_failures: u32, retry_after: Duration, jitter: u64) {
+        let Stage::Copying { rendered_at, failures, .. } = self.task.stage else { return };
+        if !self.is_copying(job) || failures != earlier_failures {
+            return;
+        }
+        let wait = self.pool().backoff(failures, jitter).max(retry_after);
+        let failures = failures + 1;
+        self.task.stage =
+            Stage::Copying { rendered_at, copy_at: (failures < COPY_TRIES).then_some(self.now + wait), failures };
+        if failures == COPY_TRIES {
+            self.task.review = Some(ReviewReason::CopyFailed);
+            self.log(Reason::CopyFailed);
+        }
+    }
+
+    /// Keeps other copiers off until `until`, unless one has taken over since the task was due at `due`.
+    pub fn extend_copy(&mut self, due: Instant, until: Instant) {
+        if let Stage::Copying { copy_at: Some(copy_at), .. } = &mut self.task.stage
+            && *copy_at == due
+        {
+            *copy_at = until;
+        }
+    }
+
+    fn is_copying(&self, job: &JobId) -> bool {
+        matches!(self.task.stage, Stage::Copying { .. }) && self.task.job() == Some(job)
+    }
+}

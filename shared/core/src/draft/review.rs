@@ -1,0 +1,65 @@
+//! An operator's decisions.
+
+use crate::{Account, AttemptOutcome, Draft, Ending, Failure, Fallback, JobId, Plan, Reason, Refusal, Stage};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Resolution {
+    /// This is the task's job: track it.
+    Attach(JobId),
+    /// End it as failed; the tenant pays nothing.
+    Release,
+    /// End it as failed; the tenant pays its price.
+    Charge,
+    /// Queue it once more, although an earlier attempt may bill too.
+    Resubmit,
+}
+
+impl Draft {
+    /// Settles a task that stands on the review list.
+    pub fn resolve(&mut self, resolution: &Resolution, account: &Account, plan: &Plan) -> Result<(), Refusal> {
+        if self.task.review.is_none() {
+            return Err(Refusal::Conflict("The task is not on the review list.".to_owned()));
+        }
+        match resolution {
+            Resolution::Attach(job) => {
+                if let Some(attempt) = self.task.attempts.last_mut() {
+                    (attempt.outcome, attempt.job) = (AttemptOutcome::Accepted, Some(job.clone()));
+                }
+                self.track(self.now, self.now);
+                self.log(Reason::OperatorAttached)
+            }
+            Resolution::Release => self.end(Ending::Failed(Failure::ReleasedByOperator), Reason::OperatorReleased),
+            Resolution::Charge => self.end(Ending::Charged { refunded: false }, Reason::OperatorCharged),
+            Resolution::Resubmit => {
+                if self.task.cancel.is_some() {
+                    return Err(Refusal::Conflict("The client has asked to cancel this task.".to_owned()));
+                }
+                if !self.task.waiting {
+                    account.require_room_to_wait(plan.max_waiting)?;
+                }
+                self.task.start_by = self.now + self.class().start_within;
+                let task = &mut self.task;
+                (task.stage, task.waiting, task.slot, task.review) = (Stage::Backlog, true, None, None);
+                if task.fallback == Fallback::Allowed {
+                    // An attempt that may have billed is never followed by one at a fallback.
+                    task.fallback = Fallback::Forbidden;
+                }
+                self.log(Reason::OperatorResubmitted)
+            }
+        };
+        Ok(())
+    }
+
+    /// Gives a charged task's price back, to the purses that paid it. A repeat changes nothing.
+    pub fn refund(&mut self) -> Result<(), Refusal> {
+        let Stage::Done { ending: Ending::Ready { refunded } | Ending::Charged { refunded }, .. } =
+            &mut self.task.stage
+        else {
+            return Err(Refusal::Conflict("The task has not been charged.".to_owned()));
+        };
+        if !std::mem::replace(refunded, true) {
+            self.log(Reason::Refunded);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! Following a job: status reads and callbacks.
+
+use crate::{
+    AttemptToken, Cancel, Draft, Ending, Failure, Instant, JobId, JobStatus, OnOverdue, Reading, Reason, ReviewReason,
+    Stage, Unreadable, digest,
+};
+
+/// A replay of an event older than this many costs one needless poll, and nothing else.
+const EVENTS_REMEMBERED: usize = 4;
+
+impl Draft {
+    /// Applies a status read of `job`. This is the only way in which a provider ends a task.
+    ///
+    /// `current` says that the task has not been written since the read began. If it has, whoever wrote it has
+    /// arranged the next poll, so only a final status is applied.
+    pub fn observe(&mut self, job: &JobId, reading: &Reading, current: bool) {
+        let is_tracked = self.task.job() == Some(job) && matches!(self.task.stage, Stage::Rendering { .. });
+        let is_final = match reading.status {
+            JobStatus::Succeeded | JobStatus::Failed(_) | JobStatus::Cancelled => true,
+            JobStatus::Running { .. } | JobStatus::Unreadable(_) => false,
+        };
+        if !is_final && !current {
+            return;
+        }
+        self.record_cost(job, reading);
+        if !is_tracked {
+            return;
+        }
+        self.task.waiting = false;
+        match &reading.status {
+            JobStatus::Succeeded => self.rendered(),
+            JobStatus::Failed(cause) => {
+                self.end(Ending::Failed(Failure::Render(cause.clone())), Reason::RenderFailed);
+            }
+            JobStatus::Cancelled if self.task.cancel.is_some() => {
+                self.end(Ending::Cancelled, Reason::ProviderCancelled);
+            }
+            JobStatus::Cancelled => {
+                self.end(Ending::Failed(Failure::CancelledByProvider), Reason::ProviderCancelled);
+            }
+            JobStatus::Running { progress } => self.still_running(*progress),
+            JobStatus::Unreadable(why) => self.unreadable(*why),
+        }
+    }
+
+    /// Applies a verified callback: it attaches the job id if that is missing, and asks for a poll now.
+    /// A repeated event, or one about another job than the attempt's, changes nothing.
+    pub fn called_back(&mut self, token: &AttemptToken, event_id: &str, job: &JobId) {
+        let event = digest(&[event_id])[..8].to_owned();
+        let Some(attempt) = self.attempt_mut(token).filter(|attempt| !attempt.seen.contains(&event)) else { return };
+        match &attempt.job {
+            Some(known) if known != job => return,
+            Some(_) => {}
+            None => self.attach(token, job.clone(), Reason::JobFound),
+        }
+        let Some(attempt) = self.task.attempts.last_mut().filter(|attempt| attempt.token == *token) else { return };
+        if let Stage::Rendering { poll_at, .. } = &mut self.task.stage {
+            *poll_at = Some(self.now);
+            attempt.seen.insert(0, event);
+            attempt.seen.truncate(EVENTS_REMEMBERED);
+        }
+    }
+
+    pub(super) fn record_cost(&mut self, job: &JobId, reading: &Reading) {
+        if let Some(attempt) = self.task.attempts.iter_mut().find(|attempt| attempt.job.as_ref() == Some(job)) {
+            attempt.cost = reading.cost.or(attempt.cost);
+        }
+    }
+
+    pub(super) fn track(&mut self, started_at: Instant, poll_at: Instant) {
+        let poll_at = Some(poll_at);
+        self.task.stage =
+            Stage::Rendering { started_at, poll_at, overdue: false, progress: None, unreadable_since: None };
+        (self.task.waiting, self.task.review) = (false, None);
+    }
+
+    fn rendered(&mut self) {
+        let task = &mut self.task;
+        task.stage = Stage::Copying { rendered_at: self.now, copy_at: Some(self.now), failures: 0 };
+        (task.slot, task.review, task.cancel) = (None, None, task.cancel.map(|_| Cancel::TooLate));
+        if self.was(|before| before.state() != self.task.state() || before.review.is_some()) {
+            self.log(Reason::Rendered);
+        }
+    }
+
+    fn still_running(&mut self, measured: Option<u8>) {
+        let reviews_overdue = self.class().on_overdue == OnOverdue::Review;
+        let Stage::Rendering { progress, unreadable_since, overdue, .. } = &mut self.task.stage else { return };
+        (*progress, *unreadable_since) = (measured, None);
+        if self.task.review == Some(ReviewReason::JobUnreadable) {
+            self.task.review = (*overdue && reviews_overdue).then_some(ReviewReason::Overdue);
+            self.log(Reason::JobReadable);
+        }
+        self.poll_again(self.now);
+    }
+
+    fn unreadable(&mut self, why: Unreadable) {
+        let longest_render = self.pool().longest_render;
+        let Stage::Rendering { unreadable_since, .. } = &mut self.task.stage else { return };
+        let lasting = self.now.since(*unreadable_since.get_or_insert(self.now)) >= longest_render;
+        let (needs_a_person, not_before) = match why {
+            Unreadable::NotFound | Unreadable::Denied | Unreadable::UnknownWord => (lasting, self.now),
+            Unreadable::Unavailable { retry_after } => (false, self.now + retry_after.unwrap_or_default()),
+        };
+        if needs_a_person && matches!(self.task.review, None | Some(ReviewReason::Overdue)) {
+            self.task.review = Some(ReviewReason::JobUnreadable);
+            self.log(Reason::JobUnreadable);
+        }
+        if lasting && why == Unreadable::NotFound {
+            self.task.slot = None;
+        }
+        self.poll_again(not_before);
+    }
+
+    fn poll_again(&mut self, not_before: Instant) {
+        self.notice_overdue();
+        let (every, give_up_after) = (self.pool().poll_every, self.pool().give_up_after);
+        let Stage::Rendering { started_at, poll_at, .. } = &mut self.task.stage else { return };
+        let give_up_at = *started_at + give_up_after;
+        *poll_at = (self.now < give_up_at).then(|| (self.now + every).max(not_before).min(give_up_at));
+        if poll_at.is_none() && self.task.review != Some(ReviewReason::GaveUp) {
+            self.task.review = Some(ReviewReason::GaveUp);
+            self.log(Reason::GaveUp);
+        }
+    }
+
+    pub(super) fn notice_overdue(&mut self) {
+        let (finish_within, on_overdue) = (self.class().finish_within, self.class().on_overdue);
+        let Stage::Rendering { started_at, overdue: overdue @ false, .. } = &mut self.task.stage else { return };
+        if self.now < *started_at + finish_within {
+            return;
+        }
+        *overdue = true;
+        if on_overdue == OnOverdue::Review {
+            self.task.review.get_or_insert(ReviewReason::Overdue);
+        }
+        self.log(Reason::Overdue);
+    }
+}

@@ -1,0 +1,158 @@
+//! Names and ids. Each is checked once, here, so that it is safe in a table key, a path and a log.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::Instant;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{kind} must be {rule}")]
+pub struct InvalidId {
+    kind: &'static str,
+    rule: &'static str,
+}
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident, $kind:literal, $valid:expr, $rule:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = InvalidId;
+
+            fn try_from(text: String) -> Result<Self, InvalidId> {
+                if $valid(&text) { Ok(Self(text)) } else { Err(InvalidId { kind: $kind, rule: $rule }) }
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = InvalidId;
+
+            fn from_str(text: &str) -> Result<Self, InvalidId> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+const NAME: &str = "1 to 64 letters, digits, '.', '_' or '-', starting with a letter or a digit";
+
+fn is_word(text: &str, longest: usize, others: &str) -> bool {
+    text.len() <= longest
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+}
+
+fn is_name(text: &str) -> bool {
+    is_word(text, 64, "._-")
+}
+
+fn is_hex(text: &str, length: usize) -> bool {
+    text.len() == length && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+id!(
+    /// Whoever pays.
+    TenantId, "a tenant id", is_name, NAME
+);
+id!(ClassName, "a class name", is_name, NAME);
+id!(PlanName, "a plan name", is_name, NAME);
+id!(PoolName, "a pool name", is_name, NAME);
+id!(ModelName, "a model name", is_name, NAME);
+id!(Feature, "a feature name", is_name, NAME);
+id!(PolicyVersion, "a policy version", is_name, NAME);
+id!(
+    /// Names a provider account's secrets. It is short, so that a key pasted by mistake is refused.
+    SecretName,
+    "the name of a secret (never its value)",
+    |text: &str| is_word(text, 24, "_-") && !text.contains(|c: char| c.is_ascii_uppercase()),
+    "1 to 24 lower-case letters, digits, '_' or '-'"
+);
+id!(
+    /// A person inside a tenant.
+    UserId,
+    "a user",
+    |text: &str| (1..=255).contains(&text.len()) && !text.contains(char::is_control),
+    "1 to 255 bytes with no control characters"
+);
+id!(
+    /// A provider's id for a job. It becomes part of a URL path.
+    JobId, "a provider job id", |text| is_word(text, 200, "._-:"), "1 to 200 letters, digits, '.', '_', '-' or ':'"
+);
+id!(
+    /// Identifies one submit. It is unguessable, and travels in the callback URL.
+    AttemptToken, "an attempt token", |text| is_hex(text, 32), "32 hexadecimal digits"
+);
+id!(
+    /// Microseconds of admission, a tag of the tenant, then a random part.
+    ///
+    /// So a tenant's ids sort in the order of admission, and an id alone leads to its tenant's partition.
+    TaskId, "a task id", |text| is_hex(text, 38), "38 hexadecimal digits"
+);
+
+impl Default for Feature {
+    fn default() -> Self {
+        Self("generate".to_owned())
+    }
+}
+
+impl AttemptToken {
+    pub fn new(random: [u8; 16]) -> Self {
+        Self(hex::encode(random))
+    }
+}
+
+impl TenantId {
+    pub fn tag(&self) -> String {
+        digest(&[self.as_str()])[..16].to_owned()
+    }
+}
+
+impl TaskId {
+    pub fn new(micros: i64, tenant: &TenantId, random: u32) -> Self {
+        Self(format!("{micros:014x}{}{random:08x}", tenant.tag()))
+    }
+
+    /// Sorts before every id made at or after `at`, and after every earlier one.
+    pub fn bound(at: Instant) -> String {
+        format!("{:014x}", at.millis().max(0).saturating_mul(1000))
+    }
+
+    pub fn tenant_tag(&self) -> &str {
+        &self.0[14..30]
+    }
+}
+
+/// The first 128 bits of a SHA-256 over the parts, in hexadecimal. Lengths keep the parts apart.
+pub fn digest(parts: &[&str]) -> String {
+    let mut hash = Sha256::new();
+    for part in parts {
+        hash.update((part.len() as u64).to_be_bytes());
+        hash.update(part);
+    }
+    hex::encode(&hash.finalize()[..16])
+}

@@ -1,0 +1,152 @@
+//! Places in line.
+//!
+//! A lane is one tenant's tasks of one class and model. It holds `max_active` places; its other tasks wait in a
+//! backlog, first in, first out. A place that is freed is refilled in the same change.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ClassName, Draft, Fallback, Instant, ModelName, PolicyVersion, PoolName, Stage, Task, TaskId, Tenant, TenantId,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct LaneKey(String);
+
+impl LaneKey {
+    pub fn new(class: &ClassName, model: &ModelName) -> Self {
+        Self(format!("{class}/{model}"))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A lane's counts. They live in the [`Tenant`], which a swap of one task for the next leaves untouched.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lane {
+    pub places: u32,
+    /// Whether the backlog may hold a task. Setting and clearing it both write the tenant, so an admission that saw
+    /// full places and a claim that saw an empty backlog cannot both commit.
+    pub backlog: bool,
+    pub pools: BTreeSet<PoolName>,
+}
+
+/// A task's place in its pool's line: all that a dispatch pass needs to rank or skip it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LineEntry {
+    pub pool: PoolName,
+    pub class: ClassName,
+    pub policy: PolicyVersion,
+    pub since: Instant,
+    pub task: TaskId,
+    pub tenant: TenantId,
+    pub created_at: Instant,
+    pub start_by: Instant,
+    pub not_before: Option<Instant>,
+    pub may_fall_back: bool,
+}
+
+impl Task {
+    pub fn lane(&self) -> LaneKey {
+        LaneKey::new(&self.class, &self.model)
+    }
+
+    pub fn line_entry(&self) -> Option<LineEntry> {
+        let Stage::InLine { since, not_before } = self.stage else { return None };
+        Some(LineEntry {
+            pool: self.pool.clone(),
+            class: self.class.clone(),
+            policy: self.policy.clone(),
+            since,
+            task: self.id.clone(),
+            tenant: self.tenant.clone(),
+            created_at: self.created_at,
+            start_by: self.start_by,
+            not_before,
+            may_fall_back: self.fallback == Fallback::Allowed,
+        })
+    }
+}
+
+/// Asks the caller to load the first `count` tasks of a lane's backlog.
+#[derive(Debug, PartialEq)]
+pub struct BacklogNeed {
+    pub lane: LaneKey,
+    pub count: usize,
+}
+
+/// The answer to a [`BacklogNeed`]. It must be read after the tenant.
+pub struct Backlog {
+    pub need: BacklogNeed,
+    pub heads: Vec<Draft>,
+}
+
+/// Works out what a set of drafts does to their tenant's lanes.
+pub struct Seating {
+    pub(crate) loaded: Tenant,
+    pub(crate) tenant: Tenant,
+    max_active: u32,
+    backlogs: BTreeMap<LaneKey, Backlog>,
+}
+
+impl Seating {
+    /// Keeps a change within DynamoDB's 100 items. A lane with more room is filled by the next changes.
+    const MOST_PROMOTIONS: usize = 8;
+
+    pub fn new(tenant: Tenant, max_active: u32) -> Self {
+        Self { loaded: tenant.clone(), tenant, max_active, backlogs: BTreeMap::new() }
+    }
+
+    /// The backlog to load for a change to `drafts`, which are all of `lane`.
+    pub fn need(&self, lane: &LaneKey, drafts: &[Draft]) -> Option<BacklogNeed> {
+        let counts = self.tenant.lanes.get(lane).filter(|counts| counts.backlog)?;
+        let room = self.max_active.saturating_sub(places_after(counts.places, drafts)) as usize;
+        let leaving = drafts.iter().filter(|draft| draft.was(|task| task.stage == Stage::Backlog)).count();
+        (room > 0).then(|| BacklogNeed { lane: lane.clone(), count: room.min(Self::MOST_PROMOTIONS) + leaving })
+    }
+
+    pub fn give(&mut self, backlog: Backlog) {
+        self.backlogs.insert(backlog.need.lane.clone(), backlog);
+    }
+
+    /// Updates the lane's counts, and gives free places to the oldest tasks. Promoted tasks join `drafts`.
+    pub(crate) fn seat(&mut self, key: &LaneKey, drafts: &mut Vec<Draft>) {
+        let mut lane = self.tenant.lanes.remove(key).unwrap_or_default();
+        lane.places = places_after(lane.places, drafts);
+        let arrivals: Vec<usize> = (0..drafts.len()).filter(|index| drafts[*index].joins_backlog()).collect();
+        if let Some(Backlog { need, mut heads }) = self.backlogs.remove(key) {
+            let exhausted = heads.len() < need.count;
+            heads.retain(|head| drafts.iter().all(|draft| draft.task().id != head.task().id));
+            let room = self.max_active.saturating_sub(lane.places) as usize;
+            lane.backlog = !exhausted || heads.len() >= room;
+            for mut head in heads.into_iter().take(room.min(Self::MOST_PROMOTIONS)) {
+                head.take_place();
+                lane.places += 1;
+                drafts.push(head);
+            }
+        }
+        for index in arrivals {
+            lane.pools.extend(drafts[index].possible_pools());
+            lane.backlog |= lane.places >= self.max_active;
+            if !lane.backlog {
+                drafts[index].take_place();
+                lane.places += 1;
+            }
+        }
+        for draft in drafts.iter().filter(|draft| draft.task().line_entry().is_some()) {
+            lane.pools.extend(draft.possible_pools());
+        }
+        if lane.places > 0 || lane.backlog {
+            self.tenant.lanes.insert(key.clone(), lane);
+        }
+    }
+}
+
+/// A refused task takes its place back even if the lane is full. The lane then refills nothing until it is under
+/// its limit, so an outage cannot drain the backlog into the line.
+fn places_after(places: u32, drafts: &[Draft]) -> u32 {
+    places.saturating_add_signed(drafts.iter().map(Draft::places_taken).sum())
+}

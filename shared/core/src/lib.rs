@@ -1,0 +1,49 @@
+//! reelq's rules. Nothing here does I/O, reads a clock or draws a random number.
+//!
+//! A caller loads a task, opens a [`Draft`] on it, applies one input, and turns the draft into a [`Change`]:
+//! everything that must be written together, and whom to wake afterwards.
+
+mod admission;
+mod budget;
+mod change;
+mod draft;
+mod ids;
+mod journal;
+mod lanes;
+mod ledger;
+mod money;
+mod outcome;
+mod policy;
+mod pool;
+mod refusal;
+mod ring;
+mod schedule;
+mod task;
+mod tenant;
+mod time;
+
+pub use admission::{Caller, Content, Offer, Order, Prompt, Receipt, admit, offers};
+pub use budget::{Balance, Books, Budget, Hold, Period, PeriodKind, Purse};
+pub use change::{Change, TaskWrite};
+pub use draft::{Draft, Duty, Resolution};
+pub use ids::{
+    AttemptToken, ClassName, Feature, InvalidId, JobId, ModelName, PlanName, PolicyVersion, PoolName, SecretName,
+    TaskId, TenantId, UserId, digest,
+};
+pub use journal::{Actor, Event, Reason};
+pub use lanes::{Backlog, BacklogNeed, Lane, LaneKey, LineEntry, Seating};
+pub use ledger::{LedgerKind, LedgerRow};
+pub use money::Money;
+pub use outcome::{Cause, Decline, Doubt, JobStatus, Reading, Submission, Unreadable};
+pub use policy::{
+    Class, Fields, Input, Model, OnOverdue, Plan, Policy, PolicyError, Pool, ProviderKind, Size, StatusRule,
+};
+pub use pool::{Gate, Pause, PauseReason, PoolHealth};
+pub use refusal::Refusal;
+pub use ring::{Queue, Ring, Target};
+pub use schedule::{Floor, Score, Slot};
+pub use task::{
+    Attempt, AttemptOutcome, Cancel, Ending, Failure, Fallback, Retention, ReviewReason, Stage, State, Task, Timer,
+};
+pub use tenant::{Account, Outflow, Run, Tally, Tenant};
+pub use time::{Duration, Instant};

@@ -1,0 +1,110 @@
+//! What a provider can tell us, in terms that do not depend on which provider it is.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Duration, JobId, Money};
+
+/// What one call to a provider's submit route came to.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Submission {
+    Accepted(JobId),
+    /// Nothing was started or billed, so the task may be sent again.
+    Declined(Decline),
+    /// Nothing was started or billed, and sending the same request again would not help.
+    Rejected(Cause),
+    /// The job may exist and may bill. Sending it again could pay twice.
+    Unknown(Doubt),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decline {
+    /// We held the request back, for lack of time on the lease.
+    NotSent,
+    /// No connection was made.
+    Unreachable,
+    /// The provider said, in its own words, that it did not take the job.
+    Busy {
+        retry_after: Option<Duration>,
+    },
+    RateLimited {
+        retry_after: Option<Duration>,
+    },
+    /// A bad key, or no credit.
+    Account,
+}
+
+impl Decline {
+    pub fn retry_after(self) -> Duration {
+        match self {
+            Self::Busy { retry_after } | Self::RateLimited { retry_after } => retry_after.unwrap_or_default(),
+            Self::NotSent | Self::Unreachable | Self::Account => Duration::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Doubt {
+    Timeout,
+    ConnectionLost,
+    /// A reply that is neither a job id nor the provider's own refusal, such as a proxy's error page.
+    UnclearReply,
+    LeaseExpired,
+    /// The reply named a job that belongs to another task.
+    ForeignJob,
+}
+
+/// One authenticated read of a job.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub status: JobStatus,
+    /// What the provider says that the job costs us, in US dollars.
+    pub cost: Option<Money>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobStatus {
+    Running {
+        progress: Option<u8>,
+    },
+    Succeeded,
+    Failed(Cause),
+    Cancelled,
+    /// We learned nothing about the job. This never moves money.
+    Unreadable(Unreadable),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unreadable {
+    NotFound,
+    Denied,
+    UnknownWord,
+    Unavailable { retry_after: Option<Duration> },
+}
+
+/// A provider's own words on a failure.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cause(String);
+
+impl Cause {
+    const LONGEST: usize = 200;
+
+    /// Keeps the start of `text`, without links, long ids or control characters.
+    pub fn new(text: &str) -> Self {
+        let is_private = |word: &&str| word.contains("://") || (word.len() > 24 && word.contains(char::is_numeric));
+        let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+        Self(words.map(|word| if is_private(&word) { "[removed]" } else { word }).collect::<Vec<_>>().join(" "))
+    }
+
+    /// Providers quote prompts, keys and job ids in their errors. The text is cut last, so that each is still whole.
+    pub fn without(self, private: &[&str]) -> Self {
+        let quoted = private.iter().map(|text| Self::new(text).0).filter(|text| text.len() > 3);
+        let text = quoted.fold(self.0, |text, private| text.replace(&private, "[removed]"));
+        Self(text.chars().take(Self::LONGEST).collect())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}

@@ -1,0 +1,228 @@
+//! The policy file: classes, plans, pools and priced models.
+
+mod check;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use url::Url;
+
+pub use check::PolicyError;
+
+use crate::{ClassName, Duration, Feature, ModelName, Money, PlanName, PolicyVersion, PoolName, Refusal, SecretName};
+
+/// One immutable version of the policy. [`Policy::parse`] guarantees that every name in it resolves.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Policy {
+    pub version: PolicyVersion,
+    #[serde(default = "usd")]
+    pub currency: String,
+    #[serde(default = "minutes::<10>")]
+    pub result_link_life: Duration,
+    #[serde(default = "days::<30>")]
+    pub keep_results: Duration,
+    #[serde(default = "days::<90>")]
+    pub keep_tasks: Duration,
+    pub classes: BTreeMap<ClassName, Class>,
+    pub plans: BTreeMap<PlanName, Plan>,
+    pub pools: BTreeMap<PoolName, Pool>,
+    pub models: BTreeMap<ModelName, Model>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Class {
+    pub owner: String,
+    #[serde(default)]
+    pub base: f64,
+    #[serde(default = "number::<1>")]
+    pub aging_per_minute: f64,
+    #[serde(default = "number::<60>")]
+    pub aging_cap: f64,
+    #[serde(default = "text_only")]
+    pub inputs: Vec<Input>,
+    pub models: Option<Vec<ModelName>>,
+    pub max_seconds: Option<u32>,
+    pub max_unfinished: u64,
+    #[serde(default = "days::<1>")]
+    pub start_within: Duration,
+    #[serde(default = "minutes::<60>")]
+    pub finish_within: Duration,
+    #[serde(default)]
+    pub on_overdue: OnOverdue,
+    #[serde(default)]
+    pub status: StatusRule,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    Text,
+    Image,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnOverdue {
+    #[default]
+    Poll,
+    Review,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StatusRule {
+    #[default]
+    Detailed,
+    Plain,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Plan {
+    pub max_active: u32,
+    pub max_waiting: u64,
+    pub features: BTreeMap<Feature, ClassName>,
+    /// Features whose tasks may go to their model's fallback, unless the request says otherwise.
+    #[serde(default)]
+    pub fallback_features: Vec<Feature>,
+}
+
+/// One account at one provider.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pool {
+    pub provider: ProviderKind,
+    pub base_url: Url,
+    pub secret: SecretName,
+    pub slots: u32,
+    #[serde(default)]
+    pub guaranteed: BTreeMap<ClassName, u32>,
+    #[serde(default = "seconds::<60>")]
+    pub submit_timeout: Duration,
+    #[serde(default = "seconds::<10>")]
+    pub poll_every: Duration,
+    #[serde(default = "seconds::<2>")]
+    pub retry_first: Duration,
+    #[serde(default = "minutes::<5>")]
+    pub retry_max: Duration,
+    #[serde(default = "minutes::<10>")]
+    pub longest_render: Duration,
+    #[serde(default = "days::<1>")]
+    pub give_up_after: Duration,
+    #[serde(default = "default_video_megabytes")]
+    pub max_video_mb: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ProviderKind {
+    RussiaApi,
+    Replicate,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    pub pool: PoolName,
+    pub provider_model: String,
+    #[serde(default = "text_only")]
+    pub inputs: Vec<Input>,
+    pub seconds: Vec<u32>,
+    pub sizes: Vec<Size>,
+    pub fallback: Option<ModelName>,
+    #[serde(default)]
+    pub fields: Fields,
+    /// Sent with every request for this model.
+    #[serde(default)]
+    pub extra: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Size {
+    pub size: String,
+    pub price_per_second: Money,
+    /// The provider's spelling of this size, where it differs.
+    pub send_as: Option<String>,
+    /// Sent with every request for this size.
+    #[serde(default)]
+    pub extra: Map<String, Value>,
+}
+
+/// Where a request's values go in the provider's body, as dotted paths.
+/// A missing key means the provider's usual field; an empty one means that the value is not sent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fields {
+    /// The length as a number.
+    pub seconds: Option<String>,
+    /// The length as a string.
+    pub seconds_text: Option<String>,
+    pub size: Option<String>,
+}
+
+impl Policy {
+    pub fn plan(&self, name: &PlanName) -> Result<&Plan, Refusal> {
+        self.plans
+            .get(name)
+            .ok_or_else(|| Refusal::Forbidden(format!("The plan `{name}` is not in the current policy.")))
+    }
+}
+
+impl Class {
+    pub fn allows_model(&self, model: &ModelName) -> bool {
+        self.models.as_ref().is_none_or(|models| models.contains(model))
+    }
+
+    pub fn allows_length(&self, seconds: u32) -> bool {
+        self.max_seconds.is_none_or(|max| seconds <= max)
+    }
+}
+
+impl Pool {
+    pub fn backoff(&self, round: u32, jitter: u64) -> Duration {
+        self.retry_first.backoff(round, self.retry_max, jitter)
+    }
+
+    /// Tells provider accounts apart. A job id is unique within one.
+    pub fn account(&self) -> String {
+        crate::digest(&[self.base_url.as_str(), self.secret.as_str()])
+    }
+}
+
+impl Model {
+    pub fn size(&self, size: &str) -> Option<&Size> {
+        self.sizes.iter().find(|offered| offered.size == size)
+    }
+}
+
+fn usd() -> String {
+    "USD".to_owned()
+}
+
+fn text_only() -> Vec<Input> {
+    vec![Input::Text]
+}
+
+fn default_video_megabytes() -> u32 {
+    1000
+}
+
+fn number<const N: u32>() -> f64 {
+    N.into()
+}
+
+fn seconds<const N: u64>() -> Duration {
+    Duration::seconds(N)
+}
+
+fn minutes<const N: u64>() -> Duration {
+    Duration::minutes(N)
+}
+
+fn days<const N: u64>() -> Duration {
+    Duration::days(N)
+}

@@ -1,0 +1,165 @@
+//! Reads a policy file, and reports each mistake with its line.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use toml::de::{DeTable, DeValue};
+
+use super::{Class, Model, Plan, Policy, Pool};
+use crate::{Duration, ModelName};
+
+/// Everything that is wrong with a policy file, one mistake a line.
+#[derive(Debug, PartialEq)]
+pub struct PolicyError(Vec<String>);
+
+impl Display for PolicyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join("\n"))
+    }
+}
+
+impl std::error::Error for PolicyError {}
+
+impl Policy {
+    /// A version is stored as one table item, both as written and as parsed.
+    pub const MAX_BYTES: usize = 128 * 1024;
+    /// The dispatch function's time-out leaves room for this.
+    pub const LONGEST_SUBMIT: Duration = Duration::minutes(2);
+
+    pub fn parse(text: &str) -> Result<Self, PolicyError> {
+        if text.len() > Self::MAX_BYTES {
+            return Err(PolicyError(vec!["the policy is larger than 128 KiB".to_owned()]));
+        }
+        let one = |error: &toml::de::Error, path: &str| {
+            let line = line_at(text, error.span().map_or(0, |span| span.start));
+            PolicyError(vec![format!("line {line}: {path}{}", error.message())])
+        };
+        let tree = DeTable::parse(text).map_err(|error| one(&error, ""))?;
+        let policy: Self =
+            serde_path_to_error::deserialize(toml::Deserializer::from(tree.clone())).map_err(|error| {
+                let path = error.path().iter().next().map(|_| format!("{}: ", error.path()));
+                one(error.inner(), &path.unwrap_or_default())
+            })?;
+        let mut checker = Checker { policy: &policy, text, tree: tree.get_ref(), mistakes: Vec::new() };
+        checker.all();
+        if checker.mistakes.is_empty() { Ok(policy) } else { Err(PolicyError(checker.mistakes)) }
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+}
+
+struct Checker<'a> {
+    policy: &'a Policy,
+    text: &'a str,
+    tree: &'a DeTable<'a>,
+    mistakes: Vec<String>,
+}
+
+impl Checker<'_> {
+    /// Records a mistake at the deepest key of `path` that the file spells out.
+    fn require(&mut self, holds: bool, path: &[&str], cause: impl Display) {
+        if holds {
+            return;
+        }
+        let (mut table, mut offset) = (Some(self.tree), 0);
+        for name in path {
+            let Some((key, value)) = table.and_then(|table| table.get_key_value(*name)) else { break };
+            offset = key.span().start;
+            table = if let DeValue::Table(inner) = value.get_ref() { Some(inner) } else { None };
+        }
+        self.mistakes.push(format!("line {}: {}: {cause}", line_at(self.text, offset), path.join(".")));
+    }
+
+    fn names<K: Ord + Display, V>(&mut self, name: &K, among: &BTreeMap<K, V>, kind: &str, path: &[&str]) {
+        let known = among.keys().map(K::to_string).collect::<Vec<_>>().join(", ");
+        self.require(among.contains_key(name), path, format!("there is no {kind} `{name}`; the file has: {known}"));
+    }
+
+    fn all(&mut self) {
+        let policy = self.policy;
+        let is_code = policy.currency.len() == 3 && policy.currency.bytes().all(|byte| byte.is_ascii_uppercase());
+        self.require(is_code, &["currency"], "must be three capital letters, such as \"USD\"");
+        self.require(policy.result_link_life >= Duration::seconds(1), &["result_link_life"], "must be at least 1s");
+        self.require(policy.result_link_life <= Duration::hours(1), &["result_link_life"], "must be at most 1h");
+        self.require(policy.keep_tasks >= policy.keep_results, &["keep_tasks"], "must not be less than keep_results");
+        self.require((1..=32).contains(&policy.classes.len()), &["classes"], "needs 1 to 32 classes");
+        self.require(!policy.plans.is_empty(), &["plans"], "needs at least one plan");
+        self.require(!policy.models.is_empty(), &["models"], "needs at least one model");
+        policy.classes.iter().for_each(|(name, class)| self.class(name.as_str(), class));
+        policy.plans.iter().for_each(|(name, plan)| self.plan(name.as_str(), plan));
+        policy.pools.iter().for_each(|(name, pool)| self.pool(name.as_str(), pool));
+        policy.models.iter().for_each(|(name, model)| self.model(name, model));
+    }
+
+    fn class(&mut self, name: &str, class: &Class) {
+        let at = |key| ["classes", name, key];
+        self.require(!class.owner.trim().is_empty(), &at("owner"), "must name who answers for this class");
+        self.require(class.base.is_finite(), &at("base"), "must be a finite number");
+        for (key, value) in [("aging_per_minute", class.aging_per_minute), ("aging_cap", class.aging_cap)] {
+            self.require(value.is_finite() && value >= 0.0, &at(key), "must be a finite number, zero or more");
+        }
+        self.require(!class.inputs.is_empty(), &at("inputs"), "must allow at least one input");
+        self.require(class.max_unfinished > 0, &at("max_unfinished"), "must be at least 1");
+        for model in class.models.iter().flatten() {
+            self.names(model, &self.policy.models, "model", &at("models"));
+        }
+    }
+
+    fn plan(&mut self, name: &str, plan: &Plan) {
+        let at = |key| ["plans", name, key];
+        self.require(plan.max_active > 0, &at("max_active"), "must be at least 1");
+        self.require(plan.max_waiting > 0, &at("max_waiting"), "must be at least 1");
+        for (feature, class) in &plan.features {
+            self.names(class, &self.policy.classes, "class", &["plans", name, "features", feature.as_str()]);
+        }
+        for feature in &plan.fallback_features {
+            self.names(feature, &plan.features, "feature", &at("fallback_features"));
+        }
+    }
+
+    fn pool(&mut self, name: &str, pool: &Pool) {
+        let at = |key| ["pools", name, key];
+        let url = &pool.base_url;
+        let is_origin = matches!(url.scheme(), "http" | "https")
+            && url.as_str().trim_end_matches('/') == url.origin().ascii_serialization();
+        self.require(is_origin, &at("base_url"), "must be an origin such as \"https://example.com\", with no path");
+        self.require((1..=5000).contains(&pool.slots), &at("slots"), "must be from 1 to 5000");
+        self.require(pool.submit_timeout <= Policy::LONGEST_SUBMIT, &at("submit_timeout"), "must be at most 2m");
+        self.require(pool.retry_first <= pool.retry_max, &at("retry_first"), "must not be more than retry_max");
+        self.require((1..=5000).contains(&pool.max_video_mb), &at("max_video_mb"), "must be from 1 to 5000");
+        for class in pool.guaranteed.keys() {
+            self.names(class, &self.policy.classes, "class", &["pools", name, "guaranteed", class.as_str()]);
+        }
+    }
+
+    fn model(&mut self, name: &ModelName, model: &Model) {
+        let at = |key| ["models", name.as_str(), key];
+        self.names(&model.pool, &self.policy.pools, "pool", &at("pool"));
+        let is_path = model.provider_model.split('/').all(|part| part.parse::<crate::JobId>().is_ok());
+        self.require(is_path, &at("provider_model"), "must be the provider's name for it, such as \"owner/name\"");
+        self.require(!model.inputs.is_empty(), &at("inputs"), "must take at least one input");
+        let lengths_fit = !model.seconds.is_empty() && model.seconds.iter().all(|seconds| (1..=600).contains(seconds));
+        self.require(lengths_fit, &at("seconds"), "must list at least one length, each from 1 to 600");
+        self.require(!model.sizes.is_empty(), &at("sizes"), "must list at least one size with its price");
+        for (index, size) in model.sizes.iter().enumerate() {
+            let is_new = model.sizes[..index].iter().all(|earlier| earlier.size != size.size);
+            self.require(is_new, &at("sizes"), format!("{:?} is listed twice", size.size));
+            self.require((1..=32).contains(&size.size.len()), &at("sizes"), "a size is 1 to 32 characters");
+            let priced = !size.price_per_second.is_zero();
+            self.require(priced, &at("sizes"), format!("{:?} needs a price above zero", size.size));
+        }
+        let Some(other) = &model.fallback else { return };
+        self.names(other, &self.policy.models, "model", &at("fallback"));
+        let Some(fallback) = self.policy.models.get(other) else { return };
+        for (kind, covered) in [
+            ("input", model.inputs.iter().all(|input| fallback.inputs.contains(input))),
+            ("length", model.seconds.iter().all(|seconds| fallback.seconds.contains(seconds))),
+            ("size", model.sizes.iter().all(|size| fallback.size(&size.size).is_some())),
+        ] {
+            self.require(covered, &at("fallback"), format!("`{other}` does not take every {kind} that `{name}` does"));
+        }
+        self.require(fallback.pool != model.pool, &at("fallback"), format!("`{other}` must be in another pool"));
+    }
+}

@@ -1,0 +1,162 @@
+//! A tenant and its counters.
+//!
+//! They are three items, so that a flood of admissions cannot starve the tenant's claims and settlements:
+//! admissions write [`Tenant`], claims write [`Run`], and answers and endings write [`Outflow`].
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Balance, Books, Budget, ClassName, Hold, Instant, Lane, LaneKey, Money, Period, PlanName, PoolName, Purse, Refusal,
+    TenantId,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tenant {
+    pub id: TenantId,
+    /// Counts writes. Each write is conditional on it; zero means not stored yet.
+    pub rev: u64,
+    pub plan: PlanName,
+    pub budget: Budget,
+    pub suspended: bool,
+    pub period: Period,
+    pub credit_granted: Money,
+    pub credit_taken: Money,
+    /// How many tasks were ever admitted, by class.
+    pub admitted: BTreeMap<ClassName, u64>,
+    /// How many tasks ever began to wait, by [`crate::Task::cohort`]. Drained cohorts of old versions are dropped.
+    pub began_waiting: BTreeMap<String, u64>,
+    pub lanes: BTreeMap<LaneKey, Lane>,
+    /// Keeps task ids in the order of admission, whatever the clocks do.
+    pub last_id_micros: i64,
+}
+
+/// The tasks that hold a slot now.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Run {
+    pub active: u64,
+    /// How many slots were ever taken. It tells an audit how far `active` can have moved while it looked.
+    pub claims: u64,
+}
+
+/// The counterparts of the tenant's `began_waiting` and `admitted`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outflow {
+    pub stopped_waiting: BTreeMap<String, u64>,
+    pub finished: BTreeMap<ClassName, u64>,
+}
+
+/// What one change adds to a tenant's counters. It is applied without reading them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tally {
+    /// Set if a slot is taken: the commit fails unless fewer tasks than this are active.
+    pub claim_below: Option<u32>,
+    pub slots_freed: u64,
+    pub outflow: Outflow,
+    pub dropped_cohorts: Vec<String>,
+    pub books: BTreeMap<Purse, Books>,
+}
+
+/// A tenant with its counters, as loaded.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Account {
+    pub tenant: Tenant,
+    pub run: Run,
+    pub outflow: Outflow,
+    /// At least those of the credit and of the tenant's latest period.
+    pub books: BTreeMap<Purse, Books>,
+}
+
+impl Tenant {
+    pub fn new(id: TenantId, plan: PlanName, budget: Budget, now: Instant) -> Self {
+        Self {
+            id,
+            rev: 0,
+            plan,
+            budget,
+            suspended: false,
+            period: Period::first(budget.period, now),
+            credit_granted: Money::ZERO,
+            credit_taken: Money::ZERO,
+            admitted: BTreeMap::new(),
+            began_waiting: BTreeMap::new(),
+            lanes: BTreeMap::new(),
+            last_id_micros: 0,
+        }
+    }
+
+    /// Holds and spending stay: a new kind of period only moves the end of the current one.
+    pub fn configure(&mut self, plan: PlanName, budget: Budget, now: Instant) {
+        self.period = self.period_at(now);
+        if budget.period != self.budget.period {
+            self.period.ends_at = budget.period.end(now);
+        }
+        (self.plan, self.budget) = (plan, budget);
+    }
+
+    pub fn period_at(&self, now: Instant) -> Period {
+        self.period.at(self.budget.period, now)
+    }
+
+    /// The pools in which this tenant may have a task waiting.
+    pub fn waits_in(&self) -> impl Iterator<Item = &PoolName> {
+        self.lanes.values().flat_map(|lane| &lane.pools)
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        self.lanes.values().any(|lane| lane.backlog)
+    }
+}
+
+impl Account {
+    pub fn balance(&self, now: Instant) -> Balance {
+        let period = self.tenant.period_at(now);
+        self.books_of(period.purse).balance(self.tenant.budget.limit, period.taken)
+    }
+
+    pub fn credit(&self) -> Balance {
+        self.books_of(Purse::CREDIT).balance(self.tenant.credit_granted, self.tenant.credit_taken)
+    }
+
+    pub fn books_of(&self, purse: Purse) -> Books {
+        self.books.get(&purse).copied().unwrap_or_default()
+    }
+
+    /// How many tasks wait in each cohort.
+    pub fn cohorts(&self) -> impl Iterator<Item = (&String, u64)> {
+        let stopped = |cohort| self.outflow.stopped_waiting.get(cohort).copied().unwrap_or(0);
+        self.tenant.began_waiting.iter().map(move |(cohort, began)| (cohort, began.saturating_sub(stopped(cohort))))
+    }
+
+    pub fn waiting(&self) -> u64 {
+        self.cohorts().map(|(_, waiting)| waiting).sum()
+    }
+
+    pub fn unfinished(&self, class: &ClassName) -> u64 {
+        let count = |counts: &BTreeMap<ClassName, u64>| counts.get(class).copied().unwrap_or(0);
+        count(&self.tenant.admitted).saturating_sub(count(&self.outflow.finished))
+    }
+
+    /// How many more of its tasks may take a slot now.
+    pub fn room_to_run(&self, max_active: u32) -> u64 {
+        if self.tenant.suspended { 0 } else { u64::from(max_active).saturating_sub(self.run.active) }
+    }
+
+    pub(crate) fn require_room_to_wait(&self, max_waiting: u64) -> Result<(), Refusal> {
+        if self.waiting() < max_waiting { Ok(()) } else { Err(Refusal::TooManyWaiting(max_waiting)) }
+    }
+
+    /// Draws `price` from the period first, and the rest from credit.
+    pub(crate) fn hold(&mut self, price: Money, now: Instant) -> Result<Hold, Refusal> {
+        let from_credit = price.less(self.balance(now).available);
+        if from_credit > self.credit().available {
+            return Err(Refusal::BudgetExceeded(price));
+        }
+        let tenant = &mut self.tenant;
+        tenant.period = tenant.period_at(now);
+        tenant.period.taken += price.less(from_credit);
+        tenant.credit_taken += from_credit;
+        Ok(Hold { amount: price, period: tenant.period.purse, from_credit })
+    }
+}

@@ -1,0 +1,55 @@
+//! Providers' callbacks.
+
+use http::HeaderMap;
+use reelq_core::{Actor, AttemptToken, Pool, PoolName, TaskId};
+use reelq_providers::{Delivery, Forged, Reach, abilities, verify_callback};
+use reelq_store::StoreError;
+use url::Url;
+
+use crate::{Engine, Error, SecretId};
+
+/// A provider on the internet cannot reach a loopback address, and may refuse a submit that names one.
+pub fn takes_callbacks(pool: &Pool, public_url: &Url) -> bool {
+    let is_public = |url| Reach::Public.allows_url(url);
+    abilities(pool.provider).callbacks && (is_public(public_url) || !is_public(&pool.base_url))
+}
+
+/// It names the pool as well, so that a callback can still be verified after its task has been deleted.
+pub(crate) fn callback_url(public_url: &Url, pool: &PoolName, task: &TaskId, token: &AttemptToken) -> Url {
+    let mut url = public_url.clone();
+    url.set_path(&format!("{}/v1/callbacks/{pool}/{task}/{token}", public_url.path().trim_end_matches('/')));
+    url
+}
+
+impl Engine {
+    /// Verifies a callback, then lets it attach a job id and ask for a poll. It never decides an outcome.
+    pub async fn called_back(
+        &self,
+        (pool_name, id, token): &(PoolName, TaskId, AttemptToken),
+        headers: &HeaderMap,
+        body: &[u8],
+    ) -> Result<(), Error> {
+        let task = self.store().task(id).await?;
+        let policy = match &task {
+            Some(task) => self.policy(&task.policy).await?,
+            None => self.current_policy().await?,
+        };
+        let pool = policy.pools.get(pool_name).ok_or(Forged)?;
+        let secret = SecretId::WebhookSecret(pool.secret.clone());
+        let delivery = Delivery { headers, body, secrets: &self.secrets(&secret).await?, now: self.now() };
+        let callback = verify_callback(pool.provider, &delivery).inspect_err(|_| {
+            tracing::warn!(task = %id, pool = %pool_name, "callback refused: bad or stale signature");
+            self.doubt_secret(&secret);
+        })?;
+
+        // One pool's secret must not speak for another pool's attempt.
+        let is_ours = |attempt: &reelq_core::Attempt| attempt.token == *token && attempt.pool == *pool_name;
+        let (Some(task), Some(job)) = (task.filter(|task| task.attempts.iter().any(is_ours)), callback.job) else {
+            return Ok(());
+        };
+        match self.apply(task, Actor::Provider, |draft| draft.called_back(token, &callback.event_id, &job)).await {
+            Ok(_) | Err(Error::Store(StoreError::JobTaken)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The dispatcher: it starts tasks, and follows their jobs.
+
+mod claim;
+mod lines;
+mod pass;
+mod submit;
+mod track;
+mod turns;
+
+use std::sync::Arc;
+
+use reelq_core::{Instant, JobId, Pool, Ring, Target, Task};
+use reelq_providers::{Provider, Status, Transport};
+use secrecy::SecretString;
+use url::Url;
+
+pub use turns::Turns;
+
+use crate::{Engine, Error, SecretId};
+
+pub struct Dispatcher {
+    pub engine: Engine,
+    pub transport: Arc<dyn Transport>,
+    /// Where providers can reach our callback route.
+    pub public_url: Url,
+    pub turns: Turns,
+}
+
+impl Dispatcher {
+    /// Answers a ring from the dispatch queue. No paid call is started that could outlast `deadline`.
+    pub async fn handle(&self, ring: &Ring, deadline: Instant) -> Result<(), Error> {
+        if self.engine.ring_later_if_early(ring).await {
+            return Ok(());
+        }
+        match &ring.target {
+            Target::Pool(pool) => self.pass(pool, deadline).await,
+            Target::Task { id, rev, .. } => match self.engine.rung_task(id, *rev).await? {
+                Some(task) => self.track(task, *rev).await,
+                None => Ok(()),
+            },
+        }
+    }
+}
+
+impl Engine {
+    pub(crate) async fn provider_key(&self, pool: &Pool) -> Result<SecretString, Error> {
+        let keys = self.secrets(&SecretId::ProviderKey(pool.secret.clone())).await?;
+        keys.into_iter()
+            .next()
+            .ok_or_else(|| Error::Unavailable(format!("the API key of `{}` is not set", pool.secret)))
+    }
+
+    pub(crate) async fn job_status(&self, provider: &Provider<'_>, task: &Task, job: &JobId) -> Status {
+        let prompt = async { Some(self.store().content(&task.id).await.ok()?.prompt?.expose().to_owned()) };
+        provider.status(job, prompt).await
+    }
+}

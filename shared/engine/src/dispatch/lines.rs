@@ -1,0 +1,113 @@
+//! A pool's lines, read only as far as a pass needs them, so that a dispatch costs the same at any depth.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use reelq_core::{Account, Floor, LineEntry, Policy, PoolName, Score, TenantId};
+use reelq_store::{LinePage, LineStart};
+
+use crate::{Engine, Error};
+
+/// About one read unit.
+pub(super) const FIRST_PAGE: usize = 10;
+const LARGEST_PAGE: usize = 320;
+
+/// The entries of one class and policy version, oldest first.
+struct Line {
+    policy: Arc<Policy>,
+    entries: VecDeque<LineEntry>,
+    /// The last entry read, if more may follow it.
+    read_to: Option<LineEntry>,
+    page_size: usize,
+}
+
+pub(super) struct Lines<'a> {
+    engine: &'a Engine,
+    pool: &'a PoolName,
+    lines: Vec<Line>,
+    /// The tenants met so far, and how many more tasks each may start.
+    tenants: BTreeMap<TenantId, (Account, u64)>,
+}
+
+/// A task that the scheduler chose.
+pub(super) struct Pick {
+    pub entry: LineEntry,
+    pub score: Score,
+    pub slot: u32,
+}
+
+impl<'a> Lines<'a> {
+    /// Finds every line that has entries, skipping over the rest of each long one.
+    pub async fn open(engine: &'a Engine, pool: &'a PoolName, mut page: LinePage) -> Result<Self, Error> {
+        let mut lines: Vec<Line> = Vec::new();
+        loop {
+            for entries in page.entries.chunk_by(|a, b| (&a.class, &a.policy) == (&b.class, &b.policy)) {
+                let policy = engine.policy(&entries[0].policy).await?;
+                lines.push(Line { policy, entries: entries.to_vec().into(), read_to: None, page_size: FIRST_PAGE });
+            }
+            let (Some(last), Some(line), true) = (page.entries.pop(), lines.last_mut(), page.more) else {
+                return Ok(Self { engine, pool, lines, tenants: BTreeMap::new() });
+            };
+            line.read_to = Some(last.clone());
+            page = engine.store().line(pool, LineStart::AfterLineOf(&last), FIRST_PAGE).await?;
+        }
+    }
+
+    /// The best task that may start now, with its slot.
+    pub async fn pick(&mut self, floor: &mut Floor) -> Result<Option<Pick>, Error> {
+        if floor.room() == 0 {
+            return Ok(None);
+        }
+        for index in 0..self.lines.len() {
+            self.skip_to_eligible(index, floor.room()).await?;
+        }
+        let heads = self.lines.iter().enumerate().filter_map(|(index, line)| {
+            line.entries.front().map(|entry| (index, entry, &line.policy.classes[&entry.class]))
+        });
+        let Some((index, score, slot)) = floor.pick(heads, self.engine.now()) else { return Ok(None) };
+        let Some(entry) = self.lines[index].entries.pop_front() else { return Ok(None) };
+        self.tenants.entry(entry.tenant.clone()).and_modify(|(_, room)| *room -= 1);
+        Ok(Some(Pick { entry, score, slot }))
+    }
+
+    pub fn take_account(&mut self, tenant: &TenantId) -> Option<Account> {
+        self.tenants.remove(tenant).map(|(account, _)| account)
+    }
+
+    async fn skip_to_eligible(&mut self, index: usize, wanted: usize) -> Result<(), Error> {
+        let mut skipped = 0;
+        loop {
+            let line = &mut self.lines[index];
+            let Some(entry) = line.entries.front() else {
+                let Some(last) = line.read_to.take() else { return Ok(()) };
+                line.page_size = (line.page_size * 2).min(LARGEST_PAGE);
+                let page =
+                    self.engine.store().line(self.pool, LineStart::WithinLineAfter(&last), line.page_size).await?;
+                line.read_to = page.entries.last().filter(|_| page.more).cloned();
+                line.entries = page.entries.into();
+                continue;
+            };
+            match self.tenants.get(&entry.tenant) {
+                _ if !entry.may_start(self.engine.now()) => {}
+                Some((_, 0)) => skipped += 1,
+                Some(_) => return Ok(()),
+                None => {
+                    // The more entries are skipped, the further ahead tenants are read, all at once.
+                    self.meet_tenants(index, wanted + skipped).await?;
+                    continue;
+                }
+            }
+            line.entries.pop_front();
+        }
+    }
+
+    async fn meet_tenants(&mut self, index: usize, ahead: usize) -> Result<(), Error> {
+        let upcoming = self.lines[index].entries.iter().take(ahead).map(|entry| &entry.tenant);
+        let new: BTreeSet<TenantId> = upcoming.filter(|id| !self.tenants.contains_key(*id)).cloned().collect();
+        for account in self.engine.accounts(new.into_iter().collect()).await? {
+            let room = account.room_to_run(self.engine.max_active(&account.tenant).await?);
+            self.tenants.insert(account.tenant.id.clone(), (account, room));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! Following a submitted task: deadlines, polls and cancels.
+
+use reelq_core::{Actor, Draft, Duty, JobId, JobStatus, Reading, Task, Unreadable};
+use reelq_providers::Provider;
+
+use crate::retry::Patience;
+use crate::{Dispatcher, Error, SecretId};
+
+impl Dispatcher {
+    pub(super) async fn track(&self, task: Task, rung_for: Option<u64>) -> Result<(), Error> {
+        let wake = |draft: &mut Draft| Ok(draft.wake(rung_for == Some(draft.task().rev)));
+        let (task, duty) = self.engine.update(task, Actor::Dispatcher, Patience::WORK, wake).await?;
+        let Some(Duty::Poll { job, cancel }) = duty else { return Ok(()) };
+        let (reading, rev) = (self.poll(&task, &job, cancel).await?, task.rev);
+        self.engine
+            .apply(task, Actor::Dispatcher, |draft| draft.observe(&job, &reading, draft.task().rev == rev))
+            .await?;
+        Ok(())
+    }
+
+    /// Reads the job with the account of the task's own policy version.
+    async fn poll(&self, task: &Task, job: &JobId, cancel: bool) -> Result<Reading, Error> {
+        let policy = self.engine.policy(&task.policy).await?;
+        let pool = &policy.pools[&task.pool];
+        let reading = match self.engine.provider_key(pool).await {
+            Ok(key) => {
+                let provider = Provider::new(pool, key, &*self.transport);
+                if cancel {
+                    provider.cancel(job).await;
+                }
+                self.engine.job_status(&provider, task, job).await.reading
+            }
+            Err(_) => Reading { status: JobStatus::Unreadable(Unreadable::Denied), cost: None },
+        };
+        if let JobStatus::Unreadable(why) = reading.status {
+            tracing::warn!(task = %task.id, ?why, "job unreadable");
+            if why == Unreadable::Denied {
+                self.engine.doubt_secret(&SecretId::ProviderKey(pool.secret.clone()));
+            }
+        }
+        Ok(reading)
+    }
+}

@@ -1,0 +1,70 @@
+//! One dispatch pass at a time for each pool.
+//!
+//! This is for speed only: passes that overlap all pick the same tasks and collide. Conditions keep them correct.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use reelq_core::{Duration, PoolName, Ring};
+
+use crate::{Engine, Error};
+
+/// Outlasts a pass, and is the longest that a dead dispatcher holds its pool up.
+const LEASE: Duration = Duration::seconds(5);
+
+pub enum Turns {
+    /// A lease in the table, for dispatchers in many processes.
+    Leased,
+    /// For a single process: the pools with a pass under way, and whether each was rung since it last looked.
+    InProcess(Mutex<BTreeMap<PoolName, bool>>),
+}
+
+fn lock(passes: &Mutex<BTreeMap<PoolName, bool>>) -> MutexGuard<'_, BTreeMap<PoolName, bool>> {
+    passes.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Turns {
+    pub fn in_process() -> Self {
+        Self::InProcess(Mutex::default())
+    }
+
+    /// Takes the pool's turn. If another pass has it, that pass is asked to look again, and this returns false.
+    pub(super) async fn take(&self, engine: &Engine, pool: &PoolName, holder: u64) -> Result<bool, Error> {
+        if let Self::InProcess(passes) = self {
+            return Ok(!*lock(passes).entry(pool.clone()).and_modify(|rung| *rung = true).or_insert(false));
+        }
+        for _ in 0..3 {
+            if engine.store().take_lease(pool, holder, engine.now(), engine.now() + LEASE).await? {
+                return Ok(true);
+            }
+            if engine.store().ring_again(pool).await? {
+                return Ok(false);
+            }
+        }
+        engine.ring(vec![Ring::pool(pool.clone())]).await;
+        Ok(false)
+    }
+
+    /// Ends the turn and returns true, unless the pool was rung meanwhile and the turn goes on.
+    pub(super) async fn finish(&self, engine: &Engine, pool: &PoolName, holder: u64) -> Result<bool, Error> {
+        let Self::InProcess(passes) = self else {
+            let released = engine.store().release_lease(pool, holder, false).await?;
+            return Ok(released || !self.take(engine, pool, holder).await?);
+        };
+        let mut passes = lock(passes);
+        let rung = passes.remove(pool) == Some(true);
+        if rung {
+            passes.insert(pool.clone(), false);
+        }
+        Ok(!rung)
+    }
+
+    /// Ends the turn with work left. The caller rings the pool.
+    pub(super) async fn abandon(&self, engine: &Engine, pool: &PoolName, holder: u64) {
+        match self {
+            Self::InProcess(passes) => _ = lock(passes).remove(pool),
+            // If this fails, the lease runs out.
+            Self::Leased => _ = engine.store().release_lease(pool, holder, true).await,
+        }
+    }
+}

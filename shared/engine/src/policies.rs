@@ -1,0 +1,126 @@
+//! Reading and applying policy versions.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use reelq_core::{Duration, Instant, Policy, PolicyVersion, Refusal, Ring};
+use reelq_store::{Activation, LineStart, StoreError, StoredPolicy};
+
+use crate::retry::{Patience, persist};
+use crate::{Engine, Error};
+
+/// How long a process may go on using a policy that is no longer current.
+const CURRENT_FOR: Duration = Duration::seconds(3);
+
+#[derive(Default)]
+pub(crate) struct PolicyCache(Mutex<Cached>);
+
+#[derive(Default)]
+struct Cached {
+    current: Option<(Instant, Arc<Policy>)>,
+    /// Versions never change.
+    versions: BTreeMap<PolicyVersion, Arc<Policy>>,
+}
+
+impl Engine {
+    pub async fn current_policy(&self) -> Result<Arc<Policy>, Error> {
+        let now = self.now();
+        let cached = self.cached().current.clone();
+        if let Some((_, policy)) = cached.filter(|(read_at, _)| (*read_at..*read_at + CURRENT_FOR).contains(&now)) {
+            return Ok(policy);
+        }
+        let Some(activation) = self.store().current_activation().await? else {
+            return Err(Refusal::Conflict("No policy has been applied yet.".to_owned()).into());
+        };
+        let policy = self.policy(&activation.version).await?;
+        self.cached().current = Some((now, policy.clone()));
+        Ok(policy)
+    }
+
+    pub async fn policy(&self, version: &PolicyVersion) -> Result<Arc<Policy>, Error> {
+        if let Some(policy) = self.cached().versions.get(version) {
+            return Ok(policy.clone());
+        }
+        let missing = || StoreError::Broken(format!("policy version {version} is not in the table"));
+        let policy = Arc::new(self.store().policy(version).await?.ok_or_else(missing)?.policy);
+        self.cached().versions.insert(version.clone(), policy.clone());
+        Ok(policy)
+    }
+
+    /// Makes a policy file current. A known version is a rollback, and must mean what it meant before.
+    pub async fn apply_policy(&self, source: &str, by: &str) -> Result<Activation, Error> {
+        let new = StoredPolicy { policy: Policy::parse(source)?, source: source.to_owned() };
+        for (name, pool) in &new.policy.pools {
+            if !self.ports.reach.allows_url(&pool.base_url) {
+                let cause = "must be HTTPS to a public address; `reelq serve --allow-loopback` also allows loopback";
+                return Err(Refusal::Invalid(format!("pools.{name}.base_url: {cause}")).into());
+            }
+        }
+        let activation = persist!(self, Patience::REQUEST, self.activate(&new, by).await)?;
+        self.cached().current = None;
+        tracing::info!(version = %activation.version, "policy applied");
+        // Limits may have been raised. The second ring finds every process on the new version.
+        let everywhere = self.now() + CURRENT_FOR + Duration::seconds(1);
+        let pools = new.policy.pools.into_keys();
+        self.ring(pools.flat_map(|pool| [Ring::pool(pool.clone()), Ring::pool_at(pool, everywhere)]).collect()).await;
+        Ok(activation)
+    }
+
+    async fn activate(&self, new: &StoredPolicy, by: &str) -> Result<Activation, Error> {
+        let version = &new.policy.version;
+        let known = self.store().policy(version).await?;
+        if known.as_ref().is_some_and(|known| known.policy != new.policy && known.source != new.source) {
+            let cause =
+                format!("Version `{version}` is already known with other content. Give the file a new `version`.");
+            return Err(Refusal::Conflict(cause).into());
+        }
+        let mut number = 1;
+        if let Some(current) = self.store().current_activation().await? {
+            if current.version == *version {
+                return Ok(current);
+            }
+            self.require_nothing_stranded(&*self.policy(&current.version).await?, &new.policy).await?;
+            number += current.number;
+        }
+        let activation = Activation { number, version: version.clone(), at: self.now(), by: by.to_owned() };
+        self.store().activate(&activation, known.is_none().then_some(new)).await?;
+        Ok(activation)
+    }
+
+    async fn require_nothing_stranded(&self, old: &Policy, new: &Policy) -> Result<(), Error> {
+        let conflict = |cause: String| Err(Refusal::Conflict(cause).into());
+        if old.currency != new.currency {
+            return conflict(format!("This deployment's currency is {}, and never changes.", old.currency));
+        }
+        let dropped_pools: Vec<_> = old.pools.keys().filter(|pool| !new.pools.contains_key(*pool)).collect();
+        if dropped_pools.is_empty() && old.plans.keys().all(|plan| new.plans.contains_key(plan)) {
+            return Ok(());
+        }
+        for account in self.all_accounts().await? {
+            let tenant = account.tenant;
+            if !new.plans.contains_key(&tenant.plan) {
+                return conflict(format!(
+                    "Tenant `{}` is on the plan `{}`, which this version drops.",
+                    tenant.id, tenant.plan
+                ));
+            }
+            if let Some(pool) = tenant.waits_in().find(|pool| !new.pools.contains_key(*pool)) {
+                return conflict(format!(
+                    "Tenant `{}` has tasks waiting for the pool `{pool}`, which this version drops.",
+                    tenant.id
+                ));
+            }
+        }
+        for pool in dropped_pools {
+            let waiting = self.store().line(pool, LineStart::First, 1).await?.entries;
+            if !waiting.is_empty() || !self.store().slots(pool).await?.is_empty() {
+                return conflict(format!("The pool `{pool}` has unfinished tasks, and this version drops it."));
+            }
+        }
+        Ok(())
+    }
+
+    fn cached(&self) -> MutexGuard<'_, Cached> {
+        self.policies.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,105 @@
+//! What the engine needs from the world. Each has one implementation for AWS and one for a single machine.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+use object_store::path::Path;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use reelq_core::{Duration, Instant, Ring, SecretName};
+use reelq_providers::Reach;
+use reelq_store::Store;
+use secrecy::SecretString;
+use url::Url;
+
+use crate::Error;
+
+pub struct Ports {
+    pub store: Store,
+    pub clock: Arc<dyn Clock>,
+    pub random: Random,
+    pub doorbell: Arc<dyn Doorbell>,
+    pub secrets: Arc<dyn Secrets>,
+    pub reach: Reach,
+}
+
+pub trait Clock: Send + Sync {
+    fn now(&self) -> Instant;
+}
+
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Instant {
+        Instant::from_millis(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64))
+    }
+}
+
+/// A cryptographic generator that a simulation can seed.
+pub struct Random(Mutex<StdRng>);
+
+impl Random {
+    pub fn from_system() -> Self {
+        Self(Mutex::new(StdRng::from_rng(&mut rand::rng())))
+    }
+
+    pub fn from_seed(seed: u64) -> Self {
+        Self(Mutex::new(StdRng::seed_from_u64(seed)))
+    }
+
+    pub fn bytes<const N: usize>(&self) -> [u8; N] {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).random()
+    }
+
+    pub fn number(&self) -> u64 {
+        u64::from_le_bytes(self.bytes())
+    }
+}
+
+#[async_trait]
+pub trait Doorbell: Send + Sync {
+    /// Delivers each ring at its time, or earlier if the wait is too long to arrange. It may lose some.
+    async fn ring(&self, rings: Vec<Ring>, now: Instant);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SecretId {
+    AdminKey,
+    JwtSecret,
+    ProviderKey(SecretName),
+    WebhookSecret(SecretName),
+}
+
+impl SecretId {
+    /// Its name in Secrets Manager, below the stack's prefix.
+    pub fn path(&self) -> String {
+        match self {
+            Self::AdminKey => "admin-key".to_owned(),
+            Self::JwtSecret => "jwt-secret".to_owned(),
+            Self::ProviderKey(name) => format!("api-keys/{name}"),
+            Self::WebhookSecret(name) => format!("webhook-secrets/{name}"),
+        }
+    }
+
+    /// Whether things signed with its previous value are still on their way after a rotation.
+    pub fn outlives_rotation(&self) -> bool {
+        matches!(self, Self::JwtSecret | Self::WebhookSecret(_))
+    }
+}
+
+#[async_trait]
+pub trait Secrets: Send + Sync {
+    /// The current value first. A secret that verifies others may be followed by its previous one.
+    /// Empty if it is not set.
+    async fn values(&self, id: &SecretId) -> Result<Vec<SecretString>, Error>;
+
+    /// Says that the value was refused, so that a cache reads it again soon.
+    fn doubt(&self, _id: &SecretId) {}
+}
+
+#[async_trait]
+pub trait Links: Send + Sync {
+    /// A URL that opens a stored file for `life`, with no header.
+    async fn link(&self, path: &Path, life: Duration) -> Result<Url, Error>;
+}

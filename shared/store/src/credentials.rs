@@ -1,0 +1,64 @@
+//! API keys, stored as digests.
+
+use reelq_core::{Instant, TenantId};
+use serde::{Deserialize, Serialize};
+
+use crate::item::Item;
+use crate::keys::{self, Key, key};
+use crate::table::Range;
+use crate::write::Write;
+use crate::{Page, Store, StoreError};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Credential {
+    pub id: String,
+    pub digest: String,
+    pub holder: Holder,
+    pub created_at: Instant,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Holder {
+    Tenant(TenantId),
+    Operator(String),
+}
+
+impl Credential {
+    /// Where it is found by its secret, and where it is listed.
+    fn keys(&self) -> [Key; 2] {
+        let tenant = match &self.holder {
+            Holder::Tenant(tenant) => Some(tenant),
+            Holder::Operator(_) => None,
+        };
+        [keys::credential(&self.digest), key(keys::credentials(tenant), &self.id)]
+    }
+}
+
+impl Store {
+    pub async fn credential(&self, secret_digest: &str) -> Result<Option<Credential>, StoreError> {
+        self.document(keys::credential(secret_digest)).await
+    }
+
+    /// A tenant's keys, or with `None` the operators'.
+    pub async fn credentials(
+        &self,
+        tenant: Option<&TenantId>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<Credential>, StoreError> {
+        self.list(Range::of(keys::credentials(tenant)).after(after), limit).await?.try_map(|item| item.read())
+    }
+
+    pub async fn add_credential(&self, credential: &Credential) -> Result<(), StoreError> {
+        self.write(credential.keys().map(|key| Write::put(Item::document(key, credential))).into()).await
+    }
+
+    /// False if there is no such key.
+    pub async fn revoke_credential(&self, tenant: Option<&TenantId>, id: &str) -> Result<bool, StoreError> {
+        let Some(credential) = self.document::<Credential>(key(keys::credentials(tenant), id)).await? else {
+            return Ok(false);
+        };
+        self.write(credential.keys().map(Write::delete).into()).await.map(|()| true)
+    }
+}

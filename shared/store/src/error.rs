@@ -1,0 +1,40 @@
+//! What can go wrong with the table, sorted by what the caller should do next.
+
+use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum StoreError {
+    /// A condition failed or a transaction collided. Nothing was written: load and decide again.
+    #[error("lost a race")]
+    Raced,
+    #[error("the slot is taken")]
+    SlotTaken,
+    #[error("the provider job belongs to another task")]
+    JobTaken,
+    /// Throttled, timed out or unreachable. A write may have been applied.
+    #[error("DynamoDB is unavailable: {0}")]
+    Unavailable(String),
+    /// Trying again cannot help: a missing permission or table, or an item that cannot be read.
+    #[error("{0}")]
+    Broken(String),
+}
+
+impl StoreError {
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Raced | Self::Unavailable(_))
+    }
+}
+
+/// Keeps the error's code only, since its message may quote an item.
+impl<E: ProvideErrorMetadata, R> From<SdkError<E, R>> for StoreError {
+    fn from(error: SdkError<E, R>) -> Self {
+        match error.code() {
+            Some("ConditionalCheckFailedException" | "TransactionConflictException") => Self::Raced,
+            Some(code @ ("ValidationException" | "AccessDeniedException" | "ResourceNotFoundException")) => {
+                Self::Broken(format!("DynamoDB refused the request: {code}"))
+            }
+            Some(code) => Self::Unavailable(code.to_owned()),
+            None => Self::Unavailable(error.to_string()),
+        }
+    }
+}

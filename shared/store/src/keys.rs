@@ -1,0 +1,153 @@
+//! Every key in the table. These are a stored format: see `docs/storage.md` before changing one.
+//!
+//! No name can contain `#`, which sorts before every character that a name can contain.
+
+use reelq_core::{
+    Instant, LaneKey, LedgerKind, LedgerRow, LineEntry, PolicyVersion, PoolName, Purse, TaskId, TenantId, UserId,
+    digest,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub pk: String,
+    pub sk: String,
+}
+
+pub fn key(pk: impl Into<String>, sk: impl ToString) -> Key {
+    Key { pk: pk.into(), sk: sk.to_string() }
+}
+
+pub const TENANTS: &str = "TENANTS";
+pub const REVIEW: &str = "REVIEW";
+pub const POLICY: &str = "POLICY";
+pub const POLICY_HISTORY: &str = "POLICY#HISTORY";
+
+// A tenant's items sort so that one short, descending query reads all that an admission needs.
+pub const TENANT: &str = "TENANT";
+pub const RUN: &str = "RUN";
+pub const OUTFLOW: &str = "OUTFLOW";
+pub const CREDIT: &str = "CREDIT";
+pub const BOOKS: &str = "BOOKS#";
+
+pub const JOURNAL: &str = "JOURNAL#";
+
+/// Prefixes of the outflow item's counters.
+pub const STOPPED_WAITING: &str = "w:";
+pub const FINISHED: &str = "f:";
+
+pub fn account(tenant: &TenantId) -> String {
+    format!("TENANT#{tenant}")
+}
+
+pub fn books(tenant: &TenantId, purse: Purse) -> Key {
+    if purse == Purse::CREDIT {
+        key(account(tenant), CREDIT)
+    } else {
+        key(account(tenant), format!("{BOOKS}{:010}", purse.0))
+    }
+}
+
+pub fn tasks(tenant_tag: &str) -> String {
+    format!("TASKS#{tenant_tag}")
+}
+
+pub fn task(id: &TaskId) -> Key {
+    key(tasks(id.tenant_tag()), id)
+}
+
+/// The partition of a task's content and journal.
+pub fn task_parts(id: &TaskId) -> String {
+    format!("TASK#{id}")
+}
+
+pub fn content(id: &TaskId) -> Key {
+    key(task_parts(id), "CONTENT")
+}
+
+/// One item holds all the events of one change, under the last one's number.
+pub fn journal(id: &TaskId, last_seq: u32) -> Key {
+    key(task_parts(id), format!("{JOURNAL}{last_seq:010}"))
+}
+
+pub fn receipt(key_digest: &str) -> Key {
+    key(format!("RECEIPT#{key_digest}"), "RECEIPT")
+}
+
+pub fn user_tasks(tenant: &TenantId, user: &UserId) -> String {
+    format!("USER#{tenant}#{}", digest(&[user.as_str()]))
+}
+
+pub fn backlog(tenant: &TenantId, lane: &LaneKey) -> String {
+    format!("BACKLOG#{tenant}#{}", lane.as_str())
+}
+
+pub fn lines(pool: &PoolName) -> String {
+    format!("LINE#{pool}")
+}
+
+/// What the entries of one line start with, less a final `#`.
+pub fn line(entry: &LineEntry) -> String {
+    format!("{}#{}", entry.class, entry.policy)
+}
+
+pub fn line_entry(entry: &LineEntry) -> Key {
+    key(lines(&entry.pool), format!("{}#{}#{}", line(entry), time(entry.since), entry.task))
+}
+
+pub fn slots(pool: &PoolName) -> String {
+    format!("SLOTS#{pool}")
+}
+
+pub fn slot(pool: &PoolName, number: u32) -> Key {
+    key(slots(pool), format!("{number:05}"))
+}
+
+pub fn health(pool: &PoolName) -> Key {
+    key(format!("POOL#{pool}"), "HEALTH")
+}
+
+pub fn lease(pool: &PoolName) -> Key {
+    key(format!("POOL#{pool}"), "LEASE")
+}
+
+pub fn job(account_and_job: &str) -> Key {
+    key(format!("JOB#{account_and_job}"), "JOB")
+}
+
+pub fn ledger(tenant: &TenantId) -> String {
+    format!("LEDGER#{tenant}")
+}
+
+pub fn ledger_row(row: &LedgerRow) -> Key {
+    let kind = match row.kind {
+        LedgerKind::Hold => "1-hold",
+        LedgerKind::Charge => "2-charge",
+        LedgerKind::Release => "2-release",
+        LedgerKind::Refund => "3-refund",
+        LedgerKind::Credit => "0-credit",
+    };
+    let subject =
+        row.task.as_ref().map_or_else(|| digest(&[row.reference.as_deref().unwrap_or("")]), TaskId::to_string);
+    key(ledger(&row.tenant), format!("{}#{subject}#{kind}", time(row.at)))
+}
+
+pub fn current_policy() -> Key {
+    key(POLICY, "CURRENT")
+}
+
+pub fn policy_version(version: &PolicyVersion) -> Key {
+    key(POLICY, format!("VERSION#{version}"))
+}
+
+pub fn credential(secret_digest: &str) -> Key {
+    key(format!("APIKEY#{secret_digest}"), "APIKEY")
+}
+
+/// A tenant's keys, or with `None` the operators'.
+pub fn credentials(tenant: Option<&TenantId>) -> String {
+    tenant.map_or_else(|| "APIKEYS".to_owned(), |tenant| format!("APIKEYS#{tenant}"))
+}
+
+pub fn time(at: Instant) -> String {
+    format!("{:014}", at.millis().max(0))
+}

@@ -1,0 +1,20 @@
+//! reelq's one DynamoDB table. `keys.rs` lists what it holds, and [`Store::commit`] writes a change.
+
+mod commit;
+mod credentials;
+mod error;
+mod item;
+mod keys;
+mod policies;
+mod pools;
+mod table;
+mod tasks;
+mod tenants;
+mod write;
+
+pub use credentials::{Credential, Holder};
+pub use error::StoreError;
+pub use policies::{Activation, StoredPolicy};
+pub use pools::{LinePage, LineStart};
+pub use table::{Page, Store};
+pub use tasks::{DUE_SHARDS, Due};

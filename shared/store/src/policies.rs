@@ -1,0 +1,53 @@
+//! Policy versions, and which of them is current.
+
+use reelq_core::{Instant, Policy, PolicyVersion};
+use serde::{Deserialize, Serialize};
+
+use crate::item::Item;
+use crate::keys::{self, key};
+use crate::table::Range;
+use crate::write::Write;
+use crate::{Page, Store, StoreError};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoredPolicy {
+    /// With every default spelled out, so a later release's defaults cannot change this version.
+    pub policy: Policy,
+    /// The file as it was written.
+    pub source: String,
+}
+
+/// One occasion on which a version became current.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Activation {
+    pub number: u64,
+    pub version: PolicyVersion,
+    pub at: Instant,
+    pub by: String,
+}
+
+impl Store {
+    pub async fn current_activation(&self) -> Result<Option<Activation>, StoreError> {
+        self.document(keys::current_policy()).await
+    }
+
+    pub async fn policy(&self, version: &PolicyVersion) -> Result<Option<StoredPolicy>, StoreError> {
+        self.document(keys::policy_version(version)).await
+    }
+
+    /// Newest first.
+    pub async fn activations(&self, after: Option<&str>, limit: usize) -> Result<Page<Activation>, StoreError> {
+        self.list(Range::of(keys::POLICY_HISTORY).descending().after(after), limit).await?.try_map(|item| item.read())
+    }
+
+    /// Makes a version current in place of activation `number - 1`, and stores it if it is `new`.
+    pub async fn activate(&self, activation: &Activation, new: Option<&StoredPolicy>) -> Result<(), StoreError> {
+        let history = key(keys::POLICY_HISTORY, format!("{:010}", activation.number));
+        let mut writes = vec![
+            Write::revise(Item::document(keys::current_policy(), activation), activation.number),
+            Write::put(Item::document(history, activation)),
+        ];
+        writes.extend(new.map(|new| Write::create(Item::document(keys::policy_version(&activation.version), new))));
+        self.write(writes).await
+    }
+}

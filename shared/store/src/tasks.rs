@@ -1,0 +1,161 @@
+//! Reading tasks, their parts and the lists that they are on; and deleting them.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use reelq_core::{Content, Event, Instant, LaneKey, Policy, Receipt, Task, TaskId, TenantId, Timer, UserId};
+
+use crate::commit::listings;
+use crate::item::{Item, number, text};
+use crate::table::{DUE_INDEX, Range};
+use crate::write::Write;
+use crate::{Page, Store, StoreError, keys};
+
+/// Each partition of the index takes 1,000 writes a second, and a poll makes two.
+pub const DUE_SHARDS: u8 = 4;
+
+/// The kinds of entry in the sparse index `due`.
+#[derive(Clone, Copy, Debug)]
+pub enum Due {
+    Task(Timer),
+    /// Tenants that have a backlog. This kind has one shard.
+    Backlog,
+}
+
+impl Due {
+    pub(crate) fn partition(self, shard: u8) -> String {
+        let kind = match self {
+            Self::Task(Timer::StartDeadline) => "start",
+            Self::Task(Timer::Provider) => "provider",
+            Self::Task(Timer::Copy) => "copy",
+            Self::Task(Timer::Retention) => "retention",
+            Self::Backlog => "backlog",
+        };
+        format!("{kind}#{shard}")
+    }
+
+    /// Start deadlines are sharded by tenant, since each tenant's are cleared by one writer at a time.
+    pub(crate) fn partition_of(self, id: &TaskId) -> String {
+        let spread = if matches!(self, Self::Task(Timer::StartDeadline)) { id.tenant_tag() } else { id.as_str() };
+        let last_digit = spread.chars().next_back().and_then(|digit| digit.to_digit(16)).unwrap_or(0);
+        self.partition(last_digit as u8 % DUE_SHARDS)
+    }
+}
+
+impl Store {
+    pub async fn task(&self, id: &TaskId) -> Result<Option<Task>, StoreError> {
+        self.document(keys::task(id)).await
+    }
+
+    /// In the order given, less any that no longer exist.
+    pub async fn tasks(&self, ids: Vec<TaskId>) -> Result<Vec<Task>, StoreError> {
+        let loads = stream::iter(ids).map(|id| async move { self.task(&id).await }).buffered(25);
+        Ok(loads.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
+    }
+
+    pub async fn content(&self, id: &TaskId) -> Result<Content, StoreError> {
+        Ok(self.document(keys::content(id)).await?.unwrap_or_default())
+    }
+
+    pub async fn receipt(&self, key_digest: &str) -> Result<Option<Receipt>, StoreError> {
+        self.document(keys::receipt(key_digest)).await
+    }
+
+    /// Up to `limit` events after number `after`, oldest first.
+    pub async fn journal(&self, id: &TaskId, after: u32, limit: usize) -> Result<Page<Event>, StoreError> {
+        let (low, high) = (keys::journal(id, after.saturating_add(1)), keys::journal(id, u32::MAX));
+        let mut rows = Vec::new();
+        for item in self.query(Range::of(low.pk).between(low.sk, high.sk), limit + 1).await?.rows {
+            rows.extend(item.read::<Vec<Event>>()?.into_iter().filter(|event| event.seq > after));
+        }
+        let next = (rows.len() > limit).then(|| rows[limit - 1].seq.to_string());
+        rows.truncate(limit);
+        Ok(Page { rows, next })
+    }
+
+    /// A tenant's tasks, or one user's, newest first.
+    pub async fn tasks_of(
+        &self,
+        tenant: &TenantId,
+        user: Option<&UserId>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<Task>, StoreError> {
+        let newest = |partition: String| Range::of(partition).descending().after(after);
+        match user {
+            Some(user) => self.listed_tasks(newest(keys::user_tasks(tenant, user)), limit).await,
+            None => self.list(newest(keys::tasks(&tenant.tag())), limit).await?.try_map(|item| item.read()),
+        }
+    }
+
+    /// The tasks that need a person, oldest first.
+    pub async fn review(&self, after: Option<&str>, limit: usize) -> Result<Page<Task>, StoreError> {
+        let mut page = self.listed_tasks(Range::of(keys::REVIEW).after(after), limit).await?;
+        page.rows.retain(|task| task.review.is_some());
+        Ok(page)
+    }
+
+    /// Counts the review list, up to `most`.
+    pub async fn review_count(&self, most: usize) -> Result<usize, StoreError> {
+        Ok(self.query(Range::of(keys::REVIEW), most).await?.rows.len())
+    }
+
+    /// The first `count` tasks of a lane's backlog. Fewer means that there are no more.
+    pub async fn backlog(&self, tenant: &TenantId, lane: &LaneKey, count: usize) -> Result<Vec<Task>, StoreError> {
+        let pointers = self.query(Range::of(keys::backlog(tenant, lane)), count).await?.rows;
+        let tasks = self.tasks(pointers.iter().map(Item::target).collect::<Result<_, _>>()?).await?;
+        let unmoved = tasks.iter().filter(|task| task.stage == reelq_core::Stage::Backlog).count();
+        if unmoved == pointers.len() { Ok(tasks) } else { Err(StoreError::Raced) }
+    }
+
+    /// Up to `most` tasks whose timer has passed, earliest first. The index lags, so this only suggests.
+    pub async fn due_tasks(
+        &self,
+        timer: Timer,
+        shard: u8,
+        now: Instant,
+        most: usize,
+    ) -> Result<Vec<TaskId>, StoreError> {
+        self.due(Due::Task(timer), shard, now, most).await?.iter().map(Item::target).collect()
+    }
+
+    pub(crate) async fn due(&self, kind: Due, shard: u8, now: Instant, most: usize) -> Result<Vec<Item>, StoreError> {
+        let request = self.client.query().table_name(&self.table).index_name(DUE_INDEX);
+        let request = request
+            .key_condition_expression("due_pk = :pk AND due_at <= :now")
+            .expression_attribute_values(":pk", text(kind.partition(shard)))
+            .expression_attribute_values(":now", number(now.millis()));
+        let (mut items, mut start) = (Vec::new(), None);
+        loop {
+            let wanted = i32::try_from(most - items.len()).ok();
+            let reply = Box::pin(request.clone().set_exclusive_start_key(start).set_limit(wanted).send()).await?;
+            items.extend(reply.items.unwrap_or_default().into_iter().map(Item));
+            start = reply.last_evaluated_key;
+            if start.is_none() || items.len() >= most {
+                return Ok(items);
+            }
+        }
+    }
+
+    pub async fn replace_content(&self, id: &TaskId, content: &Content) -> Result<(), StoreError> {
+        let key = keys::content(id);
+        let write =
+            if *content == Content::default() { Write::delete(key) } else { Write::put(Item::document(key, content)) };
+        self.write(vec![write]).await
+    }
+
+    /// Deletes a finished task and all that refers to it, except the ledger.
+    /// The task goes last, so an interrupted deletion is found again.
+    pub async fn delete_task(&self, task: &Task, policy: &Policy) -> Result<(), StoreError> {
+        for parts in self.query(Range::of(keys::task_parts(&task.id)), usize::MAX).await?.rows.chunks(100) {
+            self.write(parts.iter().map(|part| Write::delete(part.key())).collect()).await?;
+        }
+        let jobs = task.jobs(policy).into_iter().map(|job| keys::job(&job));
+        let others = listings(task).into_iter().map(|item| item.key()).chain(jobs).chain([keys::receipt(&task.key)]);
+        self.write(others.map(Write::delete).chain([Write::delete(keys::task(&task.id)).at_rev(task.rev)]).collect())
+            .await
+    }
+
+    async fn listed_tasks(&self, pointers: Range, limit: usize) -> Result<Page<Task>, StoreError> {
+        let ids = self.list(pointers, limit).await?.try_map(|item| item.target())?;
+        Ok(Page { rows: self.tasks(ids.rows).await?, next: ids.next })
+    }
+}

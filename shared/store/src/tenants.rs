@@ -1,0 +1,80 @@
+//! Reading tenants, their counters and their ledger.
+
+use std::collections::BTreeMap;
+
+use reelq_core::{Account, Books, Instant, LedgerRow, Money, Outflow, Purse, Run, Tenant, TenantId};
+
+use crate::item::Item;
+use crate::keys::{self, key};
+use crate::table::Range;
+use crate::{Due, Page, Store, StoreError};
+
+impl Store {
+    pub async fn tenant(&self, id: &TenantId) -> Result<Option<Tenant>, StoreError> {
+        self.document(key(keys::account(id), keys::TENANT)).await
+    }
+
+    /// The tenant, its counters, its credit and its latest books, in one read.
+    pub async fn account(&self, id: &TenantId) -> Result<Option<Account>, StoreError> {
+        self.account_items(id, 5).await
+    }
+
+    /// The same with the books of every period.
+    pub async fn whole_account(&self, id: &TenantId) -> Result<Option<Account>, StoreError> {
+        self.account_items(id, usize::MAX).await
+    }
+
+    pub async fn tenant_ids(&self, after: Option<&str>, limit: usize) -> Result<Page<TenantId>, StoreError> {
+        self.list(Range::of(keys::TENANTS).after(after), limit).await?.try_map(|item| item.target())
+    }
+
+    /// From the index, which lags.
+    pub async fn tenants_with_backlog(&self) -> Result<Vec<TenantId>, StoreError> {
+        let id = |item: &Item| {
+            let id = item.text("pk").split_once('#').and_then(|(_, id)| id.parse().ok());
+            id.ok_or_else(|| item.broken("is not a tenant"))
+        };
+        self.due(Due::Backlog, 0, Instant::default(), usize::MAX).await?.iter().map(id).collect()
+    }
+
+    /// The rows from `from` up to, but not including, `to`.
+    pub async fn ledger(
+        &self,
+        tenant: &TenantId,
+        (from, to): (Instant, Instant),
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<LedgerRow>, StoreError> {
+        let range = Range::of(keys::ledger(tenant)).between(keys::time(from), keys::time(to)).after(after);
+        self.list(range, limit).await?.try_map(|item| item.read())
+    }
+
+    async fn account_items(&self, id: &TenantId, limit: usize) -> Result<Option<Account>, StoreError> {
+        let (mut tenant, mut run, mut outflow, mut books) = (None, Run::default(), Outflow::default(), BTreeMap::new());
+        for item in self.query(Range::of(keys::account(id)).descending(), limit).await?.rows {
+            match item.text("sk") {
+                keys::TENANT => tenant = Some(item.read()?),
+                keys::RUN => run = Run { active: item.count("running"), claims: item.count("claims") },
+                keys::OUTFLOW => outflow = read_outflow(&item),
+                keys::CREDIT => books.extend([(Purse::CREDIT, read_books(&item))]),
+                other => {
+                    let period = other.strip_prefix(keys::BOOKS).and_then(|number| number.parse().ok());
+                    books.insert(Purse(period.ok_or_else(|| item.broken("is of no known kind"))?), read_books(&item));
+                }
+            }
+        }
+        Ok(tenant.map(|tenant| Account { tenant, run, outflow, books }))
+    }
+}
+
+fn read_outflow(item: &Item) -> Outflow {
+    Outflow {
+        stopped_waiting: item.counts(keys::STOPPED_WAITING).map(|(cohort, count)| (cohort.to_owned(), count)).collect(),
+        finished: item.counts(keys::FINISHED).filter_map(|(class, count)| Some((class.parse().ok()?, count))).collect(),
+    }
+}
+
+fn read_books(item: &Item) -> Books {
+    let amount = |name| Money::from_millionths(item.count(name));
+    Books { charged: amount("charged"), released: amount("released"), refunded: amount("refunded") }
+}
