@@ -11,7 +11,6 @@ use reelq_engine::Doorbell;
 
 use crate::{Error, variable};
 
-const LONGEST_DELAY_SECONDS: u64 = 900;
 const BATCH: usize = 10;
 
 pub struct Sqs {
@@ -38,8 +37,8 @@ impl Sqs {
 }
 
 fn entry(index: usize, ring: &Ring, now: Instant) -> Option<SendMessageBatchRequestEntry> {
-    let delay = ring.at.map_or(0, |at| at.since(now).millis().div_ceil(1000).min(LONGEST_DELAY_SECONDS));
-    let entry = SendMessageBatchRequestEntry::builder().id(index.to_string()).delay_seconds(delay as i32);
+    let entry =
+        SendMessageBatchRequestEntry::builder().id(index.to_string()).delay_seconds(ring.delay_seconds(now) as i32);
     entry.message_body(serde_json::to_string(ring).ok()?).build().ok()
 }
 

@@ -1,1 +1,19 @@
+//! A deterministic simulation of a whole deployment: the real routes, engine, store, provider adapters and
+//! `aws-sdk-dynamodb`, in virtual time, among stand-ins that fail as the real services do.
 
+mod auditor;
+mod chaos;
+mod client;
+mod dynamo;
+mod lambda;
+mod mirror;
+pub mod policy;
+mod provider;
+pub mod storm;
+mod world;
+
+pub use chaos::{Chaos, Faults, sleep_ms};
+pub use client::{ADMIN_KEY, Client, JWT_SECRET, Reply};
+pub use dynamo::{Trap, Usage};
+pub use provider::{PROVIDER_KEY, Trouble, WEBHOOK_SECRET};
+pub use world::{World, simulate};

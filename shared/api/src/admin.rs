@@ -2,11 +2,14 @@
 
 mod keys;
 mod policy;
+mod review;
 mod tenants;
 
 use axum::Router;
 use reelq_engine::Engine;
 
 pub fn router() -> Router<Engine> {
-    [keys::router(), policy::router(), tenants::router()].into_iter().fold(Router::new(), Router::merge)
+    [keys::router(), policy::router(), review::router(), tenants::router()]
+        .into_iter()
+        .fold(Router::new(), Router::merge)
 }

@@ -37,6 +37,11 @@ impl Ring {
         Self { target: Target::Pool(pool), at: Some(at) }
     }
 
+    /// The delay to ask SQS for: whole seconds, never early, and at most its limit of 900.
+    pub fn delay_seconds(&self, now: Instant) -> u64 {
+        self.at.map_or(0, |at| at.since(now).millis().div_ceil(1000).min(900))
+    }
+
     pub fn queue(&self) -> Queue {
         match self.target {
             Target::Pool(_) => Queue::Dispatch,

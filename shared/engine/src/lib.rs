@@ -15,6 +15,7 @@ mod policies;
 mod ports;
 mod reconcile;
 mod retry;
+mod review;
 mod tenants;
 mod videos;
 

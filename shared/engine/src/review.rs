@@ -1,0 +1,38 @@
+//! An operator's decisions about single tasks.
+
+use reelq_core::{Actor, Change, Resolution, Task, TaskId};
+
+use crate::retry::{Patience, persist};
+use crate::{Engine, Error};
+
+impl Engine {
+    /// Settles a task on the review list.
+    pub async fn resolve(&self, id: &TaskId, resolution: &Resolution, operator: &Actor) -> Result<Task, Error> {
+        let mut offered = None;
+        persist!(self, Patience::REQUEST, self.resolve_once(id, resolution, operator, &mut offered).await)
+    }
+
+    /// `offered` is the journal number of a decision whose reply may have been lost. If that decision stands, it
+    /// must not be made again: the task may be back on the list for a new reason.
+    async fn resolve_once(
+        &self,
+        id: &TaskId,
+        resolution: &Resolution,
+        operator: &Actor,
+        offered: &mut Option<u32>,
+    ) -> Result<Task, Error> {
+        let task = self.task(id).await?;
+        if let Some(seq) = *offered
+            && self.store().journal(id, seq - 1, 1).await?.rows.iter().any(|event| event.actor == *operator)
+        {
+            return Ok(task);
+        }
+        let (account, policy) = futures::try_join!(self.account(&task.tenant), self.current_policy())?;
+        let (lane, next_seq, mut draft) = (task.lane(), task.events + 1, self.draft(task, operator.clone()).await?);
+        draft.resolve(resolution, &account, policy.plan(&account.tenant.plan)?)?;
+        let mut change: Change = self.lane_change(account.tenant, &lane, vec![draft]).await?;
+        *offered = Some(next_seq);
+        self.commit(&mut change).await?;
+        Ok(change.tasks.swap_remove(0).after)
+    }
+}

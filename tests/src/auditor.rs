@@ -1,0 +1,227 @@
+//! Checks the eight promises against what clients and the provider saw. `mirror.rs` watches limits as they are used.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use object_store::ObjectStoreExt;
+use reelq_core::{Duration, Gate, Instant, LedgerKind, Money, Stage, State, Task};
+use reelq_engine::Videos;
+use reelq_sandbox::{Job, Outcome, Sandbox, Script};
+use serde_json::Value;
+
+use crate::chaos::lock;
+use crate::{ADMIN_KEY, Faults, JWT_SECRET, PROVIDER_KEY, WEBHOOK_SECRET, World, sleep_ms};
+
+impl World {
+    /// The calm phase: faults stop, an operator clears the review list, and everything must end. Then the audit.
+    pub async fn settle(self: &Arc<Self>) {
+        *self.chaos.faults() = Faults::default();
+        self.lambda.configure(|settings| *settings = Default::default());
+        self.provider.script_all(|_| Script::renders_in(Duration::seconds(3)));
+        self.finish("[slow]", Outcome::Succeeded);
+        let until = self.chaos.now() + Duration::hours(3);
+        while self.unfinished_count() > 0 && self.chaos.now() < until && self.chaos.violations().is_empty() {
+            sleep_ms(10_000).await;
+            self.work_the_review_list(false).await;
+        }
+        for task in self.unfinished() {
+            self.chaos.require(false, || format!("never settled: {task:?}"));
+        }
+        self.audit_tasks().await;
+        self.audit_tenants().await;
+        self.audit_log();
+    }
+
+    /// Settles each task whose jobs have ended, as a careful operator would; or, if `rash`, in any of the four ways.
+    pub(crate) async fn work_the_review_list(self: &Arc<Self>, rash: bool) {
+        if self.unfinished().iter().all(|task| task.review.is_none()) {
+            return;
+        }
+        for listed in self.admin().list("/admin/v1/review").await {
+            let id = listed["id"].as_str().unwrap_or("");
+            let Some(prompt) = lock(&self.receipts).tasks.get(id).cloned() else { continue };
+            let bills = self.bills(&prompt);
+            if bills.iter().any(|job| job.ends > self.chaos.now()) {
+                continue;
+            }
+            let task = self.stored(id);
+            let job = bills.last().filter(|job| job.provider == self.provider_of(&task)).map(|job| job.id.as_str());
+            let action = if rash { self.chaos.choose(&["attach", "release", "charge", "resubmit"]) } else { "attach" };
+            let action = if action == "attach" && job.is_none() { "release" } else { action };
+            self.admin().resolve(id, action, job.filter(|_| action == "attach")).await;
+        }
+    }
+
+    fn provider_of(&self, task: &Task) -> reelq_core::ProviderKind {
+        lock(&self.table.mirror).policy().expect("a policy").pools[&task.pool].provider
+    }
+
+    /// Notes any task that could start or take a place, and still has not after `patience`.
+    pub(crate) async fn watch_for_idleness(self: Arc<Self>, patience: Duration) {
+        let mut ready_since = BTreeMap::<(String, u64), Instant>::new();
+        loop {
+            sleep_ms(1000).await;
+            let (now, mut stuck) = (self.chaos.now(), self.movable_tasks());
+            stuck.retain(|task| task.stage == Stage::Backlog || self.gate(task) == Gate::Open);
+            ready_since = stuck
+                .iter()
+                .map(|task| (task.id.to_string(), task.rev))
+                .map(|key| (key.clone(), *ready_since.get(&key).unwrap_or(&now)))
+                .collect();
+            if let Some(((id, _), _)) = ready_since.iter().find(|(_, since)| now.since(**since) > patience) {
+                return self
+                    .chaos
+                    .require(false, || format!("could have moved on for {patience}: {:?}", self.stored(id)));
+            }
+        }
+    }
+
+    fn gate(&self, task: &Task) -> Gate {
+        let key =
+            serde_json::json!({ "Key": { "pk": { "S": format!("POOL#{}", task.pool) }, "sk": { "S": "HEALTH" } } });
+        let health = self.table.directly("GetItem", key)["Item"]["doc"]["S"]
+            .as_str()
+            .and_then(|doc| serde_json::from_str(doc).ok());
+        health.map_or(Gate::Open, |health: reelq_core::PoolHealth| health.gate(self.chaos.now()))
+    }
+
+    fn movable_tasks(&self) -> Vec<Task> {
+        let (mirror, now) = (lock(&self.table.mirror), self.chaos.now());
+        let count =
+            |counts: &dyn Fn(&Task) -> bool| mirror.unfinished.values().filter(|other| counts(other)).count() as u32;
+        let can_move = |task: &&Task| {
+            let (Some(policy), Some(tenant)) = (mirror.policy(), mirror.tenant(&task.tenant)) else { return false };
+            let (max_active, is_mine) =
+                (policy.plans[&tenant.plan].max_active, |other: &Task| other.tenant == task.tenant);
+            if task.stage == Stage::Backlog {
+                return count(&|other| is_mine(other) && other.state() == State::Queued && other.lane() == task.lane())
+                    == 0;
+            }
+            task.line_entry().is_some_and(|entry| entry.may_start(now))
+                && !tenant.suspended
+                && count(&|other| other.slot.is_some() && is_mine(other)) < max_active
+                && count(&|other| other.slot.is_some() && other.pool == task.pool) < policy.pools[&task.pool].slots
+        };
+        mirror.unfinished.values().filter(can_move).cloned().collect()
+    }
+
+    async fn audit_tasks(&self) {
+        let (chaos, receipts) = (&self.chaos, std::mem::take(&mut *lock(&self.receipts)));
+        let mut bills = BTreeMap::<String, Vec<Job>>::new();
+        self.provider
+            .sandbox()
+            .jobs
+            .values()
+            .for_each(|job| bills.entry(job.prompt.clone()).or_default().push(job.clone()));
+        let stored = self.unfinished_count() + lock(&self.table.mirror).finished.len();
+        chaos.require(stored == receipts.tasks.len(), || {
+            format!("{stored} tasks are stored, and {} acknowledged", receipts.tasks.len())
+        });
+        for id in &receipts.confirmed_cancels {
+            chaos.require(self.state(id) == "cancelled", || {
+                format!("{id} was reported cancelled, and is {}", self.state(id))
+            });
+        }
+        for (id, prompt) in &receipts.tasks {
+            let (task, jobs) = (self.stored(id), bills.remove(prompt).unwrap_or_default());
+            let ordered = |action: &str| {
+                receipts.decisions.get(id).map_or(0, |all| all.iter().filter(|one| *one == action).count())
+            };
+            chaos.require(jobs.len() <= 1 + ordered("resubmit"), || format!("{id} was billed {} times", jobs.len()));
+            let is_sent =
+                |job: &Job| job.request["duration"] == task.seconds || job.request["input"]["duration"] == task.seconds;
+            chaos.require(jobs.iter().all(is_sent), || format!("{id} was sent with another length than was priced"));
+            if task.state() == State::Ready {
+                let is_shown = jobs.last().is_some_and(|job| job.provider == self.provider_of(&task));
+                chaos.require(is_shown, || format!("{id} was made by another model than it shows"));
+                self.audit_video(&task, &jobs).await;
+            } else if ordered("resubmit") + ordered("release") + ordered("charge") == 0 {
+                chaos.require(task.charged().is_zero(), || format!("{id} is charged without a video"));
+                let paid_for = jobs.iter().any(|job| job.outcome == Outcome::Succeeded);
+                chaos.require(!paid_for, || format!("{id} is {:?}, though its job made a video", task.state()));
+                let truly_cancelled = jobs.iter().all(|job| job.outcome == Outcome::Cancelled);
+                chaos.require(task.state() != State::Cancelled || truly_cancelled, || {
+                    format!("{id} is cancelled, but its job was not")
+                });
+            }
+        }
+        chaos.require(bills.is_empty(), || format!("billed without a task: {:?}", bills.keys()));
+    }
+
+    async fn audit_video(&self, task: &Task, jobs: &[Job]) {
+        if task.result_until(self.chaos.now() + Duration::minutes(1)).is_ok() {
+            let stored = async { self.videos.get(&Videos::path(&task.id)).await.ok()?.bytes().await.ok() }.await;
+            let is_own =
+                jobs.iter().any(|job| job.outcome == Outcome::Succeeded && stored == Some(Sandbox::video(&job.id)));
+            self.chaos.require(is_own, || format!("{} is ready without its own whole video", task.id));
+        }
+    }
+
+    async fn audit_tenants(self: &Arc<Self>) {
+        let (chaos, store, tenants) = (&self.chaos, self.engine().store(), lock(&self.tenants).clone());
+        let tasks: Vec<Task> = lock(&self.table.mirror).finished.values().cloned().collect();
+        for name in tenants.keys() {
+            let id = name.parse().expect("a tenant id");
+            let account = store.whole_account(&id).await.expect("calm").expect("a tenant");
+            let mine: Vec<&Task> = tasks.iter().filter(|task| task.tenant == id).collect();
+            let unfinished: u64 = account.tenant.admitted.keys().map(|class| account.unfinished(class)).sum();
+            let left = (account.run.active, account.waiting(), unfinished, account.tenant.lanes.len());
+            chaos.require(left == (0, 0, 0, 0), || {
+                format!("{name} is left with active, waiting, unfinished, lanes: {left:?}")
+            });
+            let held = account.balance(chaos.now()).held + account.credit().held;
+            chaos.require(held.is_zero(), || format!("{name} still has {held} held"));
+            let spent: Money = account.books.values().map(|books| books.charged.less(books.refunded)).sum();
+            let charged: Money = mine.iter().map(|task| task.charged()).sum();
+            chaos.require(spent == charged, || format!("{name} has spent {spent} on tasks that cost {charged}"));
+
+            let all_time = (Instant::default(), chaos.now() + Duration::days(1));
+            let ledger = store.ledger(&id, all_time, None, usize::MAX - 1).await.expect("calm").rows;
+            for task in &mine {
+                let mut kinds: Vec<_> =
+                    ledger.iter().filter(|row| row.task.as_ref() == Some(&task.id)).map(|row| row.kind).collect();
+                kinds.sort();
+                let is_right = match kinds[..] {
+                    [LedgerKind::Hold, LedgerKind::Charge] => task.charged() == task.hold.amount,
+                    [LedgerKind::Hold, LedgerKind::Release]
+                    | [LedgerKind::Hold, LedgerKind::Charge, LedgerKind::Refund] => task.charged().is_zero(),
+                    _ => false,
+                };
+                chaos.require(is_right, || format!("{} has the ledger rows {kinds:?}", task.id));
+            }
+            for (task, (_, key)) in mine.iter().zip(tenants.iter().filter(|(other, _)| *other != name).take(2)) {
+                let status =
+                    self.client(key).call("GET", &format!("/v1/tasks/{}/result", task.id), Value::Null).await.status;
+                chaos.require(status == 404, || format!("a stranger got {status} for {}", task.id));
+            }
+        }
+        let pools: Vec<_> =
+            lock(&self.table.mirror).policy().map(|policy| policy.pools.keys().cloned().collect()).unwrap_or_default();
+        for pool in pools {
+            let (slots, line) = (
+                store.slots(&pool).await.expect("calm"),
+                store.line(&pool, reelq_store::LineStart::First, 1).await.expect("calm"),
+            );
+            chaos.require(slots.is_empty() && line.entries.is_empty(), || {
+                format!("{pool} is left with {slots:?} and {:?}", line.entries)
+            });
+        }
+    }
+
+    fn audit_log(&self) {
+        let (log, keys) = (self.log(), lock(&self.tenants).values().cloned().collect::<Vec<_>>());
+        let secrets = [
+            PROVIDER_KEY,
+            WEBHOOK_SECRET,
+            ADMIN_KEY,
+            JWT_SECRET,
+            "private-words",
+            "sandbox-link-token",
+            "presigned-secret",
+            "v1,",
+        ];
+        for private in secrets.into_iter().chain(keys.iter().map(String::as_str)) {
+            self.chaos.require(!log.contains(private), || format!("the log holds {private:?}"));
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Virtual time, the seeded source of every choice, and how often things go wrong.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use reelq_core::{Duration, Instant};
+use reelq_engine::Clock;
+
+/// 2027-01-31T23:58:00Z: a day and a month both end two minutes in.
+const START: Instant = Instant::from_millis(1_801_439_880_000);
+
+/// Probabilities, for each call or message. Latency and transaction conflicts are always on.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Faults {
+    pub throttled: f64,
+    pub reply_lost: f64,
+    pub index_stale: f64,
+    pub page_short: f64,
+    pub ring_lost: f64,
+    pub ring_late: f64,
+    pub ring_repeated: f64,
+    pub death: f64,
+    /// An invocation freezes for seconds between two steps.
+    pub stall: f64,
+    pub sweep_irregular: f64,
+    pub unreachable: f64,
+    pub submit_reply_lost: f64,
+    pub status_garbled: f64,
+    pub download_broken: f64,
+    pub callback_lost: f64,
+    pub callback_late: f64,
+    pub callback_repeated: f64,
+}
+
+pub struct Chaos {
+    began: tokio::time::Instant,
+    rng: Mutex<fastrand::Rng>,
+    faults: Mutex<Faults>,
+    trace: Mutex<DefaultHasher>,
+    violations: Mutex<Vec<String>>,
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+pub async fn sleep_ms(millis: u64) {
+    tokio::time::sleep(Duration::from_millis(millis).std()).await;
+}
+
+impl Chaos {
+    pub(crate) fn new(seed: u64) -> Self {
+        let rng = Mutex::new(fastrand::Rng::with_seed(seed));
+        Self {
+            began: tokio::time::Instant::now(),
+            rng,
+            faults: Mutex::default(),
+            trace: Mutex::default(),
+            violations: Mutex::default(),
+        }
+    }
+
+    /// The true time, which no function's clock need show.
+    pub fn now(&self) -> Instant {
+        START + Duration::from_millis(self.began.elapsed().as_millis() as u64)
+    }
+
+    pub fn faults(&self) -> MutexGuard<'_, Faults> {
+        lock(&self.faults)
+    }
+
+    pub fn strikes(&self, fault: impl FnOnce(&Faults) -> f64) -> bool {
+        let probability = fault(&self.faults());
+        self.chance(probability)
+    }
+
+    pub fn chance(&self, probability: f64) -> bool {
+        probability > 0.0 && lock(&self.rng).f64() < probability
+    }
+
+    pub fn between(&self, low: u64, high: u64) -> u64 {
+        lock(&self.rng).u64(low..=high)
+    }
+
+    pub fn choose<T: Clone>(&self, among: &[T]) -> T {
+        among[self.between(0, among.len() as u64 - 1) as usize].clone()
+    }
+
+    /// Adds an event to the digest by which two runs are compared.
+    pub(crate) fn record(&self, event: impl Hash) {
+        (self.now(), event).hash(&mut *lock(&self.trace));
+    }
+
+    pub fn trace(&self) -> u64 {
+        lock(&self.trace).finish()
+    }
+
+    /// Notes a broken promise. The run goes on, and fails at its end.
+    pub fn require(&self, holds: bool, violation: impl FnOnce() -> String) {
+        if !holds {
+            lock(&self.violations).push(format!("{}: {}", self.now(), violation()));
+        }
+    }
+
+    pub fn violations(&self) -> Vec<String> {
+        lock(&self.violations).clone()
+    }
+}
+
+pub(crate) struct SkewedClock {
+    pub chaos: Arc<Chaos>,
+    pub skew_ms: i64,
+}
+
+impl Clock for SkewedClock {
+    fn now(&self) -> Instant {
+        Instant::from_millis(self.chaos.now().millis() + self.skew_ms)
+    }
+}
+
+impl aws_smithy_async::time::TimeSource for SkewedClock {
+    fn now(&self) -> std::time::SystemTime {
+        std::time::UNIX_EPOCH + std::time::Duration::from_millis(Clock::now(self).millis() as u64)
+    }
+}
+
+impl std::fmt::Debug for SkewedClock {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "SkewedClock({})", self.skew_ms)
+    }
+}

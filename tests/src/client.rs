@@ -1,0 +1,181 @@
+//! A client of the simulated deployment. What it is told goes into the auditor's books.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::body::Body;
+use http::{HeaderMap, Request};
+use serde_json::{Value, json};
+use tower::ServiceExt;
+
+use crate::chaos::lock;
+use crate::lambda::HTTP_TIMEOUT;
+use crate::{World, sleep_ms};
+
+pub const ADMIN_KEY: &str = "simulated-admin-key-0123456789abcdef";
+pub const JWT_SECRET: &str = "simulated-jwt-secret-0123456789abcdef";
+
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) world: Arc<World>,
+    pub token: String,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    /// A string if it was not JSON.
+    pub body: Value,
+}
+
+/// What clients and operators saw and did.
+#[derive(Default)]
+pub(crate) struct Receipts {
+    /// The prompt of each acknowledged task.
+    pub tasks: BTreeMap<String, String>,
+    pub confirmed_cancels: Vec<String>,
+    /// The actions that an operator asked for on each task, whether or not the answer came.
+    pub decisions: BTreeMap<String, Vec<String>>,
+}
+
+impl Reply {
+    /// The status and the problem's code.
+    pub fn refusal(&self) -> (u16, &str) {
+        (self.status, self.body["code"].as_str().unwrap_or(""))
+    }
+
+    pub fn text(&self, field: &str) -> String {
+        self.body[field].as_str().unwrap_or_else(|| panic!("no `{field}` in {} {}", self.status, self.body)).to_owned()
+    }
+}
+
+impl World {
+    /// One request through API Gateway. A function that dies gives a 502.
+    pub async fn send(&self, request: Request<Body>) -> Reply {
+        self.lambda.count(|traffic| traffic.http_requests += 1);
+        let answering = self.lambda.any_copy().routes.clone().oneshot(request);
+        let Some(Ok(response)) = self.lambda.invoke(HTTP_TIMEOUT, None, answering).await else {
+            return Reply { status: 502, headers: HeaderMap::new(), body: Value::Null };
+        };
+        let (parts, body) = response.into_parts();
+        let bytes = axum::body::to_bytes(body, usize::MAX).await.expect("a whole body");
+        let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+        self.chaos.require(parts.status != 500, || format!("a request failed: {body}"));
+        Reply { status: parts.status.as_u16(), headers: parts.headers, body }
+    }
+}
+
+impl Client {
+    /// Repeats the request until something other than a 502 or a 503 comes back.
+    pub async fn request(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
+        for _ in 0..200 {
+            let mut request =
+                Request::builder().method(method).uri(path).header("authorization", format!("Bearer {}", self.token));
+            for (name, value) in headers {
+                request = request.header(*name, *value);
+            }
+            let reply = self.world.send(request.body(body.to_owned().into()).expect("a valid request")).await;
+            if reply.status < 502 {
+                self.note(path, &reply);
+                return reply;
+            }
+            sleep_ms(1000).await;
+        }
+        panic!("{method} {path} was never answered");
+    }
+
+    pub async fn call(&self, method: &str, path: &str, body: Value) -> Reply {
+        self.request(method, path, &[], &if body.is_null() { String::new() } else { body.to_string() }).await
+    }
+
+    pub async fn get(&self, path: &str) -> Value {
+        let reply = self.call("GET", path, Value::Null).await;
+        assert_eq!(reply.status, 200, "{path}: {}", reply.body);
+        reply.body
+    }
+
+    /// Every page of a list.
+    pub async fn list(&self, path: &str) -> Vec<Value> {
+        let (mut rows, mut after) = (Vec::new(), String::new());
+        loop {
+            let mut page =
+                self.get(&format!("{path}{}limit=100{after}", if path.contains('?') { '&' } else { '?' })).await;
+            rows.append(page["data"].as_array_mut().expect("a list"));
+            let Some(next) = page["next"].as_str() else { return rows };
+            after = format!("&after={}", url::form_urlencoded::byte_serialize(next.as_bytes()).collect::<String>());
+        }
+    }
+
+    /// Orders a video with the prompt as its idempotency key. `fields` add to, or replace, the model `polled`.
+    pub async fn post(&self, prompt: &str, fields: Value) -> Reply {
+        self.post_with_key(prompt, &reelq_core::digest(&[prompt]), fields).await
+    }
+
+    pub async fn post_with_key(&self, prompt: &str, key: &str, mut fields: Value) -> Reply {
+        let order = fields.as_object_mut().expect("fields are an object");
+        order.entry("model").or_insert("polled".into());
+        order.insert("prompt".to_owned(), prompt.into());
+        let reply = self.request("POST", "/v1/tasks", &[("idempotency-key", key)], &fields.to_string()).await;
+        if reply.status < 300 {
+            lock(&self.world.receipts).tasks.insert(reply.text("id"), prompt.to_owned());
+        }
+        reply
+    }
+
+    pub async fn create(&self, prompt: &str) -> String {
+        self.create_with(prompt, json!({})).await
+    }
+
+    pub async fn create_with(&self, prompt: &str, fields: Value) -> String {
+        self.post(prompt, fields).await.text("id")
+    }
+
+    pub async fn task(&self, id: &str) -> Value {
+        self.get(&format!("/v1/tasks/{id}")).await
+    }
+
+    pub async fn cancel(&self, id: &str) -> Reply {
+        self.call("POST", &format!("/v1/tasks/{id}/cancel"), Value::Null).await
+    }
+
+    /// Waits up to half an hour of virtual time for a state.
+    pub async fn wait(&self, id: &str, state: &str) -> Value {
+        self.world.until(&format!("{id} is {state}"), || self.world.state(id) == state).await;
+        self.task(id).await
+    }
+
+    /// One field of each event in a task's journal.
+    pub async fn journal(&self, id: &str, field: &str) -> Vec<String> {
+        let events = self.list(&format!("/v1/tasks/{id}/events")).await;
+        events.iter().map(|event| event[field].as_str().unwrap_or("").to_owned()).collect()
+    }
+
+    /// What is held and what is spent.
+    pub async fn money(&self) -> [String; 2] {
+        let budget = self.get("/v1/budget").await;
+        ["held", "spent"].map(|part| budget[part].as_str().unwrap_or("").to_owned())
+    }
+
+    /// An operator's decision. It is sent once, since a repeat could settle the task's next problem.
+    pub async fn resolve(&self, id: &str, action: &str, job: Option<&str>) -> Reply {
+        self.world.expect_decision(id, action);
+        let body = json!({ "action": action, "note": "operator-words", "provider_job_id": job }).to_string();
+        let request = Request::post(format!("/admin/v1/tasks/{id}/resolve"))
+            .header("authorization", format!("Bearer {}", self.token));
+        self.world.send(request.body(body.into()).expect("a valid request")).await
+    }
+
+    fn note(&self, path: &str, reply: &Reply) {
+        if path.starts_with("/admin") {
+            return;
+        }
+        let text = reply.body.to_string();
+        for private in ["task_0000", ".provider.test", crate::PROVIDER_KEY, "operator-words"] {
+            self.world.chaos.require(!text.contains(private), || format!("a client was shown {private:?} in {text}"));
+        }
+        if path.starts_with("/v1/tasks/") && path.ends_with("/cancel") && reply.status == 200 {
+            lock(&self.world.receipts).confirmed_cancels.push(reply.text("id"));
+        }
+    }
+}

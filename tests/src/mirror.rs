@@ -1,0 +1,160 @@
+//! Watches every write as it is applied, and counts tasks itself, so that a limit passed for an instant is seen.
+//! It reads none of reelq's counters.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use reelq_core::{Duration, Event, Instant, Money, Policy, Stage, State, Task, TaskId, Tenant, TenantId};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::Chaos;
+
+/// A decision made just before a limit was lowered may still land: caches, stalls and retries all fit in this.
+const LIMITS_SETTLE: Duration = Duration::seconds(25);
+
+pub(crate) struct Mirror {
+    chaos: Arc<Chaos>,
+    pub unfinished: BTreeMap<TaskId, Task>,
+    pub finished: BTreeMap<TaskId, Task>,
+    /// What each tenant has been charged from each period.
+    spent: BTreeMap<(TenantId, u32), Money>,
+    versions: BTreeMap<String, Arc<Policy>>,
+    policies: Vec<(Instant, Arc<Policy>)>,
+    tenants: BTreeMap<TenantId, Vec<(Instant, Tenant)>>,
+}
+
+fn document<T: DeserializeOwned>(item: &Value) -> T {
+    serde_json::from_str(item["doc"]["S"].as_str().unwrap_or("")).expect("a readable document")
+}
+
+/// The values that have been current at some time lately.
+fn recent<T>(history: &[(Instant, T)], now: Instant) -> impl Iterator<Item = &T> {
+    let settled = history.iter().rposition(|(at, _)| *at + LIMITS_SETTLE < now).unwrap_or(0);
+    history[settled..].iter().map(|(_, value)| value)
+}
+
+fn period_part(task: &Task, amount: Money) -> Money {
+    amount.less(task.hold.from_credit)
+}
+
+impl Mirror {
+    pub fn new(chaos: Arc<Chaos>) -> Self {
+        let (unfinished, finished, spent, versions, policies, tenants) = Default::default();
+        Self { chaos, unfinished, finished, spent, versions, policies, tenants }
+    }
+
+    pub fn policy(&self) -> Option<&Arc<Policy>> {
+        self.policies.last().map(|(_, policy)| policy)
+    }
+
+    pub fn tenant(&self, id: &TenantId) -> Option<&Tenant> {
+        self.tenants.get(id)?.last().map(|(_, tenant)| tenant)
+    }
+
+    pub fn applied(&mut self, writes: &[&Value]) {
+        let items: Vec<&Value> = writes.iter().map(|write| &write["Item"]).filter(|item| item.is_object()).collect();
+        let of_kind = |pk: &'static str, sk: &'static str| {
+            let starts =
+                move |item: &Value, name: &str, with| item[name]["S"].as_str().is_some_and(|key| key.starts_with(with));
+            items.iter().copied().filter(move |item| starts(item, "pk", pk) && starts(item, "sk", sk))
+        };
+        let now = self.chaos.now();
+        for stored in of_kind("POLICY", "VERSION#").map(document::<Value>) {
+            let policy: Policy = serde_json::from_value(stored["policy"].clone()).expect("a readable policy");
+            self.versions.insert(policy.version.to_string(), Arc::new(policy));
+        }
+        for activation in of_kind("POLICY", "CURRENT").map(document::<Value>) {
+            self.policies.push((now, self.versions[activation["version"].as_str().unwrap_or("")].clone()));
+        }
+        for tenant in of_kind("TENANT#", "TENANT").map(document::<Tenant>) {
+            let history = self.tenants.entry(tenant.id.clone()).or_default();
+            match history.last_mut().filter(|(_, last)| last.plan == tenant.plan) {
+                Some((_, last)) => *last = tenant,
+                None => history.push((now, tenant)),
+            }
+        }
+        for task in of_kind("TASKS#", "").map(document::<Task>) {
+            let journal = of_kind("TASK#", "JOURNAL#").find(|item| item["pk"]["S"] == format!("TASK#{}", task.id));
+            self.task_written(task, journal.map(document).unwrap_or_default());
+        }
+    }
+
+    fn task_written(&mut self, task: Task, events: Vec<Event>) {
+        let (id, chaos) = (task.id.clone(), self.chaos.clone());
+        let before = self.unfinished.remove(&id).or_else(|| self.finished.remove(&id));
+        let (was, is) = (before.as_ref().map(Task::state), task.state());
+        let journalled = (events.first().map_or(was, |event| event.from), events.last().map(|event| event.to).or(was));
+        chaos.require(journalled == (was, Some(is)), || {
+            format!("{id} went from {was:?} to {is:?} with the journal {journalled:?}")
+        });
+        let was_final = before.as_ref().is_some_and(|before| before.ending().is_some());
+        chaos.require(!was_final || was == Some(is), || format!("{id} left the final state {was:?} for {is:?}"));
+
+        let spent = self.spent.entry((task.tenant.clone(), task.hold.period.0)).or_default();
+        *spent = (*spent + period_part(&task, task.charged()))
+            .less(before.as_ref().map_or(Money::ZERO, |old| period_part(old, old.charged())));
+        if task.ending().is_some() {
+            self.finished.insert(id, task);
+            return;
+        }
+        self.unfinished.insert(id, task.clone());
+        match before {
+            None => self.check_admission(&task),
+            Some(before) if before.slot.is_none() && task.slot.is_some() => self.check_claim(&task),
+            Some(_) => {}
+        }
+    }
+
+    /// The most generous value of a plan's limit that has applied to a tenant lately.
+    fn plan_limit(&self, tenant: &TenantId, limit: impl Fn(&reelq_core::Plan) -> u64) -> u64 {
+        let now = self.chaos.now();
+        let plans = recent(&self.tenants[tenant], now)
+            .flat_map(|tenant| recent(&self.policies, now).filter_map(|policy| policy.plans.get(&tenant.plan)));
+        plans.map(limit).max().unwrap_or(0)
+    }
+
+    fn check(&self, what: &str, task: &Task, limit: u64, counts: impl Fn(&Task) -> bool) {
+        // Counting is quadratic, and a benchmark's backlog is far below a limit this large.
+        if (self.unfinished.len() as u64) > limit {
+            let count = self.unfinished.values().filter(|other| counts(other)).count() as u64;
+            self.chaos
+                .require(count <= limit, || format!("{} makes {count} {what}, over the limit of {limit}", task.id));
+        }
+    }
+
+    fn check_admission(&self, task: &Task) {
+        let is_mine = |other: &Task| other.tenant == task.tenant;
+        let waits = |other: &Task| {
+            matches!(other.state(), State::Accepted | State::Queued) || matches!(other.stage, Stage::Sending { .. })
+        };
+        self.check("waiting tasks", task, self.plan_limit(&task.tenant, |plan| plan.max_waiting), |other| {
+            is_mine(other) && waits(other)
+        });
+        let max_unfinished = self.versions[task.policy.as_str()].classes[&task.class].max_unfinished;
+        self.check("unfinished tasks", task, max_unfinished, |other| is_mine(other) && other.class == task.class);
+
+        let Some(tenant) = self.tenant(&task.tenant) else { return };
+        let spent = self.spent[&(task.tenant.clone(), task.hold.period.0)];
+        if spent + task.hold.amount.times(4 * self.unfinished.len() as u32) > tenant.budget.limit
+            && task.hold.from_credit < task.hold.amount
+        {
+            let open = self.unfinished.values().filter(|other| is_mine(other) && other.hold.period == task.hold.period);
+            let used = spent + open.map(|other| period_part(other, other.hold.amount)).sum();
+            self.chaos.require(used <= tenant.budget.limit, || {
+                format!("{} takes {} to {used}, over its budget", task.id, tenant.id)
+            });
+        }
+    }
+
+    fn check_claim(&self, task: &Task) {
+        let slots = recent(&self.policies, self.chaos.now())
+            .filter_map(|policy| policy.pools.get(&task.pool))
+            .map(|pool| pool.slots);
+        self.check("busy slots", task, slots.max().unwrap_or(0).into(), |other| {
+            other.slot.is_some() && other.pool == task.pool
+        });
+        let max_active = self.plan_limit(&task.tenant, |plan| plan.max_active.into());
+        self.check("active tasks", task, max_active, |other| other.slot.is_some() && other.tenant == task.tenant);
+    }
+}

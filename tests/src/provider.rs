@@ -1,0 +1,166 @@
+//! The network between reelq and the sandbox provider, and all that can go wrong on it.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use http::{Method, StatusCode};
+use reelq_core::{Duration, Instant};
+use reelq_providers::{Request, Response, Transport, TransportError};
+use reelq_sandbox::{Answer, Call, Sandbox, Script};
+use serde_json::json;
+
+use crate::chaos::{Chaos, lock, sleep_ms};
+
+pub const PROVIDER_KEY: &str = "sk-simulated-provider-key";
+pub const WEBHOOK_SECRET: &str = "whsec_c2ltdWxhdGVkLXNpZ25pbmcta2V5LTAxMjM0NTY3";
+const FILES: &str = "https://files.provider.test";
+
+/// What befalls a request to the provider.
+#[derive(Clone, Debug)]
+pub enum Trouble {
+    Unreachable,
+    /// The provider acts on it, and the connection then drops.
+    Reset,
+    /// The provider acts on it, and answers this many milliseconds later.
+    SlowReply(u64),
+    /// The provider does not act on it, and this comes back.
+    Reply(u16, serde_json::Value),
+    Truncated,
+}
+
+pub struct Provider {
+    chaos: Arc<Chaos>,
+    sandbox: Mutex<Sandbox>,
+    scripts: Arc<Mutex<Scripts>>,
+    state: Mutex<State>,
+}
+
+struct Scripts {
+    by_prompt: BTreeMap<String, VecDeque<Script>>,
+    otherwise: Box<dyn FnMut(&str) -> Script + Send>,
+}
+
+#[derive(Default)]
+struct State {
+    troubles: Vec<(String, Trouble)>,
+    down_until: Instant,
+    /// When each request came, with its method and URL.
+    requests: Vec<(Instant, String)>,
+}
+
+impl Provider {
+    pub(crate) fn new(chaos: Arc<Chaos>) -> Self {
+        let otherwise = Box::new(|prompt: &str| Script::tagged(prompt, Duration::seconds(3)));
+        let scripts = Arc::new(Mutex::new(Scripts { by_prompt: BTreeMap::new(), otherwise }));
+        let shared = scripts.clone();
+        let sandbox = Sandbox::new(PROVIDER_KEY, WEBHOOK_SECRET, FILES.parse().expect("a URL"), move |prompt| {
+            let mut scripts = lock(&shared);
+            scripts
+                .by_prompt
+                .get_mut(prompt)
+                .and_then(VecDeque::pop_front)
+                .unwrap_or_else(|| (scripts.otherwise)(prompt))
+        });
+        Self { chaos, sandbox: Mutex::new(sandbox), scripts, state: Mutex::default() }
+    }
+
+    pub fn sandbox(&self) -> MutexGuard<'_, Sandbox> {
+        lock(&self.sandbox)
+    }
+
+    /// Scripts the next submit of a prompt that is not scripted yet.
+    pub fn script(&self, prompt: &str, script: Script) {
+        lock(&self.scripts).by_prompt.entry(prompt.to_owned()).or_default().push_back(script);
+    }
+
+    pub fn script_all(&self, script: impl FnMut(&str) -> Script + Send + 'static) {
+        lock(&self.scripts).otherwise = Box::new(script);
+    }
+
+    /// Troubles the next request whose method and URL, written `GET https://...`, contain some text.
+    pub fn trouble(&self, request_contains: &str, trouble: Trouble) {
+        lock(&self.state).troubles.push((request_contains.to_owned(), trouble));
+    }
+
+    pub fn go_down(&self, for_how_long: Duration) {
+        lock(&self.state).down_until = self.chaos.now() + for_how_long;
+    }
+
+    /// When each request came that contains some text.
+    pub fn requests(&self, containing: &str) -> Vec<Instant> {
+        lock(&self.state).requests.iter().filter(|(_, line)| line.contains(containing)).map(|(at, _)| *at).collect()
+    }
+
+    fn trouble_for(&self, request: &Request) -> Option<Trouble> {
+        let (chaos, mut state, line) = (&self.chaos, lock(&self.state), format!("{} {}", request.method, request.url));
+        state.requests.push((chaos.now(), line.clone()));
+        if let Some(index) = state.troubles.iter().position(|(wanted, _)| line.contains(wanted)) {
+            return Some(state.troubles.remove(index).1);
+        }
+        if chaos.now() < state.down_until || chaos.strikes(|faults| faults.unreachable) {
+            return Some(Trouble::Unreachable);
+        }
+        let (fault, troubles) = match request.method {
+            _ if request.fresh => (chaos.faults().submit_reply_lost, vec![Trouble::Reset, Trouble::SlowReply(60_000)]),
+            Method::GET if line.contains("/files/") || line.ends_with("/content") => (
+                chaos.faults().download_broken,
+                vec![Trouble::Truncated, Trouble::Reset, Trouble::Reply(503, json!({}))],
+            ),
+            _ => {
+                let odd = json!({ "status": "pondering", "code": "success", "data": { "status": "UNKNOWN" } });
+                let replies = [(200, odd), (404, json!({})), (401, json!({})), (500, json!({})), (200, json!("?"))];
+                let replies = replies.map(|(status, body)| Trouble::Reply(status, body));
+                (
+                    chaos.faults().status_garbled,
+                    [replies.to_vec(), vec![Trouble::Reset, Trouble::SlowReply(8000)]].concat(),
+                )
+            }
+        };
+        chaos.chance(fault).then(|| chaos.choose(&troubles))
+    }
+
+    async fn serve(self: Arc<Self>, request: Request) -> Result<Response, TransportError> {
+        let chaos = &self.chaos;
+        let leaks_key = request.url.as_str().starts_with(FILES) && request.headers.contains_key("authorization");
+        chaos.require(!leaks_key, || "the provider's key went to a third party".to_owned());
+        sleep_ms(chaos.between(10, 30)).await;
+        let trouble = self.trouble_for(&request);
+        let answer = match &trouble {
+            Some(Trouble::Unreachable) => return Err(TransportError::Unreachable),
+            Some(Trouble::Reply(status, body)) => {
+                Answer { status: *status, headers: Vec::new(), body: body.to_string().into() }
+            }
+            _ => {
+                let (method, path, headers) = (&request.method, request.url.path(), &request.headers);
+                self.sandbox().answer(&Call { method, path, headers, body: &request.body, now: chaos.now() })
+            }
+        };
+        chaos.record((request.url.path(), answer.status));
+        sleep_ms(if request.fresh { chaos.between(20, 400) } else { chaos.between(10, 60) }).await;
+        let mut chunks: Vec<Result<Bytes, _>> = vec![Ok(answer.body.clone())];
+        match trouble {
+            Some(Trouble::Reset) => return Err(TransportError::Lost),
+            Some(Trouble::SlowReply(millis)) => sleep_ms(millis).await,
+            Some(Trouble::Truncated) => {
+                chunks = vec![Ok(answer.body.slice(..answer.body.len() / 2)), Err(TransportError::Lost)]
+            }
+            Some(Trouble::Unreachable | Trouble::Reply(..)) | None => {}
+        }
+        let headers = answer.headers.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
+        let status = StatusCode::from_u16(answer.status).expect("a status code");
+        Ok(Response { status, headers: headers.collect(), body: stream::iter(chunks).boxed() })
+    }
+}
+
+pub(crate) struct Wire(pub Arc<Provider>);
+
+#[async_trait]
+impl Transport for Wire {
+    /// The request is a task of its own, so it lands even if its sender dies.
+    async fn send(&self, request: Request) -> Result<Response, TransportError> {
+        tokio::spawn(self.0.clone().serve(request)).await.expect("the provider does not panic")
+    }
+}

@@ -1,0 +1,169 @@
+//! One seeded run: a random load and random faults, then calm, then the audit.
+
+use std::sync::Arc;
+
+use futures::future::{join, join_all};
+use reelq_core::Duration;
+use reelq_sandbox::{Reception, Script};
+use serde_json::json;
+
+use crate::{Chaos, Client, Faults, World, simulate, sleep_ms};
+
+const ORDERS: u64 = 135;
+const STORM_MS: u64 = 240_000;
+const TENANTS: [(&str, &str, &str); 5] = [
+    ("busy", "pro", "1000"),
+    ("second", "pro", "1000"),
+    ("third", "pro", "1000"),
+    ("poor", "pro", "3"),
+    ("small", "free", "1000"),
+];
+
+#[derive(Debug, PartialEq)]
+pub struct Run {
+    pub tasks: usize,
+    pub bills: usize,
+    pub conflicts: u64,
+    /// A digest of every call and its time.
+    pub trace: u64,
+    pub violations: Vec<String>,
+    pub log: String,
+}
+
+pub fn run(seed: u64) -> Run {
+    // One seed in eight has no faults, where a missing ring cannot hide behind the sweep.
+    let is_fair = seed.is_multiple_of(8);
+    let skews: &[i64] = if is_fair { &[0, 0, 0] } else { &[0, 1500, -1500] };
+    simulate(seed, skews, r#"version = "v0""#, async |world| {
+        world.apply(&policy(&world.chaos, 1)).await;
+        sleep_ms(5000).await;
+        let mut clients = Vec::new();
+        for (name, plan, limit) in TENANTS {
+            clients.push(world.tenant_with(name, plan, limit, world.chaos.choose(&["day", "month", "total"])).await);
+        }
+        let chaos = world.chaos.clone();
+        let trouble = if is_fair { 0.02 } else { chaos.choose(&[0.02, 0.1, 0.3]) };
+        world.provider.script_all(move |_| script(&chaos, trouble));
+        if is_fair {
+            tokio::spawn(world.clone().watch_for_idleness(Duration::seconds(7)));
+        } else {
+            *world.chaos.faults() = faults(&world.chaos);
+        }
+        let orders = join_all((0..ORDERS).map(|number| order(&world, &clients, number)));
+        join(orders, operate(&world, is_fair)).await;
+        tokio::spawn(world.clone().watch_for_idleness(Duration::seconds(130)));
+        let tasks = crate::chaos::lock(&world.receipts).tasks.len();
+        world.settle().await;
+        let (bills, conflicts) = (world.billed_prompts().len(), world.table.usage().conflicts);
+        Run {
+            tasks,
+            bills,
+            conflicts,
+            trace: world.chaos.trace(),
+            violations: world.chaos.violations(),
+            log: world.log(),
+        }
+    })
+}
+
+/// Each fault is off, rare or frequent, so that some runs are dominated by a single kind.
+fn faults(chaos: &Chaos) -> Faults {
+    let rate = |most: f64| chaos.choose(&[0.0, most / 10.0, most / 3.0, most]);
+    Faults {
+        throttled: rate(0.1),
+        reply_lost: rate(0.15),
+        index_stale: rate(0.6),
+        page_short: rate(0.3),
+        ring_lost: rate(0.3),
+        ring_late: rate(0.3),
+        ring_repeated: rate(0.4),
+        death: rate(0.15),
+        stall: rate(0.1),
+        sweep_irregular: rate(0.5),
+        unreachable: rate(0.1),
+        submit_reply_lost: rate(0.2),
+        status_garbled: rate(0.3),
+        download_broken: rate(0.6),
+        callback_lost: rate(0.7),
+        callback_late: rate(0.6),
+        callback_repeated: rate(0.6),
+    }
+}
+
+fn script(chaos: &Chaos, trouble: f64) -> Script {
+    use Reception::{Accept, Busy, Invalid, NoCredit, NoId, ProxyError, RateLimit};
+    Script {
+        reception: if chaos.chance(trouble) {
+            chaos.choose(&[ProxyError, NoId, RateLimit, Busy, Busy, NoCredit, Invalid])
+        } else {
+            Accept
+        },
+        render: Duration::from_millis(chaos.between(0, chaos.choose(&[500, 15_000, 15_000, 50_000]))),
+        fails: chaos.chance(0.1),
+    }
+}
+
+fn policy(chaos: &Chaos, version: u32) -> String {
+    format!(
+        r#"
+        version = "v{version}"
+        plans.pro = {{ max_active = {}, max_waiting = {} }}
+        pools.polled = {{ slots = {}, poll_every = "10s", guaranteed = {{ batch = 1 }}, give_up_after = "{}" }}
+        pools.hooked = {{ slots = {}, poll_every = "20s" }}
+        classes.interactive = {{ start_within = "40s", finish_within = "30s", on_overdue = "review", max_unfinished = 4 }}
+        classes.standard = {{ start_within = "{}", finish_within = "40s" }}
+        models.polled = {{ fallback = "hooked", sizes = [{{ size = "1280x720", price_per_second = "0.0{}" }}] }}
+        "#,
+        chaos.between(2, 5),
+        chaos.choose(&[15, 1000, 1000]),
+        chaos.between(3, 9),
+        chaos.choose(&["45s", "1h"]),
+        chaos.between(2, 6),
+        chaos.choose(&["3m", "1h"]),
+        chaos.between(4, 7),
+    )
+}
+
+/// One order: perhaps in a burst, perhaps clicked twice, perhaps cancelled.
+async fn order(world: &Arc<World>, clients: &[Client], number: u64) {
+    let chaos = &world.chaos;
+    sleep_ms(if chaos.chance(0.4) { 50_000 * chaos.between(0, 3) } else { chaos.between(0, STORM_MS) }).await;
+    let tenant = chaos.choose(&[0, 0, 0, 0, 1, 1, 1, 2, 2, 3, 4]);
+    let client =
+        if chaos.chance(0.2) { world.user(TENANTS[tenant].0, "ann", json!({})) } else { clients[tenant].clone() };
+    let fields = json!({
+        "model": chaos.choose(&["polled", "hooked"]),
+        "feature": if tenant == 4 { "generate" } else { chaos.choose(&["preview", "generate", "generate", "bulk"]) },
+        "seconds": chaos.choose(&[5, 10]),
+        "allow_fallback": chaos.chance(0.3),
+    });
+    let prompt = format!("private-words {number}");
+    let replies = join_all((0..chaos.choose(&[1, 1, 1, 3])).map(|_| client.post(&prompt, fields.clone()))).await;
+    let ids: Vec<_> = replies.iter().filter(|reply| reply.status < 300).map(|reply| reply.text("id")).collect();
+    let created = replies.iter().filter(|reply| reply.status == 202).count();
+    chaos.require(created <= 1 && ids.iter().all(|id| *id == ids[0]), || format!("one key made {replies:?}"));
+    for id in ids.iter().filter(|_| chaos.chance(0.15)) {
+        sleep_ms(chaos.between(0, chaos.choose(&[400, 400, 30_000]))).await;
+        client.cancel(id).await;
+    }
+}
+
+async fn operate(world: &Arc<World>, is_fair: bool) {
+    let (chaos, mut version) = (&world.chaos, 1);
+    let until = chaos.now() + Duration::from_millis(STORM_MS);
+    while chaos.now() < until {
+        sleep_ms(chaos.between(5000, 30_000)).await;
+        match chaos.between(0, 6) {
+            0 => {
+                version += 1;
+                world.apply(&policy(chaos, version)).await;
+            }
+            1 => {
+                let (plan, limit) = (chaos.choose(&["pro", "pro", "free"]), chaos.choose(&["2", "5", "1000"]));
+                world.put_tenant("poor", plan, limit, chaos.choose(&["day", "month", "total"])).await;
+            }
+            2 if !is_fair && chaos.chance(0.5) => world.provider.go_down(Duration::seconds(chaos.between(5, 40))),
+            _ => world.work_the_review_list(true).await,
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! One simulated deployment.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use aws_sdk_dynamodb::config::retry::{RetryConfig, RetryPartition};
+use object_store::memory::InMemory;
+use object_store::path::Path;
+use reelq::serve::embedded;
+use reelq_core::{Duration, Task, TaskId};
+use reelq_engine::{
+    Archiver, Dispatcher, Engine, Error, Links, Ports, Random, SecretId, Secrets, Turns, Videos, logging,
+};
+use reelq_providers::Reach;
+use reelq_sandbox::{Callback, Job, Outcome};
+use reelq_store::Store;
+use secrecy::SecretString;
+use serde_json::{Value, json};
+use tracing::level_filters::LevelFilter;
+use url::Url;
+
+use crate::chaos::{SkewedClock, lock};
+use crate::client::Receipts;
+use crate::dynamo::{Connector, Dynamo};
+use crate::lambda::{Copy, Lambda, Sqs};
+use crate::provider::{Provider, Wire};
+use crate::{ADMIN_KEY, Chaos, Client, JWT_SECRET, PROVIDER_KEY, Reply, WEBHOOK_SECRET, policy, sleep_ms};
+
+pub struct World {
+    pub chaos: Arc<Chaos>,
+    pub table: Arc<Dynamo>,
+    pub provider: Arc<Provider>,
+    pub lambda: Arc<Lambda>,
+    pub videos: Arc<InMemory>,
+    secrets: Arc<Vault>,
+    pub(crate) receipts: Mutex<Receipts>,
+    pub(crate) tenants: Mutex<BTreeMap<String, String>>,
+    log: Log,
+}
+
+/// Runs `scenario` in a new world, whose functions' clocks are off by `skews_ms`. The same seed gives the same run.
+pub fn simulate<T>(
+    seed: u64,
+    skews_ms: &[i64],
+    policy_changes: &str,
+    scenario: impl AsyncFnOnce(Arc<World>) -> T,
+) -> T {
+    // The SDK draws its jitter from here.
+    fastrand::seed(seed);
+    let log = Log::default();
+    let writer = log.clone();
+    let _logging = tracing::subscriber::set_default(logging::subscriber(LevelFilter::TRACE, move || writer.clone()));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    runtime.expect("a runtime").block_on(async {
+        let world = World::new(seed, skews_ms, log).await;
+        let applied = world.apply(policy_changes).await;
+        assert_eq!(applied.status, 200, "{}", applied.body);
+        scenario(world).await
+    })
+}
+
+impl World {
+    async fn new(seed: u64, skews_ms: &[i64], log: Log) -> Arc<Self> {
+        let chaos = Arc::new(Chaos::new(seed));
+        let world = Arc::new(Self {
+            table: Arc::new(Dynamo::new(chaos.clone())),
+            provider: Arc::new(Provider::new(chaos.clone())),
+            lambda: Arc::new(Lambda::new(chaos.clone())),
+            videos: Arc::default(),
+            secrets: Arc::default(),
+            receipts: Mutex::default(),
+            tenants: Mutex::default(),
+            chaos,
+            log,
+        });
+        world.lambda.copies.get_or_init(|| skews_ms.iter().map(|skew_ms| world.copy(*skew_ms)).collect());
+        world.engine().store().create_table().await.expect("the table is created");
+        tokio::spawn(world.lambda.clone().schedule());
+        tokio::spawn(world.clone().post_callbacks());
+        world
+    }
+
+    fn copy(&self, skew_ms: i64) -> Copy {
+        let clock = || SkewedClock { chaos: self.chaos.clone(), skew_ms };
+        let config = embedded::config(Connector(self.table.clone())).time_source(clock());
+        let retries =
+            RetryConfig::standard().with_max_attempts(4).with_initial_backoff(Duration::from_millis(25).std());
+        let config = config.retry_config(retries).retry_partition(RetryPartition::custom("simulated").build());
+        let engine = Engine::new(Ports {
+            store: Store::new(config, embedded::TABLE),
+            clock: Arc::new(clock()),
+            random: Random::from_seed(self.chaos.between(0, u64::MAX)),
+            doorbell: Arc::new(Sqs(Arc::downgrade(&self.lambda))),
+            secrets: self.secrets.clone(),
+            reach: Reach::Public,
+        });
+        let (transport, public_url) =
+            (Arc::new(Wire(self.provider.clone())), "https://reelq.test".parse().expect("a URL"));
+        Copy {
+            routes: reelq_api::finish(reelq_api::all(&engine, Arc::new(Presigned))),
+            archiver: Archiver {
+                engine: engine.clone(),
+                transport: transport.clone(),
+                videos: Videos::in_bucket(self.videos.clone()),
+            },
+            dispatcher: Dispatcher { engine, transport, public_url, turns: Turns::Leased },
+        }
+    }
+
+    async fn post_callbacks(self: Arc<Self>) {
+        let chaos = &self.chaos;
+        loop {
+            sleep_ms(200).await;
+            let due = self.provider.sandbox().due_callbacks(chaos.now());
+            for callback in due.into_iter().filter(|_| !chaos.strikes(|faults| faults.callback_lost)) {
+                for _ in 0..=u32::from(chaos.strikes(|faults| faults.callback_repeated)) {
+                    let late = if chaos.strikes(|faults| faults.callback_late) { chaos.between(1, 60_000) } else { 0 };
+                    let (world, callback) = (self.clone(), callback.clone());
+                    tokio::spawn(async move {
+                        sleep_ms(late).await;
+                        world.call_back(callback).await
+                    });
+                }
+            }
+        }
+    }
+
+    pub async fn call_back(&self, Callback { url, headers, body }: Callback) -> Reply {
+        let request = headers
+            .into_iter()
+            .fold(http::Request::post(url.as_str()), |request, (name, value)| request.header(name, value));
+        self.send(request.body(body.into()).expect("a valid request")).await
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.lambda.any_copy().dispatcher.engine
+    }
+
+    pub fn client(self: &Arc<Self>, token: &str) -> Client {
+        Client { world: self.clone(), token: token.to_owned() }
+    }
+
+    pub fn admin(self: &Arc<Self>) -> Client {
+        self.client(ADMIN_KEY)
+    }
+
+    /// Applies the base policy with these changes.
+    pub async fn apply(self: &Arc<Self>, changes: &str) -> Reply {
+        self.admin().request("PUT", "/admin/v1/policy", &[], &policy::with(changes)).await
+    }
+
+    pub async fn put_tenant(self: &Arc<Self>, name: &str, plan: &str, limit: &str, period: &str) -> Reply {
+        let settings = json!({ "plan": plan, "budget": { "limit": limit, "period": period } });
+        self.admin().call("PUT", &format!("/admin/v1/tenants/{name}"), settings).await
+    }
+
+    pub async fn tenant(self: &Arc<Self>, name: &str) -> Client {
+        self.tenant_with(name, "pro", "1000000", "total").await
+    }
+
+    pub async fn tenant_with(self: &Arc<Self>, name: &str, plan: &str, limit: &str, period: &str) -> Client {
+        self.put_tenant(name, plan, limit, period).await;
+        let key = self.admin().call("POST", &format!("/admin/v1/tenants/{name}/keys"), Value::Null).await.text("key");
+        lock(&self.tenants).insert(name.to_owned(), key.clone());
+        self.client(&key)
+    }
+
+    /// A user's client. `claims` add to, or replace, the usual ones.
+    pub fn user(self: &Arc<Self>, tenant: &str, name: &str, claims: Value) -> Client {
+        let mut all =
+            json!({ "aud": "reelq", "exp": self.chaos.now().seconds() + 86_400, "tenant": tenant, "sub": name });
+        claims.as_object().into_iter().flatten().for_each(|(name, value)| all[name] = value.clone());
+        let key = jsonwebtoken::EncodingKey::from_secret(JWT_SECRET.as_bytes()).expect("a key");
+        self.client(&jsonwebtoken::encode(&jsonwebtoken::Header::default(), &all, &key).expect("a token"))
+    }
+
+    pub fn set_secret(&self, id: SecretId, values: &[&str]) {
+        lock(&self.secrets.0).insert(id, values.iter().map(|value| (*value).into()).collect());
+    }
+
+    /// Tells the auditor of an operator's decision.
+    pub fn expect_decision(&self, id: &str, action: &str) {
+        lock(&self.receipts).decisions.entry(id.to_owned()).or_default().push(action.to_owned());
+    }
+
+    /// A task as the table has it now.
+    pub fn stored(&self, id: &str) -> Task {
+        let (mirror, id): (_, TaskId) = (lock(&self.table.mirror), id.parse().expect("a task id"));
+        mirror.unfinished.get(&id).or(mirror.finished.get(&id)).expect("a stored task").clone()
+    }
+
+    pub fn unfinished(&self) -> Vec<Task> {
+        lock(&self.table.mirror).unfinished.values().cloned().collect()
+    }
+
+    pub fn unfinished_count(&self) -> usize {
+        lock(&self.table.mirror).unfinished.len()
+    }
+
+    pub fn state(&self, id: &str) -> String {
+        logging::word(&self.stored(id).state())
+    }
+
+    pub fn bills(&self, prompt: &str) -> Vec<Job> {
+        self.provider.sandbox().bills(prompt)
+    }
+
+    /// The prompts of all billed jobs, in the order of billing.
+    pub fn billed_prompts(&self) -> Vec<String> {
+        self.provider.sandbox().jobs.values().map(|job| job.prompt.clone()).collect()
+    }
+
+    pub async fn billed(&self, prompt: &str) -> Job {
+        self.until(&format!("{prompt:?} is billed"), || !self.bills(prompt).is_empty()).await;
+        self.bills(prompt).remove(0)
+    }
+
+    /// Ends the renders of every prompt that contains some text.
+    pub fn finish(&self, prompt_contains: &str, outcome: Outcome) {
+        let mut sandbox = self.provider.sandbox();
+        let ids: Vec<_> = sandbox
+            .jobs
+            .values()
+            .filter(|job| job.prompt.contains(prompt_contains))
+            .map(|job| job.id.clone())
+            .collect();
+        ids.iter().for_each(|id| sandbox.end(id, outcome, self.chaos.now()));
+    }
+
+    /// Waits up to half an hour of virtual time.
+    pub async fn until(&self, what: &str, holds: impl Fn() -> bool) {
+        let began = self.chaos.now();
+        while !holds() {
+            let waited = self.chaos.now().since(began);
+            assert!(waited < Duration::minutes(30), "never: {what}\nunfinished: {:#?}", self.unfinished().first());
+            sleep_ms(5 + waited.millis() / 100).await;
+        }
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&lock(&self.log.0)).into_owned()
+    }
+}
+
+#[derive(Clone, Default)]
+struct Log(Arc<Mutex<Vec<u8>>>);
+
+impl std::io::Write for Log {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        lock(&self.0).write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Vault(Mutex<BTreeMap<SecretId, Vec<SecretString>>>);
+
+#[async_trait]
+impl Secrets for Vault {
+    async fn values(&self, id: &SecretId) -> Result<Vec<SecretString>, Error> {
+        let usual = match id {
+            SecretId::AdminKey => ADMIN_KEY,
+            SecretId::JwtSecret => JWT_SECRET,
+            SecretId::ProviderKey(_) => PROVIDER_KEY,
+            SecretId::WebhookSecret(_) => WEBHOOK_SECRET,
+        };
+        Ok(lock(&self.0).get(id).cloned().unwrap_or_else(|| vec![usual.into()]))
+    }
+}
+
+struct Presigned;
+
+#[async_trait]
+impl Links for Presigned {
+    async fn link(&self, path: &Path, life: Duration) -> Result<Url, Error> {
+        Ok(format!("https://bucket.test/{path}?life={life}&signature=presigned-secret").parse().expect("a URL"))
+    }
+}
