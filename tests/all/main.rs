@@ -1,1 +1,45 @@
+//! The integration tests. Most run in the simulator, where time is virtual and every scenario ends with an audit.
 
+mod access;
+mod admission;
+mod callbacks;
+mod cancelling;
+mod finishing;
+mod providers;
+mod scheduling;
+mod serve;
+mod storm;
+mod submitting;
+
+use std::sync::Arc;
+
+use reelq_core::Duration;
+use reelq_sandbox::{Reception, Script};
+use reelq_tests::{World, simulate};
+use serde_json::{Value, json};
+
+/// Runs a scenario under the base policy with `changes`, lets everything settle, and checks all the promises.
+fn scenario(changes: &str, steps: impl AsyncFnOnce(&Arc<World>)) {
+    simulate(1, &[0, 0], changes, async |world| {
+        steps(&world).await;
+        assert_eq!(world.table.unsprung_traps(), 0, "the race that this test sets up did not happen");
+        world.settle().await;
+        assert_eq!(world.chaos.violations(), [""; 0]);
+    });
+}
+
+fn received(reception: Reception) -> Script {
+    Script { reception, ..Script::renders_in(Duration::seconds(3)) }
+}
+
+fn hooked() -> Value {
+    json!({ "model": "hooked" })
+}
+
+fn feature(name: &str) -> Value {
+    json!({ "feature": name })
+}
+
+/// Text that only the write of each step contains, for traps.
+const CLAIM: &str = r#"\"reason\":\"claimed\""#;
+const ADMISSION: &str = r#"\"reason\":\"admitted\""#;

@@ -133,6 +133,12 @@ impl World {
         self.send(request.body(body.into()).expect("a valid request")).await
     }
 
+    /// Hands a ring to a dispatcher, in the caller's own task.
+    pub async fn deliver(&self, ring: &reelq_core::Ring) {
+        let handled = self.lambda.any_copy().dispatcher.handle(ring, self.chaos.now() + Duration::minutes(3)).await;
+        handled.expect("the ring is answered");
+    }
+
     pub fn engine(&self) -> &Engine {
         &self.lambda.any_copy().dispatcher.engine
     }

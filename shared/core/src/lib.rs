@@ -20,6 +20,8 @@ mod ring;
 mod schedule;
 mod task;
 mod tenant;
+#[cfg(test)]
+mod tests;
 mod time;
 
 pub use admission::{Caller, Content, Offer, Order, Prompt, Receipt, admit, offers};

@@ -1,0 +1,38 @@
+use super::*;
+
+#[test]
+fn each_mistake_is_reported_with_its_line_and_cause() {
+    for (right, wrong, expected) in [
+        ("max_active = 2", "max_actve = 2", "line 11: plans.pro.max_actve: unknown field `max_actve`"),
+        ("max_active = 2", "max_active = 0", "line 11: plans.pro.max_active: must be at least 1"),
+        ("owner = \"tests\"\n", "", "line 4: classes.standard: missing field `owner`"),
+        ("\"100s\"", "\"soon\"", "line 7: classes.standard.start_within: \"soon\" is not a duration"),
+        (
+            "generate = \"standard\"",
+            "generate = \"std\"",
+            "line 13: plans.pro.features.generate: there is no class `std`",
+        ),
+        ("provider.test", "provider.test/v1", "line 16: pools.main.base_url: must be an origin"),
+        (
+            "secret = \"main\"",
+            "secret = \"sk-AbCdEf0123456789AbCdEf0123456789\"",
+            "line 17: pools.main.secret: the name of a secret",
+        ),
+        (
+            "\"other\"\nseconds = [5, 10]",
+            "\"other\"\nseconds = [5]",
+            "line 32: models.video.fallback: `other` does not take every length",
+        ),
+        ("slots = 9", "slots = 9 9", "line 18: "),
+    ] {
+        let complaint = Policy::parse(&POLICY.replacen(right, wrong, 1)).unwrap_err().to_string();
+        assert!(complaint.starts_with(expected) && !complaint.contains("sk-"), "{complaint}");
+    }
+}
+
+#[test]
+fn a_file_saved_on_windows_means_the_same_and_survives_storage() {
+    let policy = Policy::parse(POLICY).unwrap();
+    assert_eq!(Policy::parse(&format!("\u{feff}{}", POLICY.replace('\n', "\r\n"))).unwrap(), policy);
+    assert_eq!(serde_json::from_value::<Policy>(json!(policy)).unwrap(), policy);
+}

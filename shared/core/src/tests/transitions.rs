@@ -1,0 +1,260 @@
+//! Each transition's exact result, with the times at which it applies.
+
+use super::*;
+
+impl Bench {
+    fn sending(fields: Value, callback: bool) -> Self {
+        let mut bench = Self::new("10");
+        bench.admit(fields).unwrap();
+        bench.claim(0, callback);
+        bench
+    }
+
+    fn rendering() -> Self {
+        let mut bench = Self::sending(json!({}), true);
+        bench.answer(0, Submission::Accepted(job()));
+        bench
+    }
+
+    /// The first task's state, its review reason, whether it has a slot, and in how many seconds it is due.
+    fn standing(&self) -> (State, Option<ReviewReason>, bool, Option<u64>) {
+        let task = &self.tasks[0];
+        (
+            task.state(),
+            task.review,
+            task.slot.is_some(),
+            task.timer(&self.policy).map(|(_, at)| at.since(self.now).millis() / 1000),
+        )
+    }
+
+    fn wake_after(&mut self, seconds: u64) -> Option<Duty> {
+        self.pass(seconds);
+        self.step(0, |draft| draft.wake(false))
+    }
+
+    fn change(&self) -> &Change {
+        self.last.as_ref().unwrap()
+    }
+
+    fn reasons(&self) -> Vec<Reason> {
+        self.change().tasks.iter().flat_map(|write| &write.events).map(|event| event.reason).collect()
+    }
+}
+
+const RUNNING: JobStatus = JobStatus::Running { progress: Some(40) };
+const STORED: Reading = Reading { status: JobStatus::Succeeded, cost: Some(Money::from_millionths(7)) };
+
+#[test]
+fn a_lease_expires_into_checking_and_the_slot_goes_after_longest_render() {
+    for (callback, review) in [(true, None), (false, Some(ReviewReason::OutcomeUnknown))] {
+        let mut bench = Bench::sending(json!({}), callback);
+        bench.wake_after(14);
+        assert_eq!(bench.standing(), (State::Submitted, None, true, Some(1)));
+        bench.wake_after(1);
+        assert_eq!(bench.standing(), (State::Checking, review, true, Some(45)));
+        bench.wake_after(45);
+        assert_eq!(bench.standing(), (State::Checking, Some(ReviewReason::OutcomeUnknown), false, None));
+        assert_eq!(bench.change().rings, [Ring::pool("main".parse().unwrap())]);
+        bench.answer(0, Submission::Accepted(job()));
+        assert_eq!((bench.tasks[0].review, bench.change().tasks[0].new_jobs.len()), (None, 1));
+    }
+}
+
+#[test]
+fn a_refusal_backs_off_longer_each_time_and_keeps_the_tasks_age() {
+    let mut bench = Bench::sending(json!({}), true);
+    for (retry_after, wait) in [(None, 2), (None, 4), (None, 8), (Some(Duration::seconds(30)), 30)] {
+        bench.answer(0, Submission::Declined(Decline::RateLimited { retry_after }));
+        let not_before = bench.now + Duration::seconds(wait);
+        assert_eq!(bench.tasks[0].stage, Stage::InLine { since: START, not_before: Some(not_before) });
+        assert_eq!(bench.change().rings.last(), Some(&Ring::pool_at("main".parse().unwrap(), not_before)));
+        bench.pass(wait - 1);
+        bench.claim(0, true);
+        assert!(bench.change().is_empty());
+        bench.pass(1);
+        bench.claim(0, true);
+        assert!(!bench.change().is_empty());
+    }
+    assert_eq!(bench.tasks[0].attempts.iter().map(|attempt| attempt.number).collect::<Vec<_>>(), [5]);
+}
+
+#[test]
+fn a_fallback_follows_a_definite_refusal_only_where_it_is_allowed() {
+    let (busy, unsent) = (Submission::Declined(Decline::Account), Submission::Declined(Decline::NotSent));
+    for (allowed, submission, pool) in [
+        (true, &busy, "spare"),
+        (false, &busy, "main"),
+        (true, &unsent, "main"),
+        (true, &Submission::Unknown(Doubt::Timeout), "main"),
+    ] {
+        let mut bench = Bench::sending(json!({ "allow_fallback": allowed }), false);
+        bench.answer(0, submission.clone());
+        assert_eq!(
+            (bench.tasks[0].pool.as_str(), bench.reasons().contains(&Reason::FellBack)),
+            (pool, pool == "spare")
+        );
+        if bench.resolve(0, Resolution::Resubmit).is_ok() {
+            assert_eq!(bench.tasks[0].fallback, Fallback::Forbidden);
+        }
+    }
+}
+
+#[test]
+fn the_start_deadline_stops_a_claim_and_ends_the_wait() {
+    let mut bench = Bench::new("10");
+    bench.admit(json!({})).unwrap();
+    bench.pass(100);
+    bench.claim(0, true);
+    bench.wake_after(0);
+    assert_eq!(bench.tasks[0].ending(), Some(&Ending::Expired));
+    assert_eq!((bench.wake_after(3599), bench.wake_after(1)), (None, Some(Duty::DropContent)));
+    bench.step(0, Draft::content_dropped);
+    assert_eq!((bench.wake_after(3599), bench.wake_after(1)), (None, Some(Duty::DropTask)));
+}
+
+#[test]
+fn polls_go_on_past_the_finish_deadline_until_they_are_given_up() {
+    let mut bench = Bench::rendering();
+    assert_eq!(bench.wake_after(1), Some(Duty::Poll { job: job(), cancel: false }));
+    bench.observe(0, RUNNING);
+    assert_eq!(
+        (bench.standing(), bench.tasks[0].attempts[0].cost),
+        ((State::Submitted, None, true, Some(10)), Some(money("0.2")))
+    );
+    let target = Target::Task { id: bench.tasks[0].id.clone(), rev: Some(bench.tasks[0].rev), queue: Queue::Dispatch };
+    assert_eq!(bench.change().rings, [Ring { target, at: Some(bench.now + Duration::seconds(10)) }]);
+    bench.pass(23);
+    bench.observe(0, JobStatus::Unreadable(Unreadable::Unavailable { retry_after: Some(Duration::seconds(50)) }));
+    assert_eq!((bench.standing().0, bench.wake_after(1)), (State::Submitted, None));
+    assert_eq!(bench.standing(), (State::Checking, Some(ReviewReason::Overdue), true, Some(49)));
+    bench.pass(174);
+    bench.observe(0, RUNNING);
+    assert_eq!(bench.standing().3, Some(1));
+    bench.pass(1);
+    bench.observe(0, RUNNING);
+    assert_eq!(
+        (bench.standing(), bench.reasons()),
+        ((State::Checking, Some(ReviewReason::GaveUp), true, None), vec![Reason::GaveUp])
+    );
+    bench.observe(0, JobStatus::Succeeded);
+    assert_eq!((bench.standing(), bench.reasons()), ((State::Submitted, None, false, Some(0)), vec![Reason::Rendered]));
+}
+
+#[test]
+fn a_job_that_stays_unreadable_needs_a_person_until_it_is_read_again() {
+    for (why, keeps_slot) in [(Unreadable::NotFound, false), (Unreadable::Denied, true)] {
+        let mut bench = Bench::rendering();
+        for (seconds, review, slot) in [
+            (0, None, true),
+            (59, Some(ReviewReason::Overdue), true),
+            (1, Some(ReviewReason::JobUnreadable), keeps_slot),
+        ] {
+            bench.pass(seconds);
+            bench.observe(0, JobStatus::Unreadable(why));
+            assert_eq!((bench.tasks[0].review, bench.tasks[0].slot.is_some()), (review, slot));
+        }
+        bench.observe(0, RUNNING);
+        assert_eq!(bench.tasks[0].review, Some(ReviewReason::Overdue));
+    }
+}
+
+#[test]
+fn an_overtaken_read_counts_only_if_it_is_final_and_of_the_tasks_own_job() {
+    let (mut bench, failed) = (Bench::rendering(), JobStatus::Failed(Cause::default()));
+    let other = "job-2".parse().unwrap();
+    for (job, status, changes) in [(job(), RUNNING, false), (other, failed.clone(), false), (job(), failed, true)] {
+        bench.step(0, |draft| draft.observe(&job, &Reading { status, cost: None }, false));
+        assert_eq!(!bench.change().is_empty(), changes);
+    }
+}
+
+#[test]
+fn a_callback_asks_for_a_poll_once_for_each_event_of_its_own_attempt_and_job() {
+    let mut bench = Bench::rendering();
+    let (own, stranger, other) = (bench.token(0), AttemptToken::new([7; 16]), "job-2".parse().unwrap());
+    for (token, event, job, polls) in [
+        (&stranger, "a", job(), false),
+        (&own, "a", other, false),
+        (&own, "a", job(), true),
+        (&own, "a", job(), false),
+        (&own, "b", job(), true),
+    ] {
+        bench.observe(0, RUNNING);
+        bench.step(0, |draft| draft.called_back(token, event, &job));
+        assert_eq!(bench.standing().3 == Some(0), polls);
+    }
+}
+
+#[test]
+fn a_cancel_is_done_only_when_it_is_true() {
+    for (can, asked, state, status, end) in [
+        (true, Cancel::Checking, State::Checking, JobStatus::Cancelled, (State::Cancelled, Cancel::Done)),
+        (false, Cancel::Unsupported, State::Submitted, JobStatus::Succeeded, (State::Submitted, Cancel::TooLate)),
+        (
+            true,
+            Cancel::Checking,
+            State::Checking,
+            JobStatus::Failed(Cause::default()),
+            (State::Failed, Cancel::TooLate),
+        ),
+    ] {
+        let mut bench = Bench::rendering();
+        bench.step(0, |draft| draft.cancel(can)).unwrap();
+        assert_eq!((bench.tasks[0].cancel, bench.tasks[0].state()), (Some(asked), state));
+        assert_eq!(bench.wake_after(0), can.then(|| Duty::Poll { job: job(), cancel: true }));
+        bench.observe(0, status);
+        assert_eq!((bench.tasks[0].state(), bench.tasks[0].cancel.unwrap()), end);
+        assert_eq!(bench.step(0, |draft| draft.cancel(can)).is_err(), end.0 == State::Failed);
+    }
+    let mut unasked = Bench::rendering();
+    unasked.observe(0, JobStatus::Cancelled);
+    assert_eq!(unasked.tasks[0].ending(), Some(&Ending::Failed(Failure::CancelledByProvider)));
+}
+
+#[test]
+fn a_copy_is_tried_ten_times_and_only_its_own_job_makes_the_task_ready() {
+    let mut bench = Bench::rendering();
+    bench.step(0, |draft| draft.stored(&job(), &STORED));
+    assert!(bench.change().is_empty());
+    bench.observe(0, JobStatus::Succeeded);
+    assert_eq!((bench.wake_after(0), bench.change().rings.len()), (Some(Duty::Copy { job: job(), due: START }), 0));
+    let later = |seconds| START + Duration::seconds(seconds);
+    bench.step(0, |draft| [(START, 4), (START, 9)].map(|(due, until)| draft.extend_copy(due, later(until))));
+    assert_eq!(bench.standing().3, Some(4));
+    for failures in 0..10 {
+        assert_eq!(bench.tasks[0].review, None);
+        (0..2).for_each(|_| bench.step(0, |draft| draft.copy_failed(&job(), failures, Duration::default(), 0)));
+        assert_eq!(bench.standing().3, (failures < 9).then_some((2 << failures).min(300)));
+    }
+    assert_eq!(bench.tasks[0].review, Some(ReviewReason::CopyFailed));
+    bench.step(0, |draft| [&"job-2".parse().unwrap(), &job()].map(|job| draft.stored(job, &STORED)));
+    assert_eq!((bench.reasons(), bench.tasks[0].attempts[0].cost), (vec![Reason::Stored], STORED.cost));
+    assert_eq!(bench.tasks[0].result_until(later(3599)), Ok(later(3600)));
+    assert_eq!(bench.tasks[0].result_until(later(3600)), Err(Refusal::ResultExpired));
+}
+
+#[test]
+fn only_a_task_under_review_is_resolved_and_only_a_charged_one_refunded() {
+    let mut bench = Bench::sending(json!({}), false);
+    assert!(bench.resolve(0, Resolution::Charge).is_err() && bench.step(0, Draft::refund).is_err());
+    bench.answer(0, Submission::Unknown(Doubt::Timeout));
+    bench.resolve(0, Resolution::Charge).unwrap();
+    assert_eq!((bench.tasks[0].state(), bench.tasks[0].charged()), (State::Failed, money("0.5")));
+    for reasons in [vec![Reason::Refunded], vec![]] {
+        bench.step(0, Draft::refund).unwrap();
+        assert_eq!((bench.reasons(), bench.tasks[0].charged()), (reasons, Money::ZERO));
+    }
+}
+
+#[test]
+fn a_contended_answer_is_counted_at_the_first_poll_and_a_suspension_spares_running_tasks() {
+    let mut bench = Bench::sending(json!({}), true);
+    let token = bench.token(0);
+    bench.step(0, |draft| (draft.answer(&token, &Submission::Accepted(job()), 0), draft.postpone_count()));
+    assert_eq!(bench.change().tally, Tally::default());
+    bench.observe(0, RUNNING);
+    assert_eq!(bench.account.waiting(), 0);
+    bench.admit(json!({})).unwrap();
+    (0..2).for_each(|index| bench.step(index, Draft::cancel_for_suspension));
+    assert_eq!([bench.tasks[0].ending(), bench.tasks[1].ending()], [None, Some(&Ending::Suspended)]);
+}

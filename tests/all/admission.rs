@@ -1,0 +1,169 @@
+use futures::future::join_all;
+use reelq_sandbox::Outcome;
+use reelq_tests::{Trap, sleep_ms};
+use serde_json::json;
+
+use crate::{ADMISSION, feature, scenario};
+
+#[test]
+fn ten_ordinary_tasks_become_videos() {
+    scenario("", async |world| {
+        let acme = world.tenant("acme").await;
+        let prompts: Vec<_> = (0..10).map(|n| format!("private-words {n}")).collect();
+        for id in join_all(prompts.iter().map(|prompt| acme.create(prompt))).await {
+            assert_eq!(
+                acme.wait(&id, "ready").await["cost"],
+                json!({ "currency": "USD", "held": "0.00", "charged": "0.25" })
+            );
+            assert_eq!(
+                acme.journal(&id, "reason").await,
+                ["admitted", "took_place", "claimed", "provider_accepted", "stored"]
+            );
+            assert!(world.log().contains(&id));
+        }
+        assert_eq!(acme.money().await, ["0.00", "2.50"]);
+    });
+}
+
+#[test]
+fn a_repeated_click_is_one_task_even_when_it_fills_the_budget() {
+    scenario("", async |world| {
+        let acme = world.tenant_with("acme", "pro", "0.25", "total").await;
+        let replies = join_all((0..12).map(|_| acme.post_with_key("cat", "click", json!({})))).await;
+        assert_eq!(replies.iter().filter(|reply| reply.status == 202).count(), 1);
+        assert!(replies.iter().all(|reply| reply.text("id") == replies[0].text("id")));
+        let respaced = acme.request(
+            "POST",
+            "/v1/tasks",
+            &[("idempotency-key", "\"click\"")],
+            "{ \"prompt\":\"cat\",\r\n\"model\": \"polled\"}",
+        );
+        assert_eq!(respaced.await.status, 200);
+        assert_eq!(acme.post_with_key("dog", "click", json!({})).await.refusal(), (422, "idempotency_key_reused"));
+    });
+}
+
+#[test]
+fn an_admission_whose_reply_is_lost_is_still_one_new_task() {
+    scenario("", async |world| {
+        let acme = world.tenant("acme").await;
+        world.table.trap(ADMISSION, Trap::LoseReply);
+        assert_eq!(acme.post("cat", json!({})).await.status, 202);
+    });
+}
+
+#[test]
+fn parallel_requests_cannot_pass_the_budget() {
+    scenario(r#"models.polled.sizes = [{ size = "s", price_per_second = "6" }]"#, async |world| {
+        let acme = world.tenant_with("acme", "pro", "100", "total").await;
+        let prompts: Vec<_> = (0..20).map(|n| format!("clip {n}")).collect();
+        let mut statuses: Vec<_> = join_all(prompts.iter().map(|prompt| acme.post(prompt, json!({}))))
+            .await
+            .iter()
+            .map(|reply| reply.status)
+            .collect();
+        statuses.sort();
+        assert_eq!(statuses, [vec![202; 3], vec![402; 17]].concat());
+    });
+}
+
+#[test]
+fn a_policy_with_an_unpriced_model_is_refused() {
+    scenario("", async |world| {
+        for sizes in [r#"[{ size = "s" }]"#, r#"[{ size = "s", price_per_second = "0" }]"#, "[]"] {
+            let reply = world.apply(&format!("version = 'v2'\nmodels.polled.sizes = {sizes}")).await;
+            assert_eq!(reply.refusal(), (422, "invalid_request"));
+            assert!(reply.text("detail").contains("price"), "{}", reply.body);
+        }
+    });
+}
+
+#[test]
+fn a_transaction_conflict_is_tried_again_and_never_read_as_over_budget() {
+    scenario("", async |world| {
+        let acme = world.tenant("acme").await;
+        (0..3).for_each(|_| world.table.trap(ADMISSION, Trap::Conflict));
+        assert_eq!(acme.post("cat", json!({})).await.status, 202);
+    });
+}
+
+#[test]
+fn a_released_hold_creates_no_money() {
+    scenario(r#"models.polled.sizes = [{ size = "s", price_per_second = "0.452" }]"#, async |world| {
+        let acme = world.tenant_with("acme", "pro", "10", "total").await;
+        acme.wait(&acme.create("[fail]").await, "failed").await;
+        assert_eq!(acme.get("/v1/budget").await["available"], "10.00");
+        acme.wait(&acme.create("cat").await, "ready").await;
+        let budget = acme.get("/v1/budget").await;
+        assert_eq!([&budget["available"], &budget["spent"]], ["7.74", "2.26"]);
+    });
+}
+
+#[test]
+fn a_hold_settles_in_the_period_that_it_was_taken_in() {
+    scenario("", async |world| {
+        let acme = world.tenant_with("acme", "pro", "0.25", "day").await;
+        let old = acme.create("yesterday [slow]").await;
+        assert_eq!(acme.post("today", json!({})).await.refusal(), (402, "budget_exceeded"));
+        sleep_ms(130_000).await;
+        acme.create("today [slow]").await;
+        world.finish("yesterday", Outcome::Failed);
+        acme.wait(&old, "failed").await;
+        assert_eq!(acme.money().await, ["0.25", "0.00"]);
+        world.put_tenant("acme", "pro", "0.10", "month").await;
+        assert_eq!(acme.money().await, ["0.25", "0.00"]);
+    });
+}
+
+#[test]
+fn waiting_and_unfinished_tasks_are_limited_and_a_refusal_keeps_its_key() {
+    scenario("classes.interactive.max_unfinished = 1", async |world| {
+        let (free, pro) = (world.tenant_with("free", "free", "10", "total").await, world.tenant("pro").await);
+        free.create("running [slow]").await;
+        sleep_ms(2000).await;
+        let waiting = [free.create("a").await, free.create("b").await, free.create("c").await];
+        let refused = free.post("d", json!({})).await;
+        assert_eq!((refused.refusal(), refused.headers.contains_key("retry-after")), ((429, "too_many_waiting"), true));
+        free.cancel(&waiting[1]).await;
+        assert_eq!(free.post("d", json!({})).await.status, 202);
+        pro.create_with("first [slow]", feature("preview")).await;
+        assert_eq!(pro.post("second", feature("preview")).await.refusal(), (429, "too_many_unfinished"));
+    });
+}
+
+#[test]
+fn bad_requests_are_refused_with_their_cause() {
+    scenario("classes.interactive = { max_seconds = 5, models = ['polled'] }", async |world| {
+        let acme = world.tenant("acme").await;
+        let many: serde_json::Map<_, _> = (0..17).map(|n| (n.to_string(), "x".into())).collect();
+        for (fields, status, code, named) in [
+            (json!({ "priority": 1 }), 422, "invalid_request", "priority"),
+            (json!({ "model": "other" }), 422, "invalid_request", "model"),
+            (json!({ "seconds": 7 }), 422, "invalid_request", "[5, 10]"),
+            (json!({ "seconds": "5" }), 422, "invalid_request", "seconds"),
+            (json!({ "size": "1x1" }), 422, "invalid_request", "1280x720"),
+            (json!({ "metadata": many }), 422, "invalid_request", "metadata"),
+            (json!({ "user": "a\nb" }), 422, "invalid_request", "user"),
+            (feature("secret"), 403, "feature_not_allowed", "secret"),
+            (json!({ "feature": "preview", "seconds": 10 }), 403, "input_not_allowed", "10 seconds"),
+            (json!({ "feature": "preview", "model": "hooked" }), 403, "input_not_allowed", "hooked"),
+        ] {
+            let reply = acme.post("cat", fields).await;
+            assert!(reply.refusal() == (status, code) && reply.text("detail").contains(named), "{}", reply.body);
+        }
+        assert_eq!(acme.post(" \n", json!({})).await.status, 422);
+        assert_eq!(acme.post(&"я".repeat(10_001), json!({})).await.status, 422);
+        assert_eq!(acme.post(&"я".repeat(10_000), json!({})).await.status, 202);
+        let (order, deep, huge) = (r#"{"model":"polled","prompt":"x"}"#, "[".repeat(100_000), " ".repeat(300_000));
+        for (key, body, refusal) in [
+            ("", order, (400, "idempotency_key_missing")),
+            ("a,b", order, (400, "malformed_request")),
+            ("k", "{", (400, "malformed_request")),
+            ("k", r#"["polled","x"]"#, (400, "malformed_request")),
+            ("k", &deep, (400, "malformed_request")),
+            ("k", &huge, (413, "too_large")),
+        ] {
+            assert_eq!(acme.request("POST", "/v1/tasks", &[("idempotency-key", key)], body).await.refusal(), refusal);
+        }
+    });
+}
