@@ -157,7 +157,7 @@ fn bad_requests_are_refused_with_their_cause() {
         let (order, deep, huge) = (r#"{"model":"polled","prompt":"x"}"#, "[".repeat(100_000), " ".repeat(300_000));
         for (key, body, refusal) in [
             ("", order, (400, "idempotency_key_missing")),
-            ("a,b", order, (400, "malformed_request")),
+            (&"k".repeat(256), order, (400, "malformed_request")),
             ("k", "{", (400, "malformed_request")),
             ("k", r#"["polled","x"]"#, (400, "malformed_request")),
             ("k", &deep, (400, "malformed_request")),

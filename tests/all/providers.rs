@@ -70,6 +70,8 @@ async fn submit_replies_are_classified_by_their_bodies() {
         ("polled", 500, handler("task_billing_settlement_failed"), unknown.clone()),
         ("polled", 408, handler("request_cancelled"), unknown.clone()),
         ("polled", 504, json!({ "message": "Endpoint request timed out" }), unknown.clone()),
+        ("polled", 504, json!({ "code": "GatewayTimeout", "message": "no" }), unknown.clone()),
+        ("polled", 500, json!({ "code": "InternalError", "message": "no" }), unknown.clone()),
         ("hooked", 402, json!({ "detail": "no" }), account),
         ("hooked", 422, json!({ "detail": "no" }), rejected),
         ("hooked", 500, json!({ "detail": "no" }), unknown),

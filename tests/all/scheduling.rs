@@ -263,3 +263,38 @@ fn slots_neither_leak_nor_oversell_when_a_worker_dies_at_each_step_in_turn() {
         });
     }
 }
+
+#[test]
+fn a_tenant_at_its_limit_gets_its_turn_in_a_pool_that_is_always_full() {
+    scenario("plans.pro.max_active = 1\npools.hooked.slots = 1", async |world| {
+        let (acme, rival) = (world.tenant("acme").await, world.tenant("rival").await);
+        world.provider.script_all(|prompt| {
+            Script::renders_in(Duration::seconds(if prompt.starts_with("rival") { 23 } else { 61 }))
+        });
+        for n in 0..40 {
+            rival.create_with(&format!("rival {n}"), hooked()).await;
+        }
+        for n in 0..15 {
+            acme.create(&format!("idle pool {n}")).await;
+        }
+        acme.create_with("full pool", hooked()).await;
+        let began = world.chaos.now();
+        assert!(world.billed("full pool").await.started.since(began) < Duration::minutes(8));
+    });
+}
+
+#[test]
+fn a_task_whose_old_key_is_gone_does_not_stop_the_pool() {
+    scenario("pools.polled.slots = 1", async |world| {
+        let (acme, old_key) =
+            (world.tenant("acme").await, reelq_engine::SecretId::ProviderKey("mock".parse().unwrap()));
+        let blocker = acme.create("blocker [lose]").await;
+        acme.create("old").await;
+        acme.wait(&blocker, "checking").await;
+        world.apply("version = 'v2'\npools.polled.secret = 'new'").await;
+        world.set_secret(old_key.clone(), &[]);
+        sleep_ms(5000).await;
+        acme.wait(&acme.create("new").await, "ready").await;
+        world.set_secret(old_key, &[reelq_tests::PROVIDER_KEY]);
+    });
+}

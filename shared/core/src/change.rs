@@ -100,7 +100,7 @@ impl Change {
         let write = draft.into_write();
         self.count(&write);
         self.book(&write, now);
-        self.ring(&write, now);
+        self.ring(&write);
         self.tasks.push(write);
     }
 
@@ -152,7 +152,7 @@ impl Change {
         });
     }
 
-    fn ring(&mut self, TaskWrite { before, after, timer, .. }: &TaskWrite, now: Instant) {
+    fn ring(&mut self, TaskWrite { before, after, timer, .. }: &TaskWrite) {
         if let Some(before) = before.as_ref().filter(|before| before.slot.is_some() && after.slot.is_none()) {
             self.rings.push(Ring::pool(before.pool.clone()));
         }
@@ -167,7 +167,7 @@ impl Change {
         };
         if let Some((_, at)) = *timer {
             let target = Target::Task { id: after.id.clone(), rev: Some(after.rev), queue };
-            self.rings.push(Ring { target, at: (at > now).then_some(at) });
+            self.rings.push(Ring { target, at: Some(at) });
         }
     }
 }

@@ -89,19 +89,27 @@ pub struct Cause(String);
 
 impl Cause {
     const LONGEST: usize = 200;
+    const QUOTATION: usize = 12;
 
-    /// Keeps the start of `text`, without links, long ids or control characters.
+    /// Keeps `text`, without links, hosts, long ids or control characters.
     pub fn new(text: &str) -> Self {
-        let is_private = |word: &&str| word.contains("://") || (word.len() > 24 && word.contains(char::is_numeric));
+        let names_host =
+            |word: &str| word.split('.').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_lowercase()));
+        let is_private = |word: &&str| {
+            word.contains("://") || names_host(word) || (word.len() > 24 && word.contains(char::is_numeric))
+        };
         let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
         Self(words.map(|word| if is_private(&word) { "[removed]" } else { word }).collect::<Vec<_>>().join(" "))
     }
 
-    /// Providers quote prompts, keys and job ids in their errors. The text is cut last, so that each is still whole.
+    /// Providers quote prompts, keys and job ids in their errors. A whole quotation is cut out; after a partial or
+    /// escaped one, nothing is kept.
     pub fn without(self, private: &[&str]) -> Self {
         let quoted = private.iter().map(|text| Self::new(text).0).filter(|text| text.len() > 3);
         let text = quoted.fold(self.0, |text, private| text.replace(&private, "[removed]"));
-        Self(text.chars().take(Self::LONGEST).collect())
+        let kept: Vec<char> = text.chars().take(Self::LONGEST).collect();
+        let is_quoted = |run: &[char]| private.iter().any(|private| private.contains(&String::from_iter(run)));
+        if kept.windows(Self::QUOTATION).any(is_quoted) { Self::default() } else { Self(String::from_iter(kept)) }
     }
 
     pub fn as_str(&self) -> &str {

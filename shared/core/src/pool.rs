@@ -63,7 +63,11 @@ impl PoolHealth {
     pub fn record(&mut self, submission: &Submission, sent_at: Instant, pool: &Pool, now: Instant, jitter: u64) {
         let retry_after =
             if let Submission::Declined(decline) = submission { decline.retry_after() } else { Duration::default() };
-        if let Some(pause) = self.pause.as_mut().filter(|pause| sent_at < pause.since) {
+        // A rate limit lasts for as long as the provider said, whatever becomes of submits that were already on their way.
+        let stands = |pause: &&mut Pause| {
+            sent_at < pause.since || (pause.reason == PauseReason::RateLimited && sent_at < pause.until)
+        };
+        if let Some(pause) = self.pause.as_mut().filter(stands) {
             if retry_after > Duration::default() {
                 pause.until = pause.until.max(now + retry_after);
             }

@@ -104,6 +104,9 @@ pub enum Stage {
         progress: Option<u8>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         unreadable_since: Option<Instant>,
+        /// Since when every read has said that there is no such job.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        missing_since: Option<Instant>,
     },
     /// The provider is done; the video is not ours yet.
     Copying {

@@ -8,9 +8,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Balance, Books, Budget, ClassName, Hold, Instant, Lane, LaneKey, Money, Period, PlanName, PoolName, Purse, Refusal,
-    TenantId,
+    Balance, Books, Budget, ClassName, Duration, Hold, Instant, Lane, LaneKey, LineEntry, Money, Period, PlanName,
+    PoolName, Purse, Refusal, Slot, TenantId,
 };
+
+const STARVING: Duration = Duration::minutes(5);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tenant {
@@ -33,8 +35,10 @@ pub struct Tenant {
 }
 
 /// The tasks that hold a slot now.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
+    /// A pool for which the tenant's last free turn is kept, and until when. See [`Account::starves_at`].
+    pub reserved: Option<(PoolName, Instant)>,
     pub active: u64,
     /// How many slots were ever taken. It tells an audit how far `active` can have moved while it looked.
     pub claims: u64,
@@ -138,9 +142,26 @@ impl Account {
         count(&self.tenant.admitted).saturating_sub(count(&self.outflow.finished))
     }
 
-    /// How many more of its tasks may take a slot now.
-    pub fn room_to_run(&self, max_active: u32) -> u64 {
-        if self.tenant.suspended { 0 } else { u64::from(max_active).saturating_sub(self.run.active) }
+    /// How many more of its tasks may take a slot in `pool` now.
+    pub fn room_to_run(&self, max_active: u32, pool: &PoolName, now: Instant) -> u64 {
+        let kept = self.reserved(now).is_some_and(|other| other != pool);
+        if self.tenant.suspended { 0 } else { u64::from(max_active).saturating_sub(self.run.active + u64::from(kept)) }
+    }
+
+    /// Whether this entry, passed over for its tenant's limit, should have the tenant's next turn kept for its pool.
+    /// Otherwise an idle pool could take every turn that the tenant frees while this one happens to be full.
+    pub fn starves_at(&self, entry: &LineEntry, busy: &[Slot], now: Instant) -> bool {
+        now.since(entry.since) >= STARVING
+            && self.reserved(now).is_none()
+            && !self.tenant.suspended
+            && self.tenant.waits_in().any(|pool| *pool != entry.pool)
+            && busy.iter().all(|slot| slot.tenant != self.tenant.id)
+    }
+
+    /// A reservation ends with the tenant's last task in that pool.
+    fn reserved(&self, now: Instant) -> Option<&PoolName> {
+        let (pool, until) = self.run.reserved.as_ref()?;
+        (now < *until && self.tenant.waits_in().any(|waits_in| waits_in == pool)).then_some(pool)
     }
 
     pub(crate) fn require_room_to_wait(&self, max_waiting: u64) -> Result<(), Refusal> {

@@ -29,7 +29,7 @@ impl Archiver {
             return Ok(());
         }
         let Some(task) = engine.rung_task(id, *rev).await? else { return Ok(()) };
-        match engine.draft(task.clone(), Actor::Archiver).await?.wake(rev.is_some()) {
+        match engine.draft(task.clone(), Actor::Archiver).await?.wake() {
             Some(Duty::Copy { job, due }) => self.copy(task, &job, due, deadline).await,
             Some(Duty::DropContent) => self.drop_content(task).await,
             Some(Duty::DropTask) => Ok(engine.store().delete_task(&task, &*engine.policy(&task.policy).await?).await?),

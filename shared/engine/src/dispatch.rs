@@ -35,7 +35,7 @@ impl Dispatcher {
         match &ring.target {
             Target::Pool(pool) => self.pass(pool, deadline).await,
             Target::Task { id, rev, .. } => match self.engine.rung_task(id, *rev).await? {
-                Some(task) => self.track(task, *rev).await,
+                Some(task) => self.track(task).await,
                 None => Ok(()),
             },
         }

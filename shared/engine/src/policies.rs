@@ -56,6 +56,11 @@ impl Engine {
                 return Err(Refusal::Invalid(format!("pools.{name}.base_url: {cause}")).into());
             }
         }
+        if let Some(keeps) = self.ports.storage_keeps.filter(|keeps| new.policy.keep_results >= *keeps) {
+            let cause =
+                format!("keep_results: the bucket deletes videos after {keeps}; apply this policy with `reelq deploy`");
+            return Err(Refusal::Invalid(cause).into());
+        }
         let activation = persist!(self, Patience::REQUEST, self.activate(&new, by).await)?;
         self.cached().current = None;
         tracing::info!(version = %activation.version, "policy applied");

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use object_store::path::Path;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use reelq_core::{Duration, Instant, Ring, SecretName};
-use reelq_providers::Reach;
+use reelq_core::{Duration, Instant, Pool, Ring, SecretName};
+use reelq_providers::{Reach, abilities};
 use reelq_store::Store;
 use secrecy::SecretString;
 use url::Url;
@@ -22,6 +22,8 @@ pub struct Ports {
     pub doorbell: Arc<dyn Doorbell>,
     pub secrets: Arc<dyn Secrets>,
     pub reach: Reach,
+    /// When the video store deletes by itself, if it does. No policy may promise to keep a video longer.
+    pub storage_keeps: Option<Duration>,
 }
 
 pub trait Clock: Send + Sync {
@@ -72,6 +74,23 @@ pub enum SecretId {
 }
 
 impl SecretId {
+    /// The secrets that a pool uses.
+    pub fn all_of(pool: &Pool) -> impl Iterator<Item = Self> {
+        let signing = abilities(pool.provider).callbacks.then(|| Self::WebhookSecret(pool.secret.clone()));
+        [Self::ProviderKey(pool.secret.clone())].into_iter().chain(signing)
+    }
+
+    /// The environment variable that holds it on one machine.
+    pub fn variable(&self) -> String {
+        let name = match self {
+            Self::AdminKey => "reelq_admin_key".to_owned(),
+            Self::JwtSecret => "reelq_jwt_secret".to_owned(),
+            Self::ProviderKey(name) => format!("{name}_api_key"),
+            Self::WebhookSecret(name) => format!("{name}_webhook_secret"),
+        };
+        name.to_ascii_uppercase().replace('-', "_")
+    }
+
     /// Its name in Secrets Manager, below the stack's prefix.
     pub fn path(&self) -> String {
         match self {

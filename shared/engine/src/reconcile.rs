@@ -18,6 +18,7 @@ const MOST_RINGS: usize = 2500;
 const TASKS_PER_CHANGE: usize = 15;
 /// Leaves the tenant's items free for its claims and settlements between batches.
 const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(40);
+const FAR_AHEAD: Duration = Duration::days(2);
 const LATE_COPY: Duration = Duration::minutes(10);
 
 /// What a sweep saw, for metrics.
@@ -57,6 +58,21 @@ impl Engine {
         report
     }
 
+    /// Rings for every poll and copy that is planned, after a restart has lost the local timers.
+    pub async fn resume(&self) -> Result<(), Error> {
+        for (timer, queue) in [(Timer::Provider, Queue::Dispatch), (Timer::Copy, Queue::Archive)] {
+            for shard in 0..DUE_SHARDS {
+                let ids = self.store().due_tasks(timer, shard, self.now() + FAR_AHEAD, usize::MAX).await?;
+                for task in self.store().tasks(ids).await? {
+                    let at = task.timer(&*self.policy(&task.policy).await?).map(|(_, at)| at);
+                    self.ring(vec![Ring { target: Target::Task { id: task.id, rev: Some(task.rev), queue }, at }])
+                        .await;
+                }
+            }
+        }
+        Ok(())
+    }
+
     async fn ring_overdue(&self, timer: Timer, queue: Queue, shard: u8) -> Result<(), Error> {
         let ids = self.store().due_tasks(timer, shard, self.now(), MOST_RINGS).await?;
         self.ring(ids.into_iter().map(|id| Ring { target: Target::Task { id, rev: None, queue }, at: None }).collect())
@@ -83,7 +99,7 @@ impl Engine {
         }
         report.under_review = store.review_count(1000).await?;
         for shard in 0..DUE_SHARDS {
-            let copying = store.tasks(store.due_tasks(Timer::Copy, shard, now + Duration::days(2), 100).await?).await?;
+            let copying = store.tasks(store.due_tasks(Timer::Copy, shard, now + FAR_AHEAD, 100).await?).await?;
             report.late_copies +=
                 copying.iter().filter(|task| task.rendered_at().is_some_and(|at| now.since(at) > LATE_COPY)).count();
         }
@@ -103,7 +119,7 @@ impl Engine {
     async fn expire(&self, shard: u8, deadline: Instant) -> Result<(), Error> {
         loop {
             let ids = self.store().due_tasks(Timer::StartDeadline, shard, self.now(), 20 * TASKS_PER_CHANGE).await?;
-            let ended = self.step_waiting(ids, &Actor::Reconciler, deadline, |draft| _ = draft.wake(false)).await?;
+            let ended = self.step_waiting(ids, &Actor::Reconciler, deadline, |draft| _ = draft.wake()).await?;
             // The index lags, so it may keep naming tasks that have already ended.
             if ended == 0 || self.now() >= deadline {
                 return Ok(());

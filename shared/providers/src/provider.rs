@@ -24,7 +24,7 @@ pub enum DownloadError {
     NoLink,
     #[error("the link answered with status {0}")]
     Refused(u16),
-    #[error("the link gave a page, not a video")]
+    #[error("the link gave something other than a video")]
     NotVideo,
     #[error("the link redirects too often")]
     Redirects,
@@ -90,7 +90,7 @@ impl<'a> Provider<'a> {
             let kind = response.header(header::CONTENT_TYPE).unwrap_or("");
             match (response.status.as_u16(), location) {
                 (300..400, Some(next)) => url = next,
-                (200, _) if ["html", "json", "xml"].iter().any(|page| kind.contains(page)) => {
+                (200, _) if ["text/", "image/", "json", "xml"].iter().any(|page| kind.contains(page)) => {
                     return Err(DownloadError::NotVideo);
                 }
                 (200, _) => return Ok(response),

@@ -42,9 +42,9 @@ impl Wire for RussiaApi {
             }
             (429, _) => Submission::Declined(Decline::RateLimited { retry_after }),
             // The gateway passes on what its own upstream said of the gateway's account, which is not ours.
-            (401..=403, Some("fail_to_fetch_task")) | (500.., Some(_)) => {
-                Submission::Declined(Decline::Busy { retry_after })
-            }
+            (401..=403 | 500.., Some("fail_to_fetch_task")) => Submission::Declined(Decline::Busy { retry_after }),
+            // A proxy can have a `code` and a `message` too, but not the handler's `data`.
+            (500 | 503, Some(_)) if body.get("data").is_some() => Submission::Declined(Decline::Busy { retry_after }),
             (401..=403, _) => Submission::Declined(Decline::Account),
             (200, Some("ali_api_error")) | (400..500, Some(_)) => rejected(),
             (400 | 404 | 413 | 422, None) if from_middleware => rejected(),
@@ -65,7 +65,11 @@ impl Wire for RussiaApi {
         }
         // Replies come in an envelope. The flat form is the documented one.
         let data = if reply.body["data"].is_object() { &reply.body["data"] } else { &reply.body };
-        let Some(word) = data["status"].as_str().filter(|_| reply.is_success()) else { return Status::refused(reply) };
+        let Some(word) = data["status"].as_str().filter(|_| reply.is_success()) else {
+            // The gateway says `task_not_exist`, so a 404 comes from something in front of it.
+            let unavailable = Unreadable::Unavailable { retry_after: reply.retry_after };
+            return if reply.status == 404 { Status::unreadable(unavailable) } else { Status::refused(reply) };
+        };
         let status = match word.to_ascii_lowercase().as_str() {
             // Its progress moves in fixed steps and measures nothing.
             "not_start" | "submitted" | "queued" | "in_progress" | "processing" => {

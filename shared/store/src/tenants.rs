@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use reelq_core::{Account, Books, Instant, LedgerRow, Money, Outflow, Purse, Run, Tenant, TenantId};
+use reelq_core::{Account, Books, Instant, LedgerRow, Money, Outflow, PoolName, Purse, Run, Tenant, TenantId};
 
-use crate::item::Item;
+use crate::item::{Item, number, text};
 use crate::keys::{self, key};
 use crate::table::Range;
+use crate::write::Write;
 use crate::{Due, Page, Store, StoreError};
 
 impl Store {
@@ -49,12 +50,23 @@ impl Store {
         self.list(range, limit).await?.try_map(|item| item.read())
     }
 
+    /// Keeps the tenant's next turn for a pool. A time in the past ends the reservation.
+    pub async fn reserve_turn(&self, tenant: &TenantId, pool: &PoolName, until: Instant) -> Result<(), StoreError> {
+        let write =
+            Write::update(key(keys::account(tenant), keys::RUN), "SET reserved_for = :pool, reserved_until = :until");
+        self.write(vec![write.value(":pool", text(pool)).value(":until", number(until.millis()))]).await
+    }
+
     async fn account_items(&self, id: &TenantId, limit: usize) -> Result<Option<Account>, StoreError> {
         let (mut tenant, mut run, mut outflow, mut books) = (None, Run::default(), Outflow::default(), BTreeMap::new());
         for item in self.query(Range::of(keys::account(id)).descending(), limit).await?.rows {
             match item.text("sk") {
                 keys::TENANT => tenant = Some(item.read()?),
-                keys::RUN => run = Run { active: item.count("running"), claims: item.count("claims") },
+                keys::RUN => {
+                    let until = Instant::from_millis(item.count("reserved_until") as i64);
+                    let reserved = item.text("reserved_for").parse().ok().map(|pool| (pool, until));
+                    run = Run { active: item.count("running"), claims: item.count("claims"), reserved };
+                }
                 keys::OUTFLOW => outflow = read_outflow(&item),
                 keys::CREDIT => books.extend([(Purse::CREDIT, read_books(&item))]),
                 other => {

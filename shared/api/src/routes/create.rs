@@ -42,9 +42,8 @@ fn idempotency_key(headers: &HeaderMap) -> Result<&str, Problem> {
         let detail = "Send an Idempotency-Key header: any unique text, the same again when you repeat the request.";
         return Err(Problem::new(StatusCode::BAD_REQUEST, "idempotency_key_missing", detail));
     }
-    // API Gateway joins repeated headers with commas.
-    if key.len() > 255 || key.contains(',') || values.next().is_some() {
-        return Err(Problem::malformed("Send one Idempotency-Key, of at most 255 characters and with no comma."));
+    if key.len() > 255 || values.next().is_some() {
+        return Err(Problem::malformed("Send one Idempotency-Key, of at most 255 characters."));
     }
     Ok(key)
 }

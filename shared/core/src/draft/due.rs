@@ -21,10 +21,8 @@ pub enum Duty {
 
 impl Draft {
     /// Applies the deadlines that have passed, and names the I/O that is due. Too early, it does nothing.
-    ///
-    /// `rung` says that the task's own latest ring has come. That counts as due even by a slower clock than the ringer's.
-    pub fn wake(&mut self, rung: bool) -> Option<Duty> {
-        let (_, due) = self.task.timer(&self.policy).filter(|(_, due)| rung || *due <= self.now)?;
+    pub fn wake(&mut self) -> Option<Duty> {
+        let (_, due) = self.task.timer(&self.policy).filter(|(_, due)| *due <= self.now)?;
         match self.task.stage {
             Stage::Backlog | Stage::InLine { .. } => self.miss_start_deadline(),
             Stage::Sending { .. } => self.expire_lease(),
@@ -34,9 +32,7 @@ impl Draft {
                 self.log(Reason::JobNotFound);
             }
             // The finish deadline came before the next poll, which the provider may have asked us to delay.
-            Stage::Rendering { poll_at, .. } if poll_at.is_some_and(|at| at > due.max(self.now)) => {
-                self.notice_overdue()
-            }
+            Stage::Rendering { poll_at, .. } if poll_at.is_some_and(|at| at > self.now) => self.notice_overdue(),
             Stage::Rendering { .. } => {
                 let cancel = self.task.cancel == Some(Cancel::Checking);
                 return Some(Duty::Poll { job: self.task.job()?.clone(), cancel });

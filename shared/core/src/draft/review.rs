@@ -1,6 +1,6 @@
 //! An operator's decisions.
 
-use crate::{Account, AttemptOutcome, Draft, Ending, Failure, Fallback, JobId, Plan, Reason, Refusal, Stage};
+use crate::{Account, Attempt, AttemptOutcome, Draft, Ending, Failure, Fallback, JobId, Plan, Reason, Refusal, Stage};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Resolution {
@@ -22,6 +22,11 @@ impl Draft {
         }
         match resolution {
             Resolution::Attach(job) => {
+                // A job that this one replaces may still bill, so its attempt stays on record.
+                let replaced = self.task.attempt().filter(|_| self.task.job().is_some_and(|known| known != job));
+                let next =
+                    replaced.map(|old| Attempt { number: old.number + 1, cost: None, seen: Vec::new(), ..old.clone() });
+                self.task.attempts.extend(next);
                 if let Some(attempt) = self.task.attempts.last_mut() {
                     (attempt.outcome, attempt.job) = (AttemptOutcome::Accepted, Some(job.clone()));
                 }

@@ -69,8 +69,14 @@ impl Draft {
 
     pub(super) fn track(&mut self, started_at: Instant, poll_at: Instant) {
         let poll_at = Some(poll_at);
-        self.task.stage =
-            Stage::Rendering { started_at, poll_at, overdue: false, progress: None, unreadable_since: None };
+        self.task.stage = Stage::Rendering {
+            started_at,
+            poll_at,
+            overdue: false,
+            progress: None,
+            unreadable_since: None,
+            missing_since: None,
+        };
         (self.task.waiting, self.task.review) = (false, None);
     }
 
@@ -85,8 +91,10 @@ impl Draft {
 
     fn still_running(&mut self, measured: Option<u8>) {
         let reviews_overdue = self.class().on_overdue == OnOverdue::Review;
-        let Stage::Rendering { progress, unreadable_since, overdue, .. } = &mut self.task.stage else { return };
-        (*progress, *unreadable_since) = (measured, None);
+        let Stage::Rendering { progress, unreadable_since, missing_since, overdue, .. } = &mut self.task.stage else {
+            return;
+        };
+        (*progress, *unreadable_since, *missing_since) = (measured, None, None);
         if self.task.review == Some(ReviewReason::JobUnreadable) {
             self.task.review = (*overdue && reviews_overdue).then_some(ReviewReason::Overdue);
             self.log(Reason::JobReadable);
@@ -96,7 +104,11 @@ impl Draft {
 
     fn unreadable(&mut self, why: Unreadable) {
         let longest_render = self.pool().longest_render;
-        let Stage::Rendering { unreadable_since, .. } = &mut self.task.stage else { return };
+        let Stage::Rendering { unreadable_since, missing_since, .. } = &mut self.task.stage else { return };
+        *missing_since = (why == Unreadable::NotFound).then(|| missing_since.unwrap_or(self.now));
+        if missing_since.is_some_and(|since| self.now.since(since) >= longest_render) {
+            self.task.slot = None;
+        }
         let lasting = self.now.since(*unreadable_since.get_or_insert(self.now)) >= longest_render;
         let (needs_a_person, not_before) = match why {
             Unreadable::NotFound | Unreadable::Denied | Unreadable::UnknownWord => (lasting, self.now),
@@ -105,9 +117,6 @@ impl Draft {
         if needs_a_person && matches!(self.task.review, None | Some(ReviewReason::Overdue)) {
             self.task.review = Some(ReviewReason::JobUnreadable);
             self.log(Reason::JobUnreadable);
-        }
-        if lasting && why == Unreadable::NotFound {
-            self.task.slot = None;
         }
         self.poll_again(not_before);
     }

@@ -29,7 +29,7 @@ impl Bench {
 
     fn wake_after(&mut self, seconds: u64) -> Option<Duty> {
         self.pass(seconds);
-        self.step(0, |draft| draft.wake(false))
+        self.step(0, |draft| draft.wake())
     }
 
     fn change(&self) -> &Change {
@@ -257,4 +257,34 @@ fn a_contended_answer_is_counted_at_the_first_poll_and_a_suspension_spares_runni
     bench.admit(json!({})).unwrap();
     (0..2).for_each(|index| bench.step(index, Draft::cancel_for_suspension));
     assert_eq!([bench.tasks[0].ending(), bench.tasks[1].ending()], [None, Some(&Ending::Suspended)]);
+}
+
+#[test]
+fn one_not_found_after_an_outage_frees_no_slot() {
+    let mut bench = Bench::rendering();
+    for why in [Unreadable::NotFound, Unreadable::Unavailable { retry_after: None }, Unreadable::NotFound] {
+        bench.observe(0, JobStatus::Unreadable(why));
+        bench.pass(60);
+    }
+    assert!(bench.tasks[0].slot.is_some());
+}
+
+#[test]
+fn a_job_that_an_operator_replaces_stays_on_record() {
+    let mut bench = Bench::rendering();
+    for (attached, attempts) in [("job-1", vec![(1, "job-1")]), ("job-2", vec![(1, "job-1"), (2, "job-2")])] {
+        bench.pass(30);
+        bench.observe(0, RUNNING);
+        bench.resolve(0, Resolution::Attach(attached.parse().unwrap())).unwrap();
+        let jobs =
+            bench.tasks[0].attempts.iter().map(|attempt| (attempt.number, attempt.job.as_ref().unwrap().as_str()));
+        assert_eq!(jobs.collect::<Vec<_>>(), attempts);
+    }
+}
+
+#[test]
+fn a_cause_keeps_no_host_and_no_part_of_the_prompt() {
+    let cause = |text| Cause::new(text).without(&["my secret plan,\nin two lines"]);
+    assert_eq!(cause("api.reseller.example:443 said no. Sorry").as_str(), "[removed] said no. Sorry");
+    assert_eq!(cause(r#"refused {"prompt": "my secret plan,\nin t..."#).as_str(), "");
 }

@@ -10,7 +10,7 @@ fn apply(bench: &mut Bench, input: u8, index: usize) {
     let token = bench.token(index);
     match input {
         0 | 1 => _ = bench.admit(json!({ "seconds": 5 + 5 * input, "allow_fallback": index.is_multiple_of(2) })),
-        2..=4 if bench.account.room_to_run(2) > 0 => bench.claim(index, input == 2),
+        2..=4 if bench.account.run.active < 2 => bench.claim(index, input == 2),
         2..=4 => {}
         5 | 6 => bench.answer(index, Submission::Accepted(job())),
         7 => bench.answer(index, Submission::Declined(Decline::Unreachable)),
@@ -30,7 +30,7 @@ fn apply(bench: &mut Bench, input: u8, index: usize) {
         21 => _ = bench.resolve(index, Resolution::Resubmit),
         22 => _ = bench.step(index, Draft::refund),
         23 => bench.pass(20),
-        _ => _ = bench.step(index, |draft| draft.wake(false)),
+        _ => _ = bench.step(index, |draft| draft.wake()),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use reelq_core::{
-    Account, Actor, AttemptToken, Decline, Draft, Duration, Policy, Prompt, Ring, Stage, Submission, Task,
+    Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, Policy, Prompt, Ring, Stage, Submission, Task,
 };
 use reelq_store::StoreError;
 use secrecy::SecretString;
@@ -118,7 +118,7 @@ impl Dispatcher {
             return Ok(matches!(task.stage, Stage::Sending { .. } | Stage::Lost { .. }).then_some(task));
         }
         let max_active = engine.max_active(&account.tenant).await?;
-        if account.room_to_run(max_active) == 0 || task.pool != pick.entry.pool {
+        if account.room_to_run(max_active, &task.pool, engine.now()) == 0 || task.pool != pick.entry.pool {
             return Ok(None);
         }
         let (lane, mut draft) = (task.lane(), engine.draft(task, Actor::Dispatcher).await?);
@@ -130,6 +130,10 @@ impl Dispatcher {
         // This pass will look again by itself.
         change.rings.retain(|ring| *ring != Ring::pool(pick.entry.pool.clone()));
         engine.commit(&mut change).await?;
+        if account.run.reserved.is_some_and(|(pool, until)| pool == pick.entry.pool && engine.now() < until) {
+            // If this loses a race, the reservation runs out.
+            _ = engine.store().reserve_turn(&pick.entry.tenant, &pick.entry.pool, Instant::default()).await;
+        }
         claims.promoted |= change.tasks.len() > 1;
         Ok(Some(change.tasks.swap_remove(0).after))
     }

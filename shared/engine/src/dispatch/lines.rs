@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use reelq_core::{Account, Floor, LineEntry, Policy, PoolName, Score, TenantId};
+use reelq_core::{Account, Floor, LineEntry, Policy, Pool, PoolName, Score, Slot, TenantId};
 use reelq_store::{LinePage, LineStart};
 
 use crate::{Engine, Error};
@@ -27,6 +27,8 @@ pub(super) struct Lines<'a> {
     lines: Vec<Line>,
     /// The tenants met so far, and how many more tasks each may start.
     tenants: BTreeMap<TenantId, (Account, u64)>,
+    /// The first entry of each tenant that was passed over for its limit.
+    passed_over: BTreeMap<TenantId, LineEntry>,
 }
 
 /// A task that the scheduler chose.
@@ -46,7 +48,7 @@ impl<'a> Lines<'a> {
                 lines.push(Line { policy, entries: entries.to_vec().into(), read_to: None, page_size: FIRST_PAGE });
             }
             let (Some(last), Some(line), true) = (page.entries.pop(), lines.last_mut(), page.more) else {
-                return Ok(Self { engine, pool, lines, tenants: BTreeMap::new() });
+                return Ok(Self { engine, pool, lines, tenants: BTreeMap::new(), passed_over: BTreeMap::new() });
             };
             line.read_to = Some(last.clone());
             page = engine.store().line(pool, LineStart::AfterLineOf(&last), FIRST_PAGE).await?;
@@ -70,6 +72,26 @@ impl<'a> Lines<'a> {
         Ok(Some(Pick { entry, score, slot }))
     }
 
+    /// The tenants that were passed over, and should have their next turn kept for this pool.
+    pub fn starving(&self, busy: &[Slot]) -> Vec<TenantId> {
+        let starves = |id, entry| {
+            self.tenants.get(id).is_some_and(|(account, _)| account.starves_at(entry, busy, self.engine.now()))
+        };
+        self.passed_over.iter().filter(|(id, entry)| starves(*id, entry)).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// Leaves out the lines of earlier accounts whose key is gone, which would otherwise stop the whole pool.
+    pub async fn drop_keyless(&mut self, current: &Pool) {
+        for line in std::mem::take(&mut self.lines) {
+            let pool = &line.policy.pools[self.pool];
+            if pool.secret == current.secret || self.engine.provider_key(pool).await.is_ok() {
+                self.lines.push(line);
+            } else {
+                tracing::error!(pool = %self.pool, secret = %pool.secret, "tasks of an earlier policy version wait for a missing key");
+            }
+        }
+    }
+
     pub fn take_account(&mut self, tenant: &TenantId) -> Option<Account> {
         self.tenants.remove(tenant).map(|(account, _)| account)
     }
@@ -89,7 +111,10 @@ impl<'a> Lines<'a> {
             };
             match self.tenants.get(&entry.tenant) {
                 _ if !entry.may_start(self.engine.now()) => {}
-                Some((_, 0)) => skipped += 1,
+                Some((_, 0)) => {
+                    skipped += 1;
+                    self.passed_over.entry(entry.tenant.clone()).or_insert_with(|| entry.clone());
+                }
                 Some(_) => return Ok(()),
                 None => {
                     // The more entries are skipped, the further ahead tenants are read, all at once.
@@ -105,7 +130,8 @@ impl<'a> Lines<'a> {
         let upcoming = self.lines[index].entries.iter().take(ahead).map(|entry| &entry.tenant);
         let new: BTreeSet<TenantId> = upcoming.filter(|id| !self.tenants.contains_key(*id)).cloned().collect();
         for account in self.engine.accounts(new.into_iter().collect()).await? {
-            let room = account.room_to_run(self.engine.max_active(&account.tenant).await?);
+            let room =
+                account.room_to_run(self.engine.max_active(&account.tenant).await?, self.pool, self.engine.now());
             self.tenants.insert(account.tenant.id.clone(), (account, room));
         }
         Ok(())

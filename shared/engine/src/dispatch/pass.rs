@@ -84,6 +84,7 @@ impl Dispatcher {
         }
 
         let mut lines = Lines::open(engine, name, first).await?;
+        lines.drop_keyless(&pool).await;
         let (mut picks, mut cut_short) = (BTreeMap::<TenantId, Vec<Pick>>::new(), false);
         while let Some(pick) = lines.pick(&mut floor).await? {
             let of_tenant = picks.entry(pick.entry.tenant.clone()).or_default();
@@ -95,6 +96,10 @@ impl Dispatcher {
             if cut_short || gate == Gate::Probe {
                 break;
             }
+        }
+        for tenant in lines.starving(&busy).iter().filter(|tenant| !picks.contains_key(*tenant)).collect::<Vec<_>>() {
+            // If this loses a race, a later pass does it.
+            _ = store.reserve_turn(tenant, name, engine.now() + pool.longest_render).await;
         }
         let is_healthy = health.failures == 0 && health.pause.is_none();
         let claims =

@@ -1,15 +1,15 @@
 //! Following a submitted task: deadlines, polls and cancels.
 
-use reelq_core::{Actor, Draft, Duty, JobId, JobStatus, Reading, Task, Unreadable};
+use reelq_core::{Actor, Duty, JobId, JobStatus, Reading, Task, Unreadable};
 use reelq_providers::Provider;
 
 use crate::retry::Patience;
 use crate::{Dispatcher, Error, SecretId};
 
 impl Dispatcher {
-    pub(super) async fn track(&self, task: Task, rung_for: Option<u64>) -> Result<(), Error> {
-        let wake = |draft: &mut Draft| Ok(draft.wake(rung_for == Some(draft.task().rev)));
-        let (task, duty) = self.engine.update(task, Actor::Dispatcher, Patience::WORK, wake).await?;
+    pub(super) async fn track(&self, task: Task) -> Result<(), Error> {
+        let (task, duty) =
+            self.engine.update(task, Actor::Dispatcher, Patience::WORK, |draft| Ok(draft.wake())).await?;
         let Some(Duty::Poll { job, cancel }) = duty else { return Ok(()) };
         let (reading, rev) = (self.poll(&task, &job, cancel).await?, task.rev);
         self.engine
