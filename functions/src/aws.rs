@@ -35,6 +35,10 @@ impl Aws {
             doorbell: Arc::new(Sqs::new(&config)?),
             secrets: Arc::new(SecretsManager::new(&config, variable("REELQ_SECRET_PREFIX")?)),
             reach,
+            storage_keeps: variable("REELQ_BUCKET_KEEP_DAYS")
+                .ok()
+                .map(|days| format!("{days}d").parse())
+                .transpose()?,
         });
         // The first TLS handshake is slow on a small function, and start-up has more CPU than a request.
         // Before the first policy is applied, this fails.

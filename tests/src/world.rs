@@ -94,6 +94,7 @@ impl World {
             doorbell: Arc::new(Sqs(Arc::downgrade(&self.lambda))),
             secrets: self.secrets.clone(),
             reach: Reach::Public,
+            storage_keeps: None,
         });
         let (transport, public_url) =
             (Arc::new(Wire(self.provider.clone())), "https://reelq.test".parse().expect("a URL"));

@@ -1,11 +1,15 @@
 //! The `reelq` command: the one-machine host, and the operator's commands.
 
+mod deploy;
+mod remote;
+mod sandbox;
 pub mod serve;
 
 use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use clap::{Parser, Subcommand};
+use reelq_core::Policy;
 
 /// A video job queue that loses no task and no money.
 #[derive(Parser)]
@@ -19,16 +23,29 @@ pub struct Cli {
 enum Command {
     /// Run everything in one process. Without a policy, run a demo.
     Serve(serve::Options),
+    /// Deploy to AWS, or upgrade what is there
+    Deploy(deploy::Options),
+    /// Run the stand-in provider by itself
+    Sandbox(sandbox::Options),
 }
 
 impl Cli {
     pub async fn run(self) -> anyhow::Result<()> {
         match self.command {
             Command::Serve(options) => serve::run(options).await,
+            Command::Deploy(options) => deploy::run(options).await,
+            Command::Sandbox(options) => sandbox::run(options).await,
         }
     }
 }
 
 fn read_text(path: &Path) -> anyhow::Result<String> {
     std::fs::read_to_string(path).with_context(|| format!("cannot read {} as UTF-8 text", path.display()))
+}
+
+/// A policy, and its text.
+fn read_policy(path: &Path) -> anyhow::Result<(Policy, String)> {
+    let source = read_text(path)?;
+    let policy = Policy::parse(&source).map_err(|error| anyhow!("{} has mistakes:\n{error}", path.display()))?;
+    Ok((policy, source))
 }

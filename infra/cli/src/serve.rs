@@ -11,7 +11,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use axum::serve::ListenerExt;
 use reelq_core::{Duration, Policy};
 use reelq_engine::{Archiver, Dispatcher, Engine, Ports, Random, SystemClock, Turns, Videos};
@@ -60,7 +60,7 @@ impl Options {
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     reelq_engine::logging::init();
-    let file = options.policy.as_deref().map(read_policy).transpose()?;
+    let file = options.policy.as_deref().map(crate::read_policy).transpose()?;
     let folder = Folder::open(&options.data_folder())?;
     let store = embedded::open(&folder.table()).await?;
     let listener =
@@ -74,7 +74,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let (doorbell, rings) = timers::doorbell();
     let environment = Arc::new(environment);
     let (clock, random, secrets) = (Arc::new(SystemClock), Random::from_system(), environment.clone());
-    let engine = Engine::new(Ports { store, clock, random, doorbell, secrets, reach });
+    let engine = Engine::new(Ports { store, clock, random, doorbell, secrets, reach, storage_keeps: None });
     if let Some((policy, source)) = &file {
         environment.require_secrets_of(policy, &url)?;
         apply_unless_known(&engine, policy, source).await?;
@@ -87,6 +87,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         }
     }
 
+    engine.resume().await?;
     let files = Arc::new(Files::new(&folder, url.clone(), engine.random())?);
     let routes = reelq_api::finish(reelq_api::all(&engine, files.clone()).merge(files.clone().router()));
     let workers = Workers {
@@ -110,12 +111,6 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     tokio::join!(serving, workers.run(rings, options.sweep_every, stop.clone())).0?;
     tracing::info!("stopped");
     Ok(())
-}
-
-fn read_policy(path: &std::path::Path) -> anyhow::Result<(Policy, String)> {
-    let source = crate::read_text(path)?;
-    let policy = Policy::parse(&source).map_err(|error| anyhow!("{} has mistakes:\n{error}", path.display()))?;
-    Ok((policy, source))
 }
 
 /// A known version is left alone, so that a restart does not undo a later version or a rollback.

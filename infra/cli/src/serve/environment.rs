@@ -14,16 +14,6 @@ const SHORTEST_OWN_SECRET: usize = 32;
 
 pub struct Environment(BTreeMap<String, SecretString>);
 
-fn variable(id: &SecretId) -> String {
-    let name = match id {
-        SecretId::AdminKey => "reelq_admin_key".to_owned(),
-        SecretId::JwtSecret => "reelq_jwt_secret".to_owned(),
-        SecretId::ProviderKey(name) => format!("{name}_api_key"),
-        SecretId::WebhookSecret(name) => format!("{name}_webhook_secret"),
-    };
-    name.to_ascii_uppercase().replace('-', "_")
-}
-
 impl Environment {
     pub fn read() -> anyhow::Result<Self> {
         let variables = std::env::vars_os().filter_map(|(name, value)| {
@@ -36,18 +26,18 @@ impl Environment {
             ensure!(
                 is_long,
                 "{} must have at least {SHORTEST_OWN_SECRET} characters; try `openssl rand -hex 32`",
-                variable(&id)
+                id.variable()
             );
         }
         Ok(environment)
     }
 
     pub fn get(&self, id: &SecretId) -> Option<&SecretString> {
-        self.0.get(&variable(id))
+        self.0.get(&id.variable())
     }
 
     pub fn set(&mut self, id: &SecretId, value: &str) {
-        self.0.insert(variable(id), value.into());
+        self.0.insert(id.variable(), value.into());
     }
 
     /// Says at start what would otherwise show only as a paused pool or as refused callbacks.
@@ -56,9 +46,9 @@ impl Environment {
         for (name, pool) in &policy.pools {
             let (key, signing) =
                 (SecretId::ProviderKey(pool.secret.clone()), SecretId::WebhookSecret(pool.secret.clone()));
-            ensure!(self.get(&key).is_some(), "set {} to the API key of the pool `{name}`", variable(&key));
+            ensure!(self.get(&key).is_some(), "set {} to the API key of the pool `{name}`", key.variable());
             if takes_callbacks(pool, public_url) && self.get(&signing).is_none() {
-                tracing::warn!(pool = %name, "{} is not set, so this pool's callbacks will be refused", variable(&signing));
+                tracing::warn!(pool = %name, "{} is not set, so this pool's callbacks will be refused", signing.variable());
             }
         }
         Ok(())
@@ -68,7 +58,7 @@ impl Environment {
 #[async_trait]
 impl Secrets for Environment {
     async fn values(&self, id: &SecretId) -> Result<Vec<SecretString>, Error> {
-        let previous = self.0.get(&format!("{}_PREVIOUS", variable(id))).filter(|_| id.outlives_rotation());
+        let previous = self.0.get(&format!("{}_PREVIOUS", id.variable())).filter(|_| id.outlives_rotation());
         Ok(self.get(id).into_iter().chain(previous).cloned().collect())
     }
 }

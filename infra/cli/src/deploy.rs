@@ -1,0 +1,227 @@
+//! `reelq deploy`: build the functions, deploy the stack, store the secrets and apply the policy.
+//! It drives `cargo lambda`, `sam` and `aws`, so profiles and single sign-on work as they do for those.
+
+use std::collections::BTreeMap;
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, bail, ensure};
+use reelq_core::{Duration, Policy};
+use reelq_engine::SecretId;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+
+use crate::remote::Remote;
+
+const TOOLS: [(&str, &str); 4] = [
+    ("cargo", "https://rustup.rs"),
+    ("cargo-lambda", "pip install cargo-lambda ziglang"),
+    ("sam", "pip install aws-sam-cli"),
+    ("aws", "https://aws.amazon.com/cli"),
+];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The policy to apply
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+    /// The CloudFormation stack's name
+    #[arg(long, default_value = "reelq")]
+    stack: String,
+    /// [default: the AWS CLI's region]
+    #[arg(long)]
+    region: Option<String>,
+    /// reelq's source folder
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    source: PathBuf,
+    /// Set a parameter of infra/template.yaml. It is remembered by the stack.
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = parameter)]
+    parameters: Vec<(String, String)>,
+    /// Store the providers' secrets again, also those that are already stored
+    #[arg(long)]
+    rotate: bool,
+}
+
+fn parameter(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write it as NAME=VALUE")
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    // Everything that can be checked, or asked for, comes before the long build.
+    let (policy, source) = crate::read_policy(&options.policy)?;
+    require_tools()?;
+    ensure!(
+        options.source.join("infra/template.yaml").is_file(),
+        "run this in reelq's source folder, or name it with --source"
+    );
+    options.aws(&["sts", "get-caller-identity"])?.context("AWS does not know these credentials")?;
+    let deployed = options.stack_description()?;
+    let secrets = options.secrets_to_store(&policy)?;
+
+    options.build_and_deploy(&options.parameters(&policy, &deployed))?;
+    for (name, value) in &secrets {
+        options.store_secret(name, value)?;
+    }
+    let url = pairs(&options.stack_description()?, "Output").remove("Url").context("the stack has no Url output")?;
+    let admin_key = options.secret_name(&SecretId::AdminKey);
+    let stored = options.aws(&["secretsmanager", "get-secret-value", "--secret-id", &admin_key])?;
+    let key = stored.as_ref().and_then(|stored| stored["SecretString"].as_str()).context("the admin key is missing")?;
+    let applied = Remote::new(url.parse()?, key.into())?.apply_policy(source).await;
+    applied.with_context(|| format!("the stack is deployed at {url}, but the policy was not applied"))?;
+
+    let (region, plan) =
+        (options.region.as_ref().map(|region| format!(" --region {region}")), policy.plans.keys().next_back());
+    println!(
+        "
+reelq is running at {url} with policy version {}.
+
+Next, make a tenant and a key for it:
+
+  export REELQ_URL={url}
+  export REELQ_ADMIN_KEY=$(aws secretsmanager get-secret-value --secret-id {admin_key} --query SecretString --output text{})
+  reelq tenant put acme --plan {} --limit 100 --period month
+  reelq key create --tenant acme",
+        policy.version,
+        region.unwrap_or_default(),
+        plan.map_or("", |plan| plan.as_str()),
+    );
+    Ok(())
+}
+
+fn require_tools() -> anyhow::Result<()> {
+    let is_missing =
+        |tool: &str| Command::new(tool).arg("--version").stdout(Stdio::null()).stderr(Stdio::null()).status().is_err();
+    let missing: String =
+        TOOLS.iter().filter(|(tool, _)| is_missing(tool)).map(|(tool, how)| format!("\n  {tool}: {how}")).collect();
+    ensure!(missing.is_empty(), "these tools are missing:{missing}");
+    Ok(())
+}
+
+/// A stack's parameters or outputs, by name.
+fn pairs(stack: &Value, kind: &str) -> BTreeMap<String, String> {
+    let text = |pair: &Value, part| pair[format!("{kind}{part}")].as_str().unwrap_or("").to_owned();
+    stack[format!("{kind}s")]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|pair| (text(pair, "Key"), text(pair, "Value")))
+        .collect()
+}
+
+fn run_visibly(command: &mut Command) -> anyhow::Result<()> {
+    ensure!(command.status()?.success(), "{} failed; its own output above says why", command.get_program().display());
+    Ok(())
+}
+
+impl Options {
+    fn region_arguments(&self) -> impl Iterator<Item = &str> {
+        self.region.iter().flat_map(|region| ["--region", region])
+    }
+
+    /// `None` if what was asked for does not exist.
+    fn aws(&self, arguments: &[&str]) -> anyhow::Result<Option<Value>> {
+        let output =
+            Command::new("aws").args(arguments).args(["--output", "json"]).args(self.region_arguments()).output()?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        match output.status.success() {
+            true => Ok(Some(serde_json::from_slice(&output.stdout)?)),
+            false if complaint.contains("ResourceNotFoundException") || complaint.contains("does not exist") => {
+                Ok(None)
+            }
+            false => bail!("`aws {}` failed: {}", arguments[..2].join(" "), complaint.trim()),
+        }
+    }
+
+    /// Null before the first deployment.
+    fn stack_description(&self) -> anyhow::Result<Value> {
+        let stacks = self.aws(&["cloudformation", "describe-stacks", "--stack-name", &self.stack])?;
+        Ok(stacks.unwrap_or_default()["Stacks"][0].clone())
+    }
+
+    fn parameters(&self, policy: &Policy, deployed: &Value) -> BTreeMap<String, String> {
+        let mut parameters = pairs(deployed, "Parameter");
+        parameters.retain(|name, _| matches!(name.as_str(), "Architecture" | "BucketKeepDays"));
+        // It never shrinks by itself: videos of earlier policy versions were promised their own retention.
+        let before = parameters.get("BucketKeepDays").and_then(|days| days.parse().ok()).unwrap_or(0);
+        let needed = policy.keep_results.millis().div_ceil(Duration::days(1).millis()) + 1;
+        parameters.insert("BucketKeepDays".to_owned(), needed.max(before).to_string());
+        parameters.extend(self.parameters.iter().cloned());
+        parameters
+    }
+
+    fn build_and_deploy(&self, parameters: &BTreeMap<String, String>) -> anyhow::Result<()> {
+        let architecture =
+            if parameters.get("Architecture").is_some_and(|name| name == "arm64") { "--arm64" } else { "--x86-64" };
+        let mut build = Command::new("cargo-lambda");
+        build.args([
+            "lambda",
+            "build",
+            "--release",
+            "--locked",
+            "--package",
+            "reelq-functions",
+            "--lambda-dir",
+            "target/lambda",
+            architecture,
+        ]);
+        run_visibly(build.current_dir(&self.source))?;
+
+        let mut deploy = Command::new("sam");
+        deploy.args([
+            "deploy",
+            "--template-file",
+            "infra/template.yaml",
+            "--stack-name",
+            &self.stack,
+            "--capabilities",
+            "CAPABILITY_IAM",
+        ]);
+        deploy
+            .args(["--resolve-s3", "--no-confirm-changeset", "--no-fail-on-empty-changeset"])
+            .args(self.region_arguments());
+        deploy.arg("--parameter-overrides").args(parameters.iter().map(|(name, value)| format!("{name}=\"{value}\"")));
+        run_visibly(deploy.current_dir(&self.source))
+    }
+
+    fn secret_name(&self, id: &SecretId) -> String {
+        format!("reelq/{}/{}", self.stack, id.path())
+    }
+
+    /// Takes each secret that is not stored yet from its environment variable, or else asks for it without echo.
+    fn secrets_to_store(&self, policy: &Policy) -> anyhow::Result<BTreeMap<String, SecretString>> {
+        let mut secrets = BTreeMap::new();
+        for id in policy.pools.values().flat_map(SecretId::all_of) {
+            let (name, variable) = (self.secret_name(&id), id.variable());
+            let is_stored =
+                || self.aws(&["secretsmanager", "describe-secret", "--secret-id", &name]).map(|found| found.is_some());
+            if secrets.contains_key(&name) || (!self.rotate && is_stored()?) {
+                continue;
+            }
+            let value = match std::env::var(&variable) {
+                Ok(value) => value,
+                Err(_) if std::io::stdin().is_terminal() => {
+                    rpassword::prompt_password(format!("{variable} (not shown): "))?
+                }
+                Err(_) => bail!("set {variable}, or run this in a terminal to be asked for it"),
+            };
+            ensure!(!value.trim().is_empty(), "{variable} is empty");
+            secrets.insert(name, value.trim().into());
+        }
+        Ok(secrets)
+    }
+
+    /// The value goes through a private file, since any user of the machine can read a process's arguments.
+    fn store_secret(&self, name: &str, value: &SecretString) -> anyhow::Result<()> {
+        let mut file = tempfile::NamedTempFile::new()?;
+        file.write_all(value.expose_secret().as_bytes())?;
+        let from_file = format!("file://{}", file.path().display());
+        if self
+            .aws(&["secretsmanager", "put-secret-value", "--secret-id", name, "--secret-string", &from_file])?
+            .is_none()
+        {
+            self.aws(&["secretsmanager", "create-secret", "--name", name, "--secret-string", &from_file])?;
+        }
+        Ok(())
+    }
+}

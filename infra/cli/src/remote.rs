@@ -1,0 +1,47 @@
+//! A running deployment, reached over its HTTP API. `reelq serve` and AWS look the same from here.
+
+use anyhow::{Context, bail};
+use reqwest::{Method, RequestBuilder, Response};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use url::Url;
+
+pub struct Remote {
+    url: Url,
+    key: SecretString,
+    http: reqwest::Client,
+}
+
+impl Remote {
+    pub fn new(url: Url, key: SecretString) -> anyhow::Result<Self> {
+        let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        Ok(Self { url, key, http: http.read_timeout(std::time::Duration::from_secs(60)).build()? })
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let url = format!("{}{path}", self.url.as_str().trim_end_matches('/'));
+        self.http.request(method, url).bearer_auth(self.key.expose_secret())
+    }
+
+    /// Sends a request. A refusal becomes an error in the server's own words.
+    pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+        let response = request.send().await.with_context(|| format!("cannot reach reelq at {}", self.url))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let problem: Value = response.json().await.unwrap_or_default();
+        bail!("{} ({status})", problem["detail"].as_str().unwrap_or("The request failed."))
+    }
+
+    /// The reply as JSON; null if it has no body.
+    pub async fn json(&self, request: RequestBuilder) -> anyhow::Result<Value> {
+        let body = self.send(request).await?.bytes().await?;
+        if body.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&body).context("the reply is not JSON") }
+    }
+
+    pub async fn apply_policy(&self, source: String) -> anyhow::Result<Value> {
+        self.json(self.request(Method::PUT, "/admin/v1/policy").header("content-type", "application/toml").body(source))
+            .await
+    }
+}

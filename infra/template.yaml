@@ -1,0 +1,600 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: reelq, a video job queue that loses no task and no money. Deploy it with `reelq deploy`.
+
+Parameters:
+  AllowedOrigins:
+    Type: CommaDelimitedList
+    Default: "*"
+    Description: The origins whose pages may call the API. It takes bearer tokens, never cookies.
+  BucketKeepDays:
+    Type: Number
+    Default: 32
+    MinValue: 2
+    Description: When the bucket deletes a video that reelq has missed. It must exceed the policy's keep_results.
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [7, 14, 30, 90, 180, 365]
+  LogLevel:
+    Type: String
+    Default: info
+    AllowedValues: [error, warn, info, debug]
+  AlarmEmail:
+    Type: String
+    Default: ""
+    Description: An address to subscribe to the alarms' topic.
+  OldestWaitAlarmSeconds:
+    Type: Number
+    Default: 7200
+  RequestsPerSecond:
+    Type: Number
+    Default: 200
+    Description: The gateway's throttle, for each route.
+  WorkerConcurrency:
+    Type: Number
+    Default: 100
+    MinValue: 2
+    MaxValue: 1000
+    Description: The most copies of dispatch, and of archive, that run at once.
+  Architecture:
+    Type: String
+    Default: x86_64
+    AllowedValues: [x86_64, arm64]
+
+Conditions:
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [!Ref Architecture]
+    MemorySize: 512 # less makes the first TLS handshake slow
+    Timeout: 28 # under the gateway's 30
+    LoggingConfig: {LogGroup: !Ref Logs}
+    Environment:
+      Variables:
+        RUST_LOG: !Ref LogLevel
+        REELQ_TABLE: !Ref Table
+        REELQ_DISPATCH_QUEUE: !Ref DispatchQueue
+        REELQ_ARCHIVE_QUEUE: !Ref ArchiveQueue
+        REELQ_SECRET_PREFIX: !Sub reelq/${AWS::StackName}
+
+Resources:
+  # State. The table and the bucket outlive the stack.
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: due_pk, AttributeType: S}
+        - {AttributeName: due_at, AttributeType: "N"}
+      KeySchema: [{AttributeName: pk, KeyType: HASH}, {AttributeName: sk, KeyType: RANGE}]
+      GlobalSecondaryIndexes:
+        - IndexName: due
+          KeySchema: [{AttributeName: due_pk, KeyType: HASH}, {AttributeName: due_at, KeyType: RANGE}]
+          Projection: {ProjectionType: KEYS_ONLY}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
+
+  Bucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
+      PublicAccessBlockConfiguration:
+        {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      CorsConfiguration:
+        CorsRules: [{AllowedMethods: [GET], AllowedOrigins: !Ref AllowedOrigins, AllowedHeaders: ["*"]}]
+      LifecycleConfiguration:
+        Rules:
+          - {Status: Enabled, ExpirationInDays: !Ref BucketKeepDays}
+          - {Status: Enabled, AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}}
+
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+
+  AdminKey:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Name: !Sub reelq/${AWS::StackName}/admin-key
+      Description: Opens reelq's operator routes.
+      GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
+
+  JwtSecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Name: !Sub reelq/${AWS::StackName}/jwt-secret
+      Description: Signs users' HS256 tokens.
+      GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
+
+  # Doorbells and the gateway.
+
+  DispatchQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 1080 # six times its function's time-out
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 5}
+
+  ArchiveQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 5400 # six times its function's time-out
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 5}
+
+  DeadLetters:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  Api:
+    Type: AWS::Serverless::HttpApi
+    Properties:
+      CorsConfiguration:
+        AllowOrigins: !Ref AllowedOrigins
+        AllowMethods: [GET, POST, DELETE]
+        AllowHeaders: [authorization, content-type, idempotency-key, accept-language]
+        ExposeHeaders: [location, retry-after]
+        MaxAge: 3600
+      DefaultRouteSettings: {ThrottlingRateLimit: !Ref RequestsPerSecond, ThrottlingBurstLimit: 1000}
+      AccessLogSettings:
+        DestinationArn: !GetAtt AccessLogs.Arn
+        # The route's pattern, never the path: a callback's path holds its attempt token.
+        Format: '{"request":"$context.requestId","route":"$context.routeKey","status":"$context.status","ms":"$context.responseLatency","error":"$context.integrationErrorMessage"}'
+
+  # What the functions' roles share.
+
+  Reader:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt Logs.Arn}
+          - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:Query], Resource: !GetAtt Table.Arn}
+
+  Writer:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+            Resource: !GetAtt Table.Arn
+          - {Effect: Allow, Action: sqs:SendMessage, Resource: [!GetAtt DispatchQueue.Arn, !GetAtt ArchiveQueue.Arn]}
+
+  NotOperator:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+            Resource: !GetAtt Table.Arn
+            Condition: {ForAnyValue:StringLike: {dynamodb:LeadingKeys: [POLICY*, APIKEY*]}}
+
+  # The functions. Those on the gateway never refer to it, or to those that do, which keeps the stack free of cycles.
+
+  Enqueue:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../target/lambda/enqueue
+      Role: !GetAtt EnqueueRole.Arn
+      Events:
+        Create: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/tasks"}}
+
+  EnqueueRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Ref JwtSecret
+
+  Tasks:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../target/lambda/tasks
+      Role: !GetAtt TasksRole.Arn
+      Events:
+        List: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/tasks"}}
+        Show: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/tasks/{id}"}}
+        Events: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/tasks/{id}/events"}}
+        Cancel: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/tasks/{id}/cancel"}}
+        Budget: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/budget"}}
+        Models: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/models"}}
+        Health: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/healthz"}}
+
+  TasksRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Ref JwtSecret
+
+  ResultUrl:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../target/lambda/result-url
+      Role: !GetAtt ResultUrlRole.Arn
+      Environment:
+        Variables:
+          REELQ_BUCKET: !Ref Bucket
+      Events:
+        Result: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/tasks/{id}/result"}}
+
+  ResultUrlRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref Reader]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Ref JwtSecret
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub "${Bucket.Arn}/videos/*"
+
+  Webhook:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../target/lambda/webhook
+      Role: !GetAtt WebhookRole.Arn
+      Events:
+        Callback: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/callbacks/{pool}/{id}/{token}"}}
+
+  WebhookRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub "arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:reelq/${AWS::StackName}/webhook-secrets/*"
+
+  Admin:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../target/lambda/admin
+      Role: !GetAtt AdminRole.Arn
+      Environment:
+        Variables:
+          REELQ_BUCKET_KEEP_DAYS: !Ref BucketKeepDays
+      Events:
+        Everything: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/admin/{proxy+}"}}
+
+  AdminRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Ref AdminKey
+
+  Dispatch:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../target/lambda/dispatch
+      Role: !GetAtt DispatchRole.Arn
+      Timeout: 180 # the longest submit_timeout, its lease, and time to save the answer
+      RecursiveLoop: Allow # each poll rings for the next, and Lambda would cut the chain at 16
+      Environment:
+        Variables:
+          REELQ_PUBLIC_URL: !Sub "https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}"
+      Events:
+        Rings:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt DispatchQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref WorkerConcurrency}
+
+  DispatchRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub "arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:reelq/${AWS::StackName}/api-keys/*"
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt DispatchQueue.Arn
+
+  Archive:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../target/lambda/archive
+      Role: !GetAtt ArchiveRole.Arn
+      Timeout: 900
+      RecursiveLoop: Allow
+      Environment:
+        Variables:
+          REELQ_BUCKET: !Ref Bucket
+      Events:
+        Rings:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt ArchiveQueue.Arn
+            BatchSize: 4
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref WorkerConcurrency}
+
+  ArchiveRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub "arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:reelq/${AWS::StackName}/api-keys/*"
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt ArchiveQueue.Arn
+              - Effect: Allow
+                Action: [s3:PutObject, s3:AbortMultipartUpload, s3:DeleteObject]
+                Resource: !Sub "${Bucket.Arn}/videos/*"
+
+  Reconcile:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../target/lambda/reconcile
+      Role: !GetAtt ReconcileRole.Arn
+      Timeout: 90
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60} # the next sweep is the retry
+      Environment:
+        Variables:
+          REELQ_STACK: !Ref AWS::StackName
+      Events:
+        EveryMinute: {Type: Schedule, Properties: {Schedule: rate(1 minute)}}
+
+  ReconcileRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub "${Table.Arn}/index/due"
+
+  # Logs, alarms and the dashboard.
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  AccessLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  Fallbacks:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref Logs
+      FilterPattern: '{ $.reason = "fell_back" }'
+      MetricTransformations: [{MetricNamespace: !Sub "reelq/${AWS::StackName}", MetricName: Fallbacks, MetricValue: "1"}]
+
+  Alarms:
+    Type: AWS::SNS::Topic
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties: {TopicArn: !Ref Alarms, Protocol: email, Endpoint: !Ref AlarmEmail}
+
+  OldestWaitAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A task has waited too long. See docs/runbook.md.
+      Namespace: reelq
+      MetricName: OldestWait
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref OldestWaitAlarmSeconds
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  UnderReviewAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Tasks need a person. See docs/runbook.md.
+      Namespace: reelq
+      MetricName: UnderReview
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  PausedPoolAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A pool has been paused for five minutes. See docs/runbook.md.
+      Namespace: reelq
+      MetricName: PausedPools
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Minimum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Messages have failed five times. See docs/runbook.md.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  LateCopyAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A finished video is still not stored. See docs/runbook.md.
+      Namespace: reelq
+      MetricName: LateCopies
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  ReconcilerStoppedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: No sweep has finished for ten minutes. See docs/runbook.md.
+      Namespace: reelq
+      MetricName: Sweeps
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Oldest wait, seconds", "region": "${AWS::Region}", "stat": "Maximum", "period": 60,
+            "metrics": [["reelq", "OldestWait", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Busy slots", "region": "${AWS::Region}", "stat": "Maximum", "period": 60,
+            "metrics": [[{"expression": "SEARCH('{reelq,Stack,Pool} Stack=\"${AWS::StackName}\" MetricName=\"BusySlots\"', 'Maximum', 60)", "id": "pools"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Tasks in line", "region": "${AWS::Region}", "stat": "Maximum", "period": 60,
+            "metrics": [[{"expression": "SEARCH('{reelq,Stack,Pool} Stack=\"${AWS::StackName}\" MetricName=\"InLine\"', 'Maximum', 60)", "id": "pools"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Needs attention", "region": "${AWS::Region}", "stat": "Maximum", "period": 60,
+            "metrics": [["reelq", "UnderReview", "Stack", "${AWS::StackName}"],
+              ["reelq", "PausedPools", "Stack", "${AWS::StackName}"],
+              ["reelq", "LateCopies", "Stack", "${AWS::StackName}"],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetters.QueueName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Requests", "region": "${AWS::Region}", "stat": "Sum", "period": 60,
+            "metrics": [["AWS/ApiGateway", "Count", "ApiId", "${Api}"],
+              ["AWS/ApiGateway", "4xx", "ApiId", "${Api}"],
+              ["AWS/ApiGateway", "5xx", "ApiId", "${Api}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Sweeps and fallbacks", "region": "${AWS::Region}", "stat": "Sum", "period": 60,
+            "metrics": [["reelq", "Sweeps", "Stack", "${AWS::StackName}"],
+              ["reelq/${AWS::StackName}", "Fallbacks"]]}}
+        ]}
+
+Outputs:
+  Url:
+    Value: !Sub "https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}"
+  AlarmTopic:
+    Value: !Ref Alarms
+  Table:
+    Value: !Ref Table
+  Bucket:
+    Value: !Ref Bucket

@@ -1,0 +1,211 @@
+"""The deployment as AWS would run it, set up by `reelq deploy` itself."""
+
+import base64
+import hmac
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+import template
+from client import Client, fetch, until
+from stack import BINARIES, Stack
+
+CLIP = (template.ROOT / "infra/sandbox/src/clip.mp4").read_bytes()
+POLICY = """
+version = "1"
+classes.standard = { owner = "tests", max_unfinished = 100 }
+plans.pro = { max_active = 4, max_waiting = 100, features = { generate = "standard" } }
+pools.polled = { provider = "russiaapi", base_url = "ORIGIN", secret = "mock", slots = 4, poll_every = "1s" }
+pools.hooked = { provider = "replicate", base_url = "ORIGIN", secret = "mock", slots = 4, poll_every = "50m" }
+models.polled = { pool = "polled", provider_model = "a", seconds = [5], sizes = SIZES }
+models.hooked = { pool = "hooked", provider_model = "a/b", seconds = [5], sizes = SIZES }
+""".replace("SIZES", '[{ size = "720p", price_per_second = "0.05" }]')
+
+# `sam deploy` needs a real account. This makes a stack with the same parameters and the one output that is read.
+SAM = """
+import json, os, sys, boto3
+if sys.argv[1] == "deploy":
+    given = dict(pair.replace('"', "").split("=") for pair in sys.argv[sys.argv.index("--parameter-overrides") + 1 :])
+    body = {"Parameters": {name: {"Type": "String"} for name in given}, "Resources": {}}
+    body["Outputs"] = {"Url": {"Value": os.environ["STACK_URL"]}}
+    cloudformation = boto3.client("cloudformation")
+    cloudformation.delete_stack(StackName="reelq")
+    parameters = [{"ParameterKey": name, "ParameterValue": value} for name, value in given.items()]
+    cloudformation.create_stack(StackName="reelq", TemplateBody=json.dumps(body), Parameters=parameters)
+    print("deployed", given)
+"""
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stack")
+    command = [BINARIES / "reelq", "sandbox", "--port", "0", "--render", "1s"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as sandbox:
+        try:
+            origin, key, signing = (sandbox.stdout.readline().split()[-1] for _ in range(3))
+            stack = Stack(folder)
+            try:
+                stack.folder, stack.policy, stack.signing = folder, POLICY.replace("ORIGIN", origin), signing
+                deployed = deploy(stack, stack.policy, MOCK_API_KEY=key, MOCK_WEBHOOK_SECRET=signing)
+                assert f"running at {stack.url}" in deployed.stdout and key not in deployed.stdout, deployed.stderr
+                stack.admin = Client(stack.url, stack.services.secret("admin-key"))
+                stack.acme = stack.admin.tenant("acme")
+                yield stack
+            finally:
+                stack.close()
+        finally:
+            sandbox.kill()
+
+
+@pytest.fixture(autouse=True)
+def every_call_is_within_its_role_and_the_log_is_clean(stack):
+    yield
+    assert stack.services.forbidden_calls() == []
+    private = ("sandbox-key", "sandbox-link-token", "private-words", "Signature", stack.admin.token, stack.acme.token)
+    assert [text for text in private if text in stack.log.read_text()] == []
+
+
+def deploy(stack, policy, *arguments, **variables):
+    for name, script in {"sam": SAM, "cargo-lambda": "", "cargo": ""}.items():
+        (stack.folder / name).write_text(f"#!{sys.executable}\n{script}")
+        (stack.folder / name).chmod(0o755)
+    (stack.folder / "policy.toml").write_text(policy)
+    environment = {
+        "PATH": f"{stack.folder}:{Path(sys.executable).parent}",
+        "STACK_URL": stack.url,
+        "AWS_ENDPOINT_URL": stack.services.url,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_DEFAULT_REGION": template.REGION,
+        "AWS_ACCESS_KEY_ID": "tests",
+        "AWS_SECRET_ACCESS_KEY": "tests",
+    }
+    command = [BINARIES / "reelq", "deploy", "--policy", stack.folder / "policy.toml", "--source", template.ROOT]
+    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "check": False}
+    return subprocess.run([*command, *arguments], env=environment | variables, **options)
+
+
+def reach(stack, task_id, state):
+    until(lambda: not stack.pump() and stack.acme.task(task_id)["state"] == state)
+
+
+def user(stack, secret):
+    def encode(raw):
+        return base64.urlsafe_b64encode(raw).rstrip(b"=").decode()
+
+    claims = {"aud": "reelq", "exp": time.time() + 600, "tenant": "acme", "sub": "ann"}
+    signed = ".".join(encode(json.dumps(part).encode()) for part in ({"alg": "HS256"}, claims))
+    return Client(stack.url, f"{signed}.{encode(hmac.digest(secret.encode(), signed.encode(), 'sha256'))}")
+
+
+def test_a_task_goes_all_the_way_to_a_presigned_download(stack):
+    ann = user(stack, stack.services.secret("jwt-secret"))
+    task_id = ann.create("private-words", "polled")
+    reach(stack, task_id, "ready")
+    status, video = fetch("GET", ann.ok("GET", f"/v1/tasks/{task_id}/result")["url"])
+    assert status == 200 and video.startswith(CLIP)
+    [stored] = stack.services.s3.list_objects_v2(Bucket="bucket")["Contents"]
+    assert stack.services.s3.head_object(Bucket="bucket", Key=stored["Key"])["ContentType"] == "video/mp4"
+    assert {"Enqueue", "Tasks", "ResultUrl", "Dispatch", "Archive"} <= {call[0] for call in stack.services.calls}
+
+
+def test_every_client_route_in_the_template_reaches_its_handler(stack):
+    task_id = stack.acme.create("private-words", "polled")
+    for name, route in template.events("HttpApi"):
+        if name not in ("Admin", "Webhook"):
+            status, body = stack.acme.call(route["Method"], route["Path"].replace("{id}", task_id))
+            assert status not in (405, 500) and "no such route" not in str(body), route
+
+
+def test_a_base64_callback_recovers_a_lost_reply(stack):
+    stack.base64_bodies = True
+    reach(stack, stack.acme.create("private-words [lose]", "hooked"), "ready")
+    stack.base64_bodies = False
+
+
+@pytest.mark.parametrize("encoded", [False, True])
+def test_signatures_are_checked_on_the_raw_bytes(stack, encoded):
+    body, stamp = '{ "id" :"job",\t"n": 1.0, "т": "é" }\n'.encode(), str(int(time.time()))
+    digest = hmac.digest(base64.b64decode(stack.signing[6:]), f"msg.{stamp}.".encode() + body, "sha256")
+    headers = {"Webhook-Id": "msg", "WEBHOOK-TIMESTAMP": stamp, "webhook-signature": b"v1," + base64.b64encode(digest)}
+    url, stack.base64_bodies = f"{stack.url}/v1/callbacks/hooked/{'0' * 38}/{'0' * 32}", encoded
+    assert [fetch("POST", url, sent, headers)[0] for sent in (body.replace(b"1.0", b"1.1"), body)] == [401, 204]
+    stack.base64_bodies = False
+
+
+def test_one_bad_message_fails_alone(stack):
+    stack.pump()
+    stack.services.sqs.send_message(QueueUrl=template.value("DispatchQueue"), MessageBody="not a ring")
+    task_id = stack.acme.create("private-words", "polled")
+    assert stack.pump() == ["not a ring"]
+    assert stack.acme.task(task_id)["state"] == "submitted"
+    reach(stack, task_id, "ready")
+
+
+def test_the_schedule_recovers_a_lost_message_and_reports_what_the_alarms_watch(stack):
+    task_id = stack.acme.create("private-words", "polled")
+    stack.pump(lose=True)
+    stack.pump()
+    assert stack.acme.task(task_id)["state"] == "queued"
+    stack.tick()
+    reach(stack, task_id, "ready")
+    reports = [json.loads(line) for line in stack.log.read_text().splitlines() if '"_aws"' in line]
+    report = next(report for report in reports if "Pool" not in report)
+    declared = {metric["Name"] for metric in report["_aws"]["CloudWatchMetrics"][0]["Metrics"]}
+    alarms = map(template.properties, template.of_type("CloudWatch::Alarm"))
+    assert {alarm["MetricName"] for alarm in alarms if alarm["Namespace"] == "reelq"} == declared
+    assert report["OldestWait"] > 0 and report["Stack"] == template.STACK
+
+
+def test_a_rotated_secret_is_picked_up_and_the_previous_one_overlaps(stack):
+    old = user(stack, stack.services.secret("jwt-secret"))
+    stack.services.secrets.put_secret_value(SecretId="reelq/reelq/jwt-secret", SecretString="rotated-" * 5)
+    until(lambda: user(stack, "rotated-" * 5).call("GET", "/v1/models")[0] == 200)
+    assert old.call("GET", "/v1/models")[0] == 200
+
+
+@pytest.mark.parametrize("service", ["dynamodb", "sqs"])
+def test_a_hung_aws_call_does_not_eat_the_invocation(stack, service):
+    services, hung, release = stack.services, [], threading.Event()
+
+    def hang_once(request, start_response):
+        signature = request.get("HTTP_AUTHORIZATION", "")
+        if not hung and "Credential=Enqueue" in signature and f"/{service}/" in signature:
+            hung.append(request)
+            release.wait(120)
+        return services.application(request, start_response)
+
+    services.server.app = hang_once
+    task_id = stack.acme.create("private-words", "polled")
+    services.server.app = services.application
+    release.set()
+    assert hung
+    reach(stack, task_id, "ready")
+
+
+def test_deploying_again_upgrades_asks_for_nothing_and_never_shortens_the_buckets_retention(stack):
+    again = deploy(stack, stack.policy.replace('version = "1"', 'version = "2"\nkeep_results = "1s"'))
+    assert "policy version 2" in again.stdout and "'BucketKeepDays': '31'" in again.stdout, again.stderr
+    too_long = stack.policy.replace('version = "1"', 'version = "3"\nkeep_results = "60d"').encode()
+    assert "bucket deletes" in stack.admin.call("PUT", "/admin/v1/policy", too_long)[1]["detail"]
+
+    def is_stored(task_id):
+        return task_id in str(stack.services.s3.list_objects_v2(Bucket="bucket"))
+
+    time.sleep(4)  # until every function has the new version
+    task_id = stack.acme.create("private-words", "polled")
+    reach(stack, task_id, "ready")
+    assert is_stored(task_id)
+    until(lambda: stack.tick() or stack.pump() or not is_stored(task_id))
+
+
+def test_deploy_names_what_is_missing_before_it_changes_anything(stack):
+    assert "aws: https://" in deploy(stack, stack.policy, PATH=str(stack.folder)).stderr
+    refused = deploy(stack, stack.policy.replace('"mock"', '"other"'))
+    assert "set OTHER_API_KEY" in refused.stderr and "deployed" not in refused.stdout

@@ -1,0 +1,79 @@
+"""What only fails on AWS, pinned in the template."""
+
+import json
+import re
+
+import pytest
+from cfnlint import api
+
+import template
+from template import FUNCTIONS, may, properties, secret_arn, value
+
+RUST = "".join(path.read_text() for path in template.ROOT.glob("*/**/src/**/*.rs") if "target" not in path.parts)
+
+
+def test_cfn_lint_is_clean():
+    assert api.lint(template.PATH.read_text()) == []
+
+
+def test_queue_functions_allow_their_own_loops_and_report_partial_batches():
+    sources = template.events("SQS")
+    assert {"Dispatch", "Archive"} <= {name for name, _ in sources}
+    for name, source in sources:
+        [queue] = [properties(one) for one in template.of_type("SQS::Queue") if value(f"{one}.Arn") == source["Queue"]]
+        assert FUNCTIONS[name]["RecursiveLoop"] == "Allow"
+        assert source["FunctionResponseTypes"] == ["ReportBatchItemFailures"]
+        assert source.get("MaximumBatchingWindowInSeconds", 0) == 0
+        assert queue["VisibilityTimeout"] >= 6 * FUNCTIONS[name]["Timeout"]
+        assert queue["RedrivePolicy"]["maxReceiveCount"] >= 5
+
+
+def test_time_outs_fit_the_gateway_and_the_longest_submit():
+    assert all(FUNCTIONS[name]["Timeout"] < 30 for name, _ in template.events("HttpApi"))
+
+    def seconds(name):
+        unit, count = re.search(rf"const {name}: Duration = Duration::(\w+)\((\d+)\)", RUST).groups()
+        return int(count) * {"seconds": 1, "minutes": 60}[unit]
+
+    needed = sum(map(seconds, ("LONGEST_SUBMIT", "LEASE_MARGIN", "SAVE_RESERVE", "LONGEST_PASS")))
+    assert FUNCTIONS["Dispatch"]["Timeout"] > needed
+    assert FUNCTIONS["Reconcile"]["Timeout"] > seconds("LONGEST_SWEEP")
+
+
+def test_access_logs_hold_no_path_or_header():
+    logged = set(re.findall(r"\$context\.([\w.]+)", properties("Api")["AccessLogSettings"]["Format"]))
+    assert logged == {"requestId", "routeKey", "status", "responseLatency", "integrationErrorMessage"}
+
+
+def test_the_data_outlives_the_stack_and_the_dashboard_is_json():
+    for name in ("Table", "Bucket"):
+        assert template.RAW["Resources"][name]["DeletionPolicy"].startswith("Retain")
+    assert json.loads(properties("Dashboard")["DashboardBody"])["widgets"]
+
+
+@pytest.mark.parametrize(
+    ("secret", "readers"),
+    [
+        ("jwt-secret", {"Enqueue", "Tasks", "ResultUrl"}),
+        ("admin-key", {"Admin"}),
+        ("api-keys/main", {"Dispatch", "Archive"}),
+        ("webhook-secrets/main", {"Webhook"}),
+    ],
+)
+def test_each_secret_has_its_readers_and_no_others(secret, readers):
+    assert allowed("secretsmanager:GetSecretValue", secret_arn(f"reelq/reelq/{secret}")) == readers
+    assert not allowed("secretsmanager:GetSecretValue", secret_arn(f"reelq/another-stack/{secret}"))
+
+
+def test_writers_of_the_table_and_the_bucket():
+    table, video = value("Table.Arn"), value("Bucket.Arn") + "/videos/a.mp4"
+    for action in ("dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"):
+        for key in ("POLICY", "POLICY#HISTORY", "APIKEY#a", "APIKEYS", "APIKEYS#acme"):
+            assert allowed(action, table, key) == {"Admin"}
+        assert "ResultUrl" not in allowed(action, table, "TASKS#a")
+    assert (allowed("s3:PutObject", video), allowed("s3:GetObject", video)) == ({"Archive"}, {"ResultUrl"})
+    assert len({function["Role"] for function in FUNCTIONS.values()}) == len(FUNCTIONS)
+
+
+def allowed(*call):
+    return {name for name in FUNCTIONS if may(name, *call)}
