@@ -4,8 +4,8 @@
 //! between a task before and after, here, so they cannot disagree with the tasks.
 
 use crate::{
-    Content, Draft, Ending, Event, Instant, LaneKey, LedgerKind, LedgerRow, Queue, Receipt, Ring, Seating, Stage,
-    Tally, Target, Task, Tenant, TenantId, Timer,
+    Content, Draft, Ending, Event, Hold, Instant, LaneKey, LedgerKind, LedgerRow, Money, Purse, Queue, Receipt, Ring,
+    Seating, Stage, Tally, Target, Task, Tenant, TenantId, Timer,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +54,22 @@ impl Change {
         change
     }
 
+    /// Grants prepaid credit. The commit fails if the tenant has had a credit with this reference.
+    pub fn of_credit(mut tenant: Tenant, amount: Money, reference: &str, operator: &str, at: Instant) -> Self {
+        tenant.credit_granted += amount;
+        let row = LedgerRow {
+            tenant: tenant.id.clone(),
+            at,
+            kind: LedgerKind::Credit,
+            money: Hold { amount, period: Purse::CREDIT, from_credit: amount },
+            task: None,
+            model: None,
+            reference: Some(reference.to_owned()),
+            operator: Some(operator.to_owned()),
+        };
+        Self { ledger: vec![row], ..Self::of_tenant(tenant) }
+    }
+
     /// Writes one task whose draft does not [need its tenant](Draft::needs_tenant).
     pub fn of_task(draft: Draft) -> Self {
         assert!(!draft.needs_tenant(), "this draft changes its tenant's lanes or slots");
@@ -67,7 +83,9 @@ impl Change {
         seating.seat(lane, &mut drafts);
         let Seating { loaded, mut tenant, .. } = seating;
         let mut change = Self::empty(tenant.id.clone());
-        let joins_backlog = drafts.iter().any(Draft::joins_backlog);
+        // Judged by the tasks, not by the tenant as loaded: it may be too old to have this lane at all.
+        let moves_counts =
+            drafts.iter().any(Draft::joins_backlog) || drafts.iter().map(Draft::places_taken).sum::<i32>() != 0;
         for draft in drafts {
             if draft.task().waiting && !draft.was(|task| task.waiting) {
                 *tenant.began_waiting.entry(draft.task().cohort()).or_default() += 1;
@@ -78,7 +96,7 @@ impl Change {
             // The tenant may have been at its limit in any pool where it waits.
             change.rings.extend(tenant.waits_in().cloned().map(Ring::pool));
         }
-        if joins_backlog || tenant != loaded {
+        if moves_counts || tenant != loaded {
             tenant.rev += 1;
             change.tenant = Some(tenant);
         }
