@@ -19,7 +19,7 @@ Parameters:
   LogLevel:
     Type: String
     Default: info
-    AllowedValues: [error, warn, info, debug]
+    AllowedValues: [info, debug] # the Fallbacks metric counts info lines
   AlarmEmail:
     Type: String
     Default: ""
@@ -122,7 +122,7 @@ Resources:
   JwtSecret:
     Type: AWS::SecretsManager::Secret
     Properties:
-      Name: !Sub reelq/${AWS::StackName}/jwt-secret
+      Name: !Sub reelq/${AWS::StackName}/jwt-key
       Description: Signs users' HS256 tokens.
       GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
 
@@ -451,6 +451,7 @@ Resources:
   AccessLogs:
     Type: AWS::Logs::LogGroup
     Properties:
+      LogGroupName: !Sub /aws/vendedlogs/reelq/${AWS::StackName}/access # other names fill a size-capped policy
       RetentionInDays: !Ref LogRetentionDays
 
   Fallbacks:

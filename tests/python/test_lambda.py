@@ -105,7 +105,7 @@ def user(stack, secret):
 
 
 def test_a_task_goes_all_the_way_to_a_presigned_download(stack):
-    ann = user(stack, stack.services.secret("jwt-secret"))
+    ann = user(stack, stack.services.secret("jwt-key"))
     task_id = ann.create("private-words", "polled")
     reach(stack, task_id, "ready")
     status, video = fetch("GET", ann.ok("GET", f"/v1/tasks/{task_id}/result")["url"])
@@ -164,8 +164,8 @@ def test_the_schedule_recovers_a_lost_message_and_reports_what_the_alarms_watch(
 
 
 def test_a_rotated_secret_is_picked_up_and_the_previous_one_overlaps(stack):
-    old = user(stack, stack.services.secret("jwt-secret"))
-    stack.services.secrets.put_secret_value(SecretId="reelq/reelq/jwt-secret", SecretString="rotated-" * 5)
+    old = user(stack, stack.services.secret("jwt-key"))
+    stack.services.secrets.put_secret_value(SecretId="reelq/reelq/jwt-key", SecretString="rotated-" * 5)
     until(lambda: user(stack, "rotated-" * 5).call("GET", "/v1/models")[0] == 200)
     assert old.call("GET", "/v1/models")[0] == 200
 
@@ -207,5 +207,6 @@ def test_deploying_again_upgrades_asks_for_nothing_and_never_shortens_the_bucket
 
 def test_deploy_names_what_is_missing_before_it_changes_anything(stack):
     assert "aws: https://" in deploy(stack, stack.policy, PATH=str(stack.folder)).stderr
+    assert "no parameter `AlarmEmial`" in deploy(stack, stack.policy, "--set", "AlarmEmial=x").stderr
     refused = deploy(stack, stack.policy.replace('"mock"', '"other"'))
     assert "set OTHER_API_KEY" in refused.stderr and "deployed" not in refused.stdout

@@ -29,6 +29,8 @@ impl World {
         }
         self.audit_tasks().await;
         self.audit_tenants().await;
+        let audit = self.admin().get("/admin/v1/audit?limit=100").await;
+        self.chaos.require(audit["ok"] == true, || format!("reelq's own audit found {audit}"));
         self.audit_log();
     }
 
@@ -175,8 +177,7 @@ impl World {
             let charged: Money = mine.iter().map(|task| task.charged()).sum();
             chaos.require(spent == charged, || format!("{name} has spent {spent} on tasks that cost {charged}"));
 
-            let all_time = (Instant::default(), chaos.now() + Duration::days(1));
-            let ledger = store.ledger(&id, all_time, None, usize::MAX - 1).await.expect("calm").rows;
+            let ledger = store.ledger(&id, None, usize::MAX - 1).await.expect("calm").rows;
             for task in &mine {
                 let mut kinds: Vec<_> =
                     ledger.iter().filter(|row| row.task.as_ref() == Some(&task.id)).map(|row| row.kind).collect();

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::{Chaos, Client, Faults, World, simulate, sleep_ms};
 
-const ORDERS: u64 = 135;
+const ORDERS: u64 = 118;
 const STORM_MS: u64 = 240_000;
 const TENANTS: [(&str, &str, &str); 5] = [
     ("busy", "pro", "1000"),
@@ -153,7 +153,7 @@ async fn operate(world: &Arc<World>, is_fair: bool) {
     let until = chaos.now() + Duration::from_millis(STORM_MS);
     while chaos.now() < until {
         sleep_ms(chaos.between(5000, 30_000)).await;
-        match chaos.between(0, 6) {
+        match chaos.between(0, 10) {
             0 => {
                 version += 1;
                 world.apply(&policy(chaos, version)).await;
@@ -163,6 +163,39 @@ async fn operate(world: &Arc<World>, is_fair: bool) {
                 world.put_tenant("poor", plan, limit, chaos.choose(&["day", "month", "total"])).await;
             }
             2 if !is_fair && chaos.chance(0.5) => world.provider.go_down(Duration::seconds(chaos.between(5, 40))),
+            3 => {
+                let credit = json!({ "amount": "0.60", "reference": format!("invoice {}", chaos.between(0, 1)) });
+                world.admin().call("POST", "/admin/v1/tenants/poor/credits", credit).await;
+                let charged = crate::chaos::lock(&world.table.mirror)
+                    .finished
+                    .values()
+                    .rfind(|task| !task.charged().is_zero())
+                    .cloned();
+                if let Some(task) = charged {
+                    world
+                        .admin()
+                        .call(
+                            "POST",
+                            &format!("/admin/v1/tasks/{}/refund", task.id),
+                            json!({ "note": "operator-words" }),
+                        )
+                        .await;
+                }
+            }
+            4 => {
+                let (target, stop) = chaos.choose(&[("pools/polled", "pause"), ("tenants/third", "suspend")]);
+                for verb in [stop, "resume"] {
+                    world
+                        .admin()
+                        .call("POST", &format!("/admin/v1/{target}/{verb}"), json!({ "note": "operator-words" }))
+                        .await;
+                    sleep_ms(chaos.between(0, 10_000)).await;
+                }
+            }
+            5 => {
+                let audit = world.admin().get("/admin/v1/audit").await;
+                chaos.require(audit["ok"] == true, || format!("reelq's own audit found {audit}"));
+            }
             _ => world.work_the_review_list(true).await,
         }
     }

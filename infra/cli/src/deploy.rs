@@ -30,7 +30,8 @@ pub struct Options {
     #[arg(long, default_value = "reelq")]
     stack: String,
     /// [default: the AWS CLI's region]
-    #[arg(long)]
+    // The AWS CLI reads this variable and `sam` does not, so it is passed to both.
+    #[arg(long, env = "AWS_REGION")]
     region: Option<String>,
     /// reelq's source folder
     #[arg(long, value_name = "DIR", default_value = ".")]
@@ -51,10 +52,14 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     // Everything that can be checked, or asked for, comes before the long build.
     let (policy, source) = crate::read_policy(&options.policy)?;
     require_tools()?;
-    ensure!(
-        options.source.join("infra/template.yaml").is_file(),
-        "run this in reelq's source folder, or name it with --source"
-    );
+    let template = crate::read_text(&options.source.join("infra/template.yaml"))
+        .context("run this in reelq's source folder, or name it with --source")?;
+    for (name, _) in &options.parameters {
+        // `sam` would drop it in silence.
+        let declared =
+            template.split("\nConditions:").next().is_some_and(|head| head.contains(&format!("\n  {name}:\n")));
+        ensure!(declared, "infra/template.yaml has no parameter `{name}`");
+    }
     options.aws(&["sts", "get-caller-identity"])?.context("AWS does not know these credentials")?;
     let deployed = options.stack_description()?;
     let secrets = options.secrets_to_store(&policy)?;
@@ -180,6 +185,8 @@ impl Options {
         deploy
             .args(["--resolve-s3", "--no-confirm-changeset", "--no-fail-on-empty-changeset"])
             .args(self.region_arguments());
+        // A first deployment that failed could otherwise never be updated. A failed upgrade still rolls back.
+        deploy.args(["--on-failure", "DELETE"]);
         deploy.arg("--parameter-overrides").args(parameters.iter().map(|(name, value)| format!("{name}=\"{value}\"")));
         run_visibly(deploy.current_dir(&self.source))
     }
@@ -193,9 +200,13 @@ impl Options {
         let mut secrets = BTreeMap::new();
         for id in policy.pools.values().flat_map(SecretId::all_of) {
             let (name, variable) = (self.secret_name(&id), id.variable());
-            let is_stored =
-                || self.aws(&["secretsmanager", "describe-secret", "--secret-id", &name]).map(|found| found.is_some());
-            if secrets.contains_key(&name) || (!self.rotate && is_stored()?) {
+            let stored = self.aws(&["secretsmanager", "describe-secret", "--secret-id", &name])?;
+            let is_deleted = stored.as_ref().is_some_and(|stored| !stored["DeletedDate"].is_null());
+            ensure!(
+                !is_deleted,
+                "a secret is being deleted; run: aws secretsmanager restore-secret --secret-id {name}"
+            );
+            if secrets.contains_key(&name) || (!self.rotate && stored.is_some()) {
                 continue;
             }
             let value = match std::env::var(&variable) {

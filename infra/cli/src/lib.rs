@@ -1,9 +1,13 @@
 //! The `reelq` command: the one-machine host, and the operator's commands.
 
 mod deploy;
+mod operate;
+mod output;
 mod remote;
 mod sandbox;
 pub mod serve;
+mod sheet;
+mod simulate;
 
 use std::path::Path;
 
@@ -17,6 +21,8 @@ use reelq_core::Policy;
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    operating: operate::Options,
 }
 
 #[derive(Subcommand)]
@@ -27,6 +33,10 @@ enum Command {
     Deploy(deploy::Options),
     /// Run the stand-in provider by itself
     Sandbox(sandbox::Options),
+    /// Compare policies by running the scheduler over a load
+    Simulate(simulate::Options),
+    #[command(flatten)]
+    Operate(operate::Command),
 }
 
 impl Cli {
@@ -35,6 +45,8 @@ impl Cli {
             Command::Serve(options) => serve::run(options).await,
             Command::Deploy(options) => deploy::run(options).await,
             Command::Sandbox(options) => sandbox::run(options).await,
+            Command::Simulate(options) => simulate::run(&options, self.operating.output()),
+            Command::Operate(command) => command.run(&self.operating).await,
         }
     }
 }

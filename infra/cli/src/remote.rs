@@ -40,6 +40,34 @@ impl Remote {
         if body.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&body).context("the reply is not JSON") }
     }
 
+    pub async fn get(&self, path: &str) -> anyhow::Result<Value> {
+        self.json(self.request(Method::GET, path)).await
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> anyhow::Result<Value> {
+        self.json(self.request(Method::POST, path).json(&body)).await
+    }
+
+    /// Every row of a list.
+    pub async fn list(&self, path: &str) -> anyhow::Result<Value> {
+        self.pages(path, "data").await.map(Value::from)
+    }
+
+    /// The arrays under `field` on every page.
+    pub async fn pages(&self, path: &str, field: &str) -> anyhow::Result<Vec<Value>> {
+        let (mut rows, mut after) = (Vec::new(), None);
+        loop {
+            let mut page = self
+                .json(self.request(Method::GET, path).query(&[("limit", Some("100".to_owned())), ("after", after)]))
+                .await?;
+            rows.append(page[field].as_array_mut().context("the reply is not a list")?);
+            after = page["next"].as_str().map(str::to_owned);
+            if after.is_none() {
+                return Ok(rows);
+            }
+        }
+    }
+
     pub async fn apply_policy(&self, source: String) -> anyhow::Result<Value> {
         self.json(self.request(Method::PUT, "/admin/v1/policy").header("content-type", "application/toml").body(source))
             .await

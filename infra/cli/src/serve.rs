@@ -6,6 +6,7 @@ mod environment;
 mod files;
 mod folder;
 mod timers;
+mod traffic;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use axum::serve::ListenerExt;
+use futures::TryFutureExt;
 use reelq_core::{Duration, Policy};
 use reelq_engine::{Archiver, Dispatcher, Engine, Ports, Random, SystemClock, Turns, Videos};
 use reelq_providers::{Network, Reach};
@@ -48,6 +50,9 @@ pub struct Options {
     /// Also allow calls to plain HTTP on loopback, for a stand-in provider
     #[arg(long)]
     allow_loopback: bool,
+    /// Fill the demo with made-up tenants and orders
+    #[arg(long, conflicts_with = "policy")]
+    demo_traffic: bool,
 }
 
 impl Options {
@@ -69,6 +74,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 
     let mut environment = Environment::read()?;
     let demo = if file.is_none() { Demo::unless_configured(&store, &mut environment).await? } else { None };
+    anyhow::ensure!(
+        demo.is_some() || !options.demo_traffic,
+        "--demo-traffic is for the demo, and this data folder has a real policy"
+    );
     let reach = if options.allow_loopback || demo.is_some() { Reach::PublicAndLoopback } else { Reach::Public };
     let transport = Arc::new(Network::new(reach).context("cannot set up HTTPS")?);
     let (doorbell, rings) = timers::doorbell();
@@ -88,6 +97,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
 
     engine.resume().await?;
+    if options.demo_traffic {
+        tokio::spawn(
+            traffic::run(engine.clone()).inspect_err(|error| tracing::error!(%error, "the demo's traffic stopped")),
+        );
+    }
     let files = Arc::new(Files::new(&folder, url.clone(), engine.random())?);
     let routes = reelq_api::finish(reelq_api::all(&engine, files.clone()).merge(files.clone().router()));
     let workers = Workers {

@@ -1,15 +1,39 @@
-//! The operator routes. Every handler takes an [`Operator`](crate::auth::Operator).
+//! The operator routes. Every handler that shows or changes data takes an [`Operator`](crate::auth::Operator).
 
+mod console;
+mod export;
 mod keys;
+mod money;
 mod policy;
+mod pools;
+mod reports;
 mod review;
+mod tasks;
 mod tenants;
 
 use axum::Router;
 use reelq_engine::Engine;
+use serde::Deserialize;
 
 pub fn router() -> Router<Engine> {
-    [keys::router(), policy::router(), review::router(), tenants::router()]
-        .into_iter()
-        .fold(Router::new(), Router::merge)
+    let routers = [
+        console::router,
+        export::router,
+        keys::router,
+        money::router,
+        policy::router,
+        pools::router,
+        reports::router,
+        review::router,
+        tasks::router,
+        tenants::router,
+    ];
+    routers.into_iter().fold(Router::new(), |all, router| all.merge(router()))
+}
+
+/// The body of a decision that needs nothing but its reason.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Note {
+    note: String,
 }

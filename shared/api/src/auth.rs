@@ -5,7 +5,7 @@ use axum::http::header;
 use axum::http::request::Parts;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
-use reelq_core::{Caller, Task, TaskId, TenantId, UserId};
+use reelq_core::{Actor, Caller, Task, TaskId, TenantId, UserId};
 use reelq_engine::{Engine, SecretId};
 use reelq_store::Holder;
 use secrecy::ExposeSecret;
@@ -26,6 +26,23 @@ pub struct OwnTask(pub Task);
 
 /// An operator, by name.
 pub struct Operator(pub String);
+
+impl Operator {
+    /// The name of the deployment's own admin key.
+    pub const ROOT: &str = "admin";
+    const LONGEST_NOTE: usize = 1000;
+
+    /// Every decision is journalled with who made it and why.
+    pub fn because(self, note: String) -> Result<Actor, Problem> {
+        if note.trim().is_empty() || note.chars().count() > Self::LONGEST_NOTE {
+            return Err(Problem::invalid(format!(
+                "`note` must say why, in at most {} characters.",
+                Self::LONGEST_NOTE
+            )));
+        }
+        Ok(Actor::Operator { name: self.0, note })
+    }
+}
 
 #[derive(Deserialize)]
 struct Claims {
@@ -107,7 +124,7 @@ impl FromRequestParts<Engine> for Operator {
         let token = bearer(parts)?;
         let keys = engine.secrets(&SecretId::AdminKey).await?;
         if keys.iter().any(|key| key.expose_secret().as_bytes().ct_eq(token.as_bytes()).into()) {
-            return Ok(Self("admin".to_owned()));
+            return Ok(Self(Self::ROOT.to_owned()));
         }
         match engine.key_holder(token).await? {
             Some(Holder::Operator(name)) => Ok(Self(name)),

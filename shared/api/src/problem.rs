@@ -19,6 +19,11 @@ impl Problem {
         Self { status, code, detail: detail.into() }
     }
 
+    pub(crate) fn body(&self) -> serde_json::Value {
+        let Self { status, code, detail } = self;
+        json!({ "title": status.canonical_reason(), "status": status.as_u16(), "code": code, "detail": detail })
+    }
+
     pub fn not_found(what: &'static str) -> Self {
         Refusal::NotFound(what).into()
     }
@@ -99,9 +104,7 @@ impl From<StoreError> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, code, detail } = self;
-        let body =
-            json!({ "title": status.canonical_reason(), "status": status.as_u16(), "code": code, "detail": detail });
+        let (status, body) = (self.status, self.body());
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], body.to_string()).into_response();
         let (name, value) = match status {

@@ -4,9 +4,11 @@
 //! everything that must be written together, and whom to wake afterwards.
 
 mod admission;
+mod audit;
 mod budget;
 mod change;
 mod draft;
+mod explain;
 mod ids;
 mod journal;
 mod lanes;
@@ -23,11 +25,14 @@ mod tenant;
 #[cfg(test)]
 mod tests;
 mod time;
+mod waits;
 
 pub use admission::{Caller, Content, Offer, Order, Prompt, Receipt, admit, offers};
+pub use audit::{Audit, Finding};
 pub use budget::{Balance, Books, Budget, Hold, Period, PeriodKind, Purse};
 pub use change::{Change, TaskWrite};
 pub use draft::{Draft, Duty, Resolution};
+pub use explain::{Obstacle, Precedence};
 pub use ids::{
     AttemptToken, ClassName, Feature, InvalidId, JobId, ModelName, PlanName, PolicyVersion, PoolName, SecretName,
     TaskId, TenantId, UserId, digest,
@@ -38,7 +43,7 @@ pub use ledger::{LedgerKind, LedgerRow};
 pub use money::Money;
 pub use outcome::{Cause, Decline, Doubt, JobStatus, Reading, Submission, Unreadable};
 pub use policy::{
-    Class, Fields, Input, Model, OnOverdue, Plan, Policy, PolicyError, Pool, ProviderKind, Size, StatusRule,
+    Class, Difference, Fields, Input, Model, OnOverdue, Plan, Policy, PolicyError, Pool, ProviderKind, Size, StatusRule,
 };
 pub use pool::{Gate, Pause, PauseReason, PoolHealth};
 pub use refusal::Refusal;
@@ -46,6 +51,8 @@ pub use ring::{Queue, Ring, Target};
 pub use schedule::{Floor, Score, Slot};
 pub use task::{
     Attempt, AttemptOutcome, Cancel, Ending, Failure, Fallback, Retention, ReviewReason, Stage, State, Task, Timer,
+    cohort,
 };
 pub use tenant::{Account, Outflow, Run, Tally, Tenant};
 pub use time::{Duration, Instant};
+pub use waits::Waits;

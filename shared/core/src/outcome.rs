@@ -35,6 +35,16 @@ pub enum Decline {
 }
 
 impl Decline {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NotSent => "not_sent",
+            Self::Unreachable => "unreachable",
+            Self::Busy { .. } => "busy",
+            Self::RateLimited { .. } => "rate_limited",
+            Self::Account => "account",
+        }
+    }
+
     pub fn retry_after(self) -> Duration {
         match self {
             Self::Busy { retry_after } | Self::RateLimited { retry_after } => retry_after.unwrap_or_default(),
@@ -73,6 +83,15 @@ pub enum JobStatus {
     Cancelled,
     /// We learned nothing about the job. This never moves money.
     Unreadable(Unreadable),
+}
+
+impl JobStatus {
+    pub fn is_final(&self) -> bool {
+        match self {
+            Self::Succeeded | Self::Failed(_) | Self::Cancelled => true,
+            Self::Running { .. } | Self::Unreadable(_) => false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

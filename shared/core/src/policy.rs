@@ -1,5 +1,6 @@
 //! The policy file: classes, plans, pools and priced models.
 
+mod advice;
 mod check;
 
 use std::collections::BTreeMap;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
 
+pub use advice::Difference;
 pub use check::PolicyError;
 
 use crate::{ClassName, Duration, Feature, ModelName, Money, PlanName, PolicyVersion, PoolName, Refusal, SecretName};

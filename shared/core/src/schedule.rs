@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Class, ClassName, Instant, LineEntry, Pool, TaskId, TenantId};
+use crate::{Class, ClassName, Duration, Instant, LineEntry, Pool, Task, TaskId, TenantId};
 
 /// A busy slot. Each is an item of its own, so no counter is shared by all tasks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,12 +26,27 @@ pub struct Score {
 }
 
 impl Score {
+    /// The points of a task that has been in line for `age`.
+    pub fn points(class: &Class, age: Duration) -> Self {
+        Self {
+            guaranteed: false,
+            base: class.base,
+            aging: (class.aging_per_minute * age.as_seconds() / 60.0).min(class.aging_cap),
+        }
+    }
+
     pub fn total(self) -> f64 {
         self.base + self.aging
     }
 
     pub fn compare(self, other: Self) -> Ordering {
         self.guaranteed.cmp(&other.guaranteed).then(self.total().total_cmp(&other.total()))
+    }
+}
+
+impl Task {
+    pub fn held_slot(&self) -> Option<Slot> {
+        Some(Slot { number: self.slot?, task: self.id.clone(), tenant: self.tenant.clone(), class: self.class.clone() })
     }
 }
 
@@ -70,11 +85,9 @@ impl Floor {
     /// `class` is from the entry's own policy version.
     pub fn score(&self, entry: &LineEntry, class: &Class, now: Instant) -> Score {
         let count = |counts: &BTreeMap<ClassName, u32>| counts.get(&entry.class).copied().unwrap_or(0);
-        let minutes = now.since(entry.since).as_seconds() / 60.0;
         Score {
             guaranteed: count(&self.running) < count(&self.guaranteed),
-            base: class.base,
-            aging: (class.aging_per_minute * minutes).min(class.aging_cap),
+            ..Score::points(class, now.since(entry.since))
         }
     }
 

@@ -198,6 +198,9 @@ pub struct Attempt {
     pub outcome: AttemptOutcome,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<JobId>,
+    /// When we learned that its job had ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<Instant>,
     /// What the provider reports that it cost us, in US dollars.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<Money>,
@@ -232,6 +235,11 @@ pub enum Timer {
     Provider,
     Copy,
     Retention,
+}
+
+/// Names the tasks whose waits are reported together.
+pub fn cohort(policy: &PolicyVersion, class: &ClassName) -> String {
+    format!("{policy}/{class}")
 }
 
 impl Task {
@@ -289,9 +297,8 @@ impl Task {
         if let Fallback::Taken(model) = &self.fallback { model } else { &self.model }
     }
 
-    /// The tasks whose waits are reported together: `version/class`.
     pub fn cohort(&self) -> String {
-        format!("{}/{}", self.policy, self.class)
+        cohort(&self.policy, &self.class)
     }
 
     pub fn attempt(&self) -> Option<&Attempt> {

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Balance, Books, Budget, ClassName, Duration, Hold, Instant, Lane, LaneKey, LineEntry, Money, Period, PlanName,
-    PoolName, Purse, Refusal, Slot, TenantId,
+    Balance, Books, Budget, Change, ClassName, Duration, Hold, Instant, Lane, LaneKey, LineEntry, Money, Period,
+    PlanName, PoolName, Purse, Refusal, Slot, TenantId,
 };
 
 const STARVING: Duration = Duration::minutes(5);
@@ -114,6 +114,32 @@ impl Tenant {
 }
 
 impl Account {
+    pub fn new(tenant: Tenant) -> Self {
+        Self { tenant, run: Run::default(), outflow: Outflow::default(), books: BTreeMap::new() }
+    }
+
+    /// Does to these values what a commit does to the stored ones.
+    pub fn apply(&mut self, Change { tenant, tally, .. }: &Change) {
+        if let Some(tenant) = tenant {
+            self.tenant = tenant.clone();
+        }
+        let claims = u64::from(tally.claim_below.is_some());
+        (self.run.active, self.run.claims) = (self.run.active + claims - tally.slots_freed, self.run.claims + claims);
+        self.outflow.stopped_waiting.retain(|cohort, _| !tally.dropped_cohorts.contains(cohort));
+        for (cohort, count) in &tally.outflow.stopped_waiting {
+            *self.outflow.stopped_waiting.entry(cohort.clone()).or_default() += count;
+        }
+        for (class, count) in &tally.outflow.finished {
+            *self.outflow.finished.entry(class.clone()).or_default() += count;
+        }
+        for (purse, added) in &tally.books {
+            let books = self.books.entry(*purse).or_default();
+            books.charged += added.charged;
+            books.released += added.released;
+            books.refunded += added.refunded;
+        }
+    }
+
     pub fn balance(&self, now: Instant) -> Balance {
         let period = self.tenant.period_at(now);
         self.books_of(period.purse).balance(self.tenant.budget.limit, period.taken)

@@ -5,7 +5,6 @@ mod policy;
 mod transitions;
 mod walks;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use proptest::test_runner::{Config, RngSeed};
@@ -77,7 +76,7 @@ impl Bench {
     fn new(limit: &str) -> Self {
         let budget = Budget { limit: money(limit), period: PeriodKind::Day };
         let tenant = Tenant::new("acme".parse().unwrap(), "pro".parse().unwrap(), budget, START);
-        let account = Account { tenant, run: Run::default(), outflow: Outflow::default(), books: BTreeMap::new() };
+        let account = Account::new(tenant);
         Self {
             policy: Arc::new(Policy::parse(POLICY).unwrap()),
             now: START,
@@ -153,26 +152,8 @@ impl Bench {
     }
 
     fn commit(&mut self, change: Change) {
-        let (account, tally) = (&mut self.account, &change.tally);
-        if let Some(tenant) = &change.tenant {
-            assert_eq!(tenant.rev, account.tenant.rev + 1);
-            account.tenant = tenant.clone();
-        }
-        account.run.active = account.run.active + u64::from(tally.claim_below.is_some()) - tally.slots_freed;
-        for (cohort, count) in &tally.outflow.stopped_waiting {
-            *account.outflow.stopped_waiting.entry(cohort.clone()).or_default() += count;
-        }
-        for (class, count) in &tally.outflow.finished {
-            *account.outflow.finished.entry(class.clone()).or_default() += count;
-        }
-        for (purse, added) in &tally.books {
-            let books = account.books.entry(*purse).or_default();
-            *books = Books {
-                charged: books.charged + added.charged,
-                released: books.released + added.released,
-                refunded: books.refunded + added.refunded,
-            };
-        }
+        assert!(change.tenant.as_ref().is_none_or(|tenant| tenant.rev == self.account.tenant.rev + 1));
+        self.account.apply(&change);
         for TaskWrite { before, after, .. } in &change.tasks {
             assert_eq!(after.rev, before.as_ref().map_or(0, |task| task.rev) + 1);
             assert_eq!(serde_json::from_value::<Task>(json!(after)).unwrap(), *after);

@@ -28,6 +28,10 @@ impl Instant {
         Duration(u64::try_from(self.0 - earlier.0).unwrap_or(0))
     }
 
+    pub fn next_midnight(self) -> Self {
+        Self::at_start_of(self.utc_date()) + Duration::days(1)
+    }
+
     pub(crate) fn utc_date(self) -> jiff::civil::Date {
         jiff::tz::Offset::UTC.to_datetime(self.timestamp()).date()
     }

@@ -5,19 +5,24 @@
 
 mod admit;
 mod archive;
+mod audit;
 mod callback;
 mod cancel;
 mod dispatch;
 mod engine;
 mod error;
+mod explain;
 pub mod logging;
+mod money;
 mod policies;
 mod ports;
 mod reconcile;
 mod retry;
 mod review;
+mod stops;
 mod tenants;
 mod videos;
+mod waits;
 
 pub use admit::Admitted;
 pub use archive::Archiver;
@@ -25,6 +30,8 @@ pub use callback::takes_callbacks;
 pub use dispatch::{Dispatcher, Turns};
 pub use engine::Engine;
 pub use error::Error;
+pub use explain::Comparison;
 pub use ports::{Clock, Doorbell, Links, Ports, Random, SecretId, Secrets, SystemClock};
 pub use reconcile::{PoolReport, Report};
 pub use videos::Videos;
+pub use waits::Cohort;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use futures::future::{self, join_all};
 use reelq_core::{
-    Actor, Draft, Duration, Gate, Instant, LaneKey, PoolName, Queue, Refusal, Ring, Target, Task, TaskId, TenantId,
-    Timer,
+    Actor, Draft, Duration, Ending, Gate, Instant, LaneKey, PoolName, Queue, Refusal, Ring, Target, Task, TaskId,
+    TenantId, Timer, Waits,
 };
 use reelq_store::{DUE_SHARDS, LineStart};
 
@@ -52,7 +52,7 @@ impl Engine {
         for (timer, queue) in timers {
             rung.extend((0..DUE_SHARDS).map(|shard| self.ring_overdue(timer, queue, shard)));
         }
-        let (rung, report, filled) = future::join3(join_all(rung), self.survey(), self.fill_all_lanes()).await;
+        let (rung, report, filled) = future::join3(join_all(rung), self.survey(), self.tend_backlogs(deadline)).await;
         let expired = join_all((0..DUE_SHARDS).map(|shard| self.expire(shard, deadline))).await;
         rung.into_iter().chain(expired).chain([filled]).collect::<Result<(), _>>()?;
         report
@@ -106,9 +106,15 @@ impl Engine {
         Ok(report)
     }
 
-    async fn fill_all_lanes(&self) -> Result<(), Error> {
+    /// Fills lanes whose limit was raised, and goes on cancelling what suspended tenants have waiting.
+    async fn tend_backlog(&self, tenant: &TenantId, deadline: Instant) -> Result<(), Error> {
+        self.cancel_if_suspended(tenant, &Actor::Reconciler, deadline).await?;
+        self.fill_lanes(tenant).await
+    }
+
+    async fn tend_backlogs(&self, deadline: Instant) -> Result<(), Error> {
         for tenants in self.store().tenants_with_backlog().await?.chunks(32) {
-            join_all(tenants.iter().map(|tenant| self.fill_lanes(tenant)))
+            join_all(tenants.iter().map(|tenant| self.tend_backlog(tenant, deadline)))
                 .await
                 .into_iter()
                 .collect::<Result<(), _>>()?;
@@ -176,6 +182,13 @@ impl Engine {
         if changed > 0 {
             let mut change = self.lane_change(self.tenant(tenant).await?, lane, drafts).await?;
             self.commit(&mut change).await?;
+            let mut expired = BTreeMap::<String, Waits>::new();
+            for write in change.tasks.iter().filter(|write| write.after.ending() == Some(&Ending::Expired)) {
+                expired.entry(write.after.cohort()).or_default().expired += 1;
+            }
+            for (cohort, waits) in expired {
+                self.record_waits(&cohort, waits).await;
+            }
         }
         Ok(changed)
     }

@@ -1,6 +1,6 @@
 //! Turns a [`Change`] into one transaction.
 
-use reelq_core::{Change, Instant, Slot, Stage, Tally, Task, TaskWrite, Tenant, TenantId};
+use reelq_core::{Change, Instant, Stage, Tally, Task, TaskWrite, Tenant, TenantId};
 
 use crate::item::{Item, number, text};
 use crate::keys::{self, Key, key};
@@ -14,7 +14,7 @@ impl Store {
     }
 }
 
-pub(crate) fn writes(change: &Change) -> Vec<Write> {
+fn writes(change: &Change) -> Vec<Write> {
     let mut writes = Vec::new();
     for task in &change.tasks {
         task_writes(task, &mut writes);
@@ -27,6 +27,9 @@ pub(crate) fn writes(change: &Change) -> Vec<Write> {
         tenant_writes(tenant, &mut writes);
     }
     tally_writes(&change.tenant_id, &change.tally, &mut writes);
+    for (row, reference) in change.ledger.iter().filter_map(|row| Some((row, row.reference.as_ref()?))) {
+        writes.push(Write::create(Item::document(keys::credit(&row.tenant, reference), &row.money.amount)));
+    }
     writes.extend(change.ledger.iter().map(|row| Write::put(Item::document(keys::ledger_row(row), row))));
     writes
 }
@@ -47,11 +50,9 @@ fn task_writes(TaskWrite { before, after, timer, events, new_jobs }: &TaskWrite,
     writes.extend(gone.map(Write::delete));
     writes.extend(new.iter().filter(|item| old.iter().all(|old| old.0 != item.0)).cloned().map(Write::put));
 
-    match (before.as_ref().and_then(slot_key), slot_key(after).zip(after.slot)) {
+    match (before.as_ref().and_then(slot_key), slot_key(after).zip(after.held_slot())) {
         (Some(key), None) => writes.push(Write::delete(key)),
-        (None, Some((key, number))) => {
-            let slot =
-                Slot { number, task: after.id.clone(), tenant: after.tenant.clone(), class: after.class.clone() };
+        (None, Some((key, slot))) => {
             writes.push(Write::create(Item::document(key, &slot)).failing_as(StoreError::SlotTaken));
         }
         (Some(_), Some(_)) | (None, None) => {}

@@ -19,6 +19,8 @@ pub fn key(pk: impl Into<String>, sk: impl ToString) -> Key {
 
 pub const TENANTS: &str = "TENANTS";
 pub const REVIEW: &str = "REVIEW";
+pub const WAITS_BY_MINUTE: &str = "WAITS#MINUTE";
+pub const WAITS_BY_HOUR: &str = "WAITS#HOUR";
 pub const POLICY: &str = "POLICY";
 pub const POLICY_HISTORY: &str = "POLICY#HISTORY";
 
@@ -129,6 +131,10 @@ pub fn ledger_row(row: &LedgerRow) -> Key {
     let subject =
         row.task.as_ref().map_or_else(|| digest(&[row.reference.as_deref().unwrap_or("")]), TaskId::to_string);
     key(ledger(&row.tenant), format!("{}#{subject}#{kind}", time(row.at)))
+}
+
+pub fn credit(tenant: &TenantId, reference: &str) -> Key {
+    key(format!("CREDITS#{tenant}"), digest(&[reference]))
 }
 
 pub fn current_policy() -> Key {

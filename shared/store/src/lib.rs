@@ -10,6 +10,7 @@ mod pools;
 mod table;
 mod tasks;
 mod tenants;
+mod waits;
 mod write;
 
 pub use credentials::{Credential, Holder};
@@ -18,3 +19,4 @@ pub use policies::{Activation, StoredPolicy};
 pub use pools::{LinePage, LineStart};
 pub use table::{Page, Store};
 pub use tasks::{DUE_SHARDS, Due};
+pub use waits::Grain;

@@ -100,10 +100,35 @@ impl Store {
 
     /// The first `count` tasks of a lane's backlog. Fewer means that there are no more.
     pub async fn backlog(&self, tenant: &TenantId, lane: &LaneKey, count: usize) -> Result<Vec<Task>, StoreError> {
-        let pointers = self.query(Range::of(keys::backlog(tenant, lane)), count).await?.rows;
-        let tasks = self.tasks(pointers.iter().map(Item::target).collect::<Result<_, _>>()?).await?;
+        let pointers = self.backlog_ids(tenant, lane, count).await?;
+        let tasks = self.tasks(pointers.clone()).await?;
         let unmoved = tasks.iter().filter(|task| task.stage == reelq_core::Stage::Backlog).count();
         if unmoved == pointers.len() { Ok(tasks) } else { Err(StoreError::Raced) }
+    }
+
+    pub async fn backlog_ids(
+        &self,
+        tenant: &TenantId,
+        lane: &LaneKey,
+        count: usize,
+    ) -> Result<Vec<TaskId>, StoreError> {
+        self.query(Range::of(keys::backlog(tenant, lane)), count).await?.rows.iter().map(Item::target).collect()
+    }
+
+    /// The tasks admitted from `from` up to, but not including, `to`; oldest first.
+    pub async fn tasks_between(
+        &self,
+        tenant: &TenantId,
+        (from, to): (Instant, Instant),
+        after: Option<&TaskId>,
+        limit: usize,
+    ) -> Result<Page<Task>, StoreError> {
+        let (low, high) =
+            (TaskId::bound(from).max(after.map(|id| format!("{id}!")).unwrap_or_default()), TaskId::bound(to));
+        if low > high {
+            return Ok(Page { rows: Vec::new(), next: None });
+        }
+        self.list(Range::of(keys::tasks(&tenant.tag())).between(low, high), limit).await?.try_map(|item| item.read())
     }
 
     /// Up to `most` tasks whose timer has passed, earliest first. The index lags, so this only suggests.

@@ -38,15 +38,19 @@ impl Store {
         self.due(Due::Backlog, 0, Instant::default(), usize::MAX).await?.iter().map(id).collect()
     }
 
-    /// The rows from `from` up to, but not including, `to`.
+    /// The amount of the credit with this reference, if there has been one.
+    pub async fn granted_credit(&self, tenant: &TenantId, reference: &str) -> Result<Option<Money>, StoreError> {
+        self.document(keys::credit(tenant, reference)).await
+    }
+
+    /// Oldest first.
     pub async fn ledger(
         &self,
         tenant: &TenantId,
-        (from, to): (Instant, Instant),
         after: Option<&str>,
         limit: usize,
     ) -> Result<Page<LedgerRow>, StoreError> {
-        let range = Range::of(keys::ledger(tenant)).between(keys::time(from), keys::time(to)).after(after);
+        let range = Range::of(keys::ledger(tenant)).after(after);
         self.list(range, limit).await?.try_map(|item| item.read())
     }
 

@@ -75,6 +75,15 @@ impl Write {
         (!names.is_empty()).then(|| Self { names, values, ..Self::update(key, &expression) })
     }
 
+    /// Makes an update set one more attribute.
+    pub fn also_setting(mut self, name: &str, value: AttributeValue) -> Self {
+        if let Action::Update(_, expression) = &mut self.action {
+            *expression = expression.replacen("SET ", "SET #also = :also, ", 1);
+        }
+        self.names.insert("#also".to_owned(), name.to_owned());
+        self.value(":also", value)
+    }
+
     pub fn only_if(self, condition: &'static str) -> Self {
         Self { condition: Some(condition), ..self }
     }

@@ -93,8 +93,9 @@ A few seconds later, put the reply's id in place of ID, and open the link that t
   curl {url}v1/tasks/ID/result {auth}
 
 Put [fail], [reject], [lose] or [slow] in a prompt to see things go wrong.
-The admin key is {}.
+
+The operator's console is at {url}admin/console{}
 ",
-        admin_key.unwrap_or("your REELQ_ADMIN_KEY")
+        admin_key.map(|key| format!("#key={key}\nFor commands such as `reelq review`: export REELQ_URL={url} REELQ_ADMIN_KEY={key}")).unwrap_or_default()
     );
 }

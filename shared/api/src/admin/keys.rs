@@ -1,24 +1,26 @@
-//! Tenants' API keys.
+//! Tenants' API keys, and operators' named keys.
 
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::{delete, get};
 use axum::{Json, Router};
-use reelq_core::TenantId;
+use reelq_core::{TenantId, UserId};
 use reelq_engine::Engine;
 use reelq_store::{Credential, Holder};
 use secrecy::ExposeSecret;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 use crate::auth::Operator;
-use crate::extract::{Ids, Paging};
+use crate::extract::{Body, Ids, Paging};
 use crate::views::List;
 
 pub fn router() -> Router<Engine> {
     Router::new()
         .route("/admin/v1/tenants/{id}/keys", get(list).post(create))
         .route("/admin/v1/tenants/{id}/keys/{key}", delete(revoke))
+        .route("/admin/v1/keys", get(list_named).post(create_named))
+        .route("/admin/v1/keys/{key}", delete(revoke_named))
 }
 
 #[derive(Serialize)]
@@ -74,4 +76,44 @@ async fn revoke(
     Ids((tenant, id)): Ids<(TenantId, String)>,
 ) -> Result<StatusCode, Problem> {
     withdraw(&engine, Some(&tenant), &id).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Named {
+    name: UserId,
+}
+
+/// Otherwise an operator could act under any name, and outlast their own key.
+fn require_root(Operator(name): &Operator) -> Result<(), Problem> {
+    if name == Operator::ROOT {
+        Ok(())
+    } else {
+        Err(Problem::forbidden("Only the deployment's own admin key manages admin keys."))
+    }
+}
+
+async fn create_named(
+    State(engine): State<Engine>,
+    operator: Operator,
+    Body(Named { name }): Body<Named>,
+) -> Result<(StatusCode, Json<KeyView>), Problem> {
+    require_root(&operator)?;
+    if name.as_str() == Operator::ROOT {
+        return Err(Problem::invalid("`admin` is the name of the deployment's own key."));
+    }
+    issue(&engine, Holder::Operator(name.to_string())).await
+}
+
+async fn list_named(State(engine): State<Engine>, _: Operator, paging: Paging) -> Result<Json<List<KeyView>>, Problem> {
+    Ok(Json(List::of(engine.store().credentials(None, paging.after(), paging.limit).await?, view)))
+}
+
+async fn revoke_named(
+    State(engine): State<Engine>,
+    operator: Operator,
+    Ids(id): Ids<String>,
+) -> Result<StatusCode, Problem> {
+    require_root(&operator)?;
+    withdraw(&engine, None, &id).await
 }

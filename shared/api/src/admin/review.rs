@@ -3,20 +3,24 @@
 use axum::extract::State;
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use futures::{StreamExt, stream};
 use reelq_core::{Actor, JobId, Resolution, TaskId};
 use reelq_engine::Engine;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+use super::tasks::OperatorTaskView;
 use crate::Problem;
 use crate::auth::Operator;
 use crate::extract::{Body, Ids, Paging};
-use crate::messages::Language;
-use crate::views::{List, TaskView};
+use crate::views::List;
 
-const LONGEST_NOTE: usize = 1000;
+const MOST_AT_ONCE: usize = 100;
 
 pub fn router() -> Router<Engine> {
-    Router::new().route("/admin/v1/review", get(list)).route("/admin/v1/tasks/{id}/resolve", post(resolve))
+    Router::new()
+        .route("/admin/v1/review", get(list))
+        .route("/admin/v1/tasks/{id}/resolve", post(resolve))
+        .route("/admin/v1/review/resolve", post(resolve_many))
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -36,14 +40,6 @@ struct Decision {
     provider_job_id: Option<JobId>,
 }
 
-/// Every decision is journalled with who made it and why.
-pub fn actor(Operator(name): Operator, note: String) -> Result<Actor, Problem> {
-    if note.trim().is_empty() || note.chars().count() > LONGEST_NOTE {
-        return Err(Problem::invalid(format!("`note` must say why, in at most {LONGEST_NOTE} characters.")));
-    }
-    Ok(Actor::Operator { name, note })
-}
-
 fn resolution(action: Action, job: Option<JobId>) -> Result<Resolution, Problem> {
     match (action, job) {
         (Action::Attach, Some(job)) => Ok(Resolution::Attach(job)),
@@ -56,10 +52,37 @@ fn resolution(action: Action, job: Option<JobId>) -> Result<Resolution, Problem>
     }
 }
 
-async fn list(State(engine): State<Engine>, _: Operator, paging: Paging) -> Result<Json<List<TaskView>>, Problem> {
-    TaskView::list(&engine, engine.store().review(paging.after(), paging.limit).await?, Language::English)
-        .await
-        .map(Json)
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Decisions {
+    tasks: Vec<TaskId>,
+    action: Action,
+    note: String,
+    provider_job_id: Option<JobId>,
+}
+
+#[derive(Serialize)]
+struct Resolved {
+    id: TaskId,
+    task: Option<OperatorTaskView>,
+    error: Option<serde_json::Value>,
+}
+
+async fn list(
+    State(engine): State<Engine>,
+    _: Operator,
+    paging: Paging,
+) -> Result<Json<List<OperatorTaskView>>, Problem> {
+    OperatorTaskView::list(&engine, engine.store().review(paging.after(), paging.limit).await?).await
+}
+
+async fn decide(
+    engine: &Engine,
+    id: &TaskId,
+    resolution: &Resolution,
+    actor: &Actor,
+) -> Result<OperatorTaskView, Problem> {
+    OperatorTaskView::load(engine, &engine.resolve(id, resolution, actor).await?).await
 }
 
 async fn resolve(
@@ -67,8 +90,26 @@ async fn resolve(
     operator: Operator,
     Ids(id): Ids<TaskId>,
     Body(decision): Body<Decision>,
-) -> Result<Json<TaskView>, Problem> {
+) -> Result<Json<OperatorTaskView>, Problem> {
     let resolution = resolution(decision.action, decision.provider_job_id)?;
-    let task = engine.resolve(&id, &resolution, &actor(operator, decision.note)?).await?;
-    TaskView::load(&engine, &task, Language::English).await.map(Json)
+    decide(&engine, &id, &resolution, &operator.because(decision.note)?).await.map(Json)
+}
+
+/// Each task succeeds or is refused by itself.
+async fn resolve_many(
+    State(engine): State<Engine>,
+    operator: Operator,
+    Body(decisions): Body<Decisions>,
+) -> Result<Json<List<Resolved>>, Problem> {
+    let ids = std::collections::BTreeSet::from_iter(decisions.tasks);
+    if !(1..=MOST_AT_ONCE).contains(&ids.len()) {
+        return Err(Problem::invalid(format!("`tasks` must name 1 to {MOST_AT_ONCE} tasks.")));
+    }
+    let resolution = &resolution(decisions.action, decisions.provider_job_id.filter(|_| ids.len() == 1))?;
+    let (engine, actor) = (&engine, &operator.because(decisions.note)?);
+    let results = stream::iter(ids).map(|id| async move {
+        let result = decide(engine, &id, resolution, actor).await;
+        Resolved { id, error: result.as_ref().err().map(Problem::body), task: result.ok() }
+    });
+    Ok(Json(List { data: results.buffered(4).collect().await, next: None }))
 }

@@ -1,12 +1,13 @@
 //! Tenants.
 
 use axum::extract::State;
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use reelq_core::{Account, Budget, PlanName, TenantId};
 use reelq_engine::Engine;
 use serde::{Deserialize, Serialize};
 
+use super::Note;
 use crate::Problem;
 use crate::auth::Operator;
 use crate::extract::{Body, Ids, Paging};
@@ -14,7 +15,11 @@ use crate::routes::account::BudgetView;
 use crate::views::List;
 
 pub fn router() -> Router<Engine> {
-    Router::new().route("/admin/v1/tenants", get(list)).route("/admin/v1/tenants/{id}", get(show).put(put))
+    Router::new()
+        .route("/admin/v1/tenants", get(list))
+        .route("/admin/v1/tenants/{id}", get(show).put(put))
+        .route("/admin/v1/tenants/{id}/suspend", post(suspend::<true>))
+        .route("/admin/v1/tenants/{id}/resume", post(suspend::<false>))
 }
 
 #[derive(Serialize)]
@@ -67,5 +72,17 @@ async fn put(
 ) -> Result<Json<TenantView>, Problem> {
     let id = TenantId::try_from(id).map_err(|error| Problem::invalid(error.to_string()))?;
     engine.put_tenant(&id, &settings.plan, settings.budget).await?;
+    TenantView::load(&engine, &id).await
+}
+
+async fn suspend<const SUSPENDED: bool>(
+    State(engine): State<Engine>,
+    operator: Operator,
+    Ids(id): Ids<TenantId>,
+    Body(Note { note }): Body<Note>,
+) -> Result<Json<TenantView>, Problem> {
+    let name = operator.0.clone();
+    engine.suspend_tenant(&id, SUSPENDED, &operator.because(note)?).await?;
+    tracing::info!(tenant = %id, operator = name, suspended = SUSPENDED, "suspension set");
     TenantView::load(&engine, &id).await
 }

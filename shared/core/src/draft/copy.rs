@@ -9,7 +9,7 @@ impl Draft {
     /// The video of `job` is stored: the task is ready, and its hold is charged.
     pub fn stored(&mut self, job: &JobId, reading: &Reading) {
         if self.is_copying(job) {
-            self.record_cost(job, reading);
+            self.record_reading(job, reading);
             self.end(Ending::Ready { refunded: false }, Reason::Stored);
         }
     }

@@ -24,8 +24,13 @@ impl Draft {
             Resolution::Attach(job) => {
                 // A job that this one replaces may still bill, so its attempt stays on record.
                 let replaced = self.task.attempt().filter(|_| self.task.job().is_some_and(|known| known != job));
-                let next =
-                    replaced.map(|old| Attempt { number: old.number + 1, cost: None, seen: Vec::new(), ..old.clone() });
+                let next = replaced.map(|old| Attempt {
+                    number: old.number + 1,
+                    ended_at: None,
+                    cost: None,
+                    seen: Vec::new(),
+                    ..old.clone()
+                });
                 self.task.attempts.extend(next);
                 if let Some(attempt) = self.task.attempts.last_mut() {
                     (attempt.outcome, attempt.job) = (AttemptOutcome::Accepted, Some(job.clone()));

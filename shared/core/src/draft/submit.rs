@@ -28,6 +28,7 @@ impl Draft {
             callback,
             outcome: AttemptOutcome::Sending,
             job: None,
+            ended_at: None,
             cost: None,
             seen: Vec::new(),
         });

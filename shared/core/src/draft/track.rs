@@ -15,14 +15,10 @@ impl Draft {
     /// arranged the next poll, so only a final status is applied.
     pub fn observe(&mut self, job: &JobId, reading: &Reading, current: bool) {
         let is_tracked = self.task.job() == Some(job) && matches!(self.task.stage, Stage::Rendering { .. });
-        let is_final = match reading.status {
-            JobStatus::Succeeded | JobStatus::Failed(_) | JobStatus::Cancelled => true,
-            JobStatus::Running { .. } | JobStatus::Unreadable(_) => false,
-        };
-        if !is_final && !current {
+        if !reading.status.is_final() && !current {
             return;
         }
-        self.record_cost(job, reading);
+        self.record_reading(job, reading);
         if !is_tracked {
             return;
         }
@@ -61,9 +57,10 @@ impl Draft {
         }
     }
 
-    pub(super) fn record_cost(&mut self, job: &JobId, reading: &Reading) {
+    pub(super) fn record_reading(&mut self, job: &JobId, reading: &Reading) {
         if let Some(attempt) = self.task.attempts.iter_mut().find(|attempt| attempt.job.as_ref() == Some(job)) {
             attempt.cost = reading.cost.or(attempt.cost);
+            attempt.ended_at = attempt.ended_at.or(reading.status.is_final().then_some(self.now));
         }
     }
 

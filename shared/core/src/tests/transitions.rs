@@ -288,3 +288,13 @@ fn a_cause_keeps_no_host_and_no_part_of_the_prompt() {
     assert_eq!(cause("api.reseller.example:443 said no. Sorry").as_str(), "[removed] said no. Sorry");
     assert_eq!(cause(r#"refused {"prompt": "my secret plan,\nin t..."#).as_str(), "");
 }
+
+#[test]
+fn a_claim_on_a_tenant_read_before_the_lane_existed_is_conditional_on_that_read() {
+    let mut bench = Bench::new("10");
+    let stale = bench.account.tenant.clone();
+    bench.admit(json!({})).unwrap();
+    bench.account.tenant = stale;
+    bench.claim(0, true);
+    assert_eq!(bench.change().tenant.as_ref().map(|tenant| tenant.rev), Some(1));
+}

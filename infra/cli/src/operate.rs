@@ -1,0 +1,57 @@
+//! The operator's commands. Each is a call or two to the operator routes.
+
+mod accounts;
+mod policy;
+mod reports;
+mod tasks;
+
+use anyhow::Context;
+use url::Url;
+
+use crate::output::Output;
+use crate::remote::Remote;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The deployment to operate. Its admin key is taken from REELQ_ADMIN_KEY.
+    #[arg(long, global = true, env = "REELQ_URL", default_value = "http://127.0.0.1:8080", help_heading = "Operating")]
+    url: Url,
+    /// Print JSON for scripts
+    #[arg(long, global = true, help_heading = "Operating")]
+    json: bool,
+}
+
+impl Options {
+    pub fn output(&self) -> Output {
+        Output { json: self.json }
+    }
+
+    fn remote(&self) -> anyhow::Result<Remote> {
+        let key = std::env::var("REELQ_ADMIN_KEY").context("set REELQ_ADMIN_KEY to an admin key")?;
+        Remote::new(self.url.clone(), key.trim().into())
+    }
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Tasks(tasks::Command),
+    #[command(flatten)]
+    Reports(reports::Command),
+    #[command(flatten)]
+    Accounts(accounts::Command),
+    /// Check, compare, apply and roll back policies
+    #[command(subcommand)]
+    Policy(policy::Command),
+}
+
+impl Command {
+    pub async fn run(self, options: &Options) -> anyhow::Result<()> {
+        match self {
+            Self::Tasks(command) => command.run(&options.remote()?, options.output()).await,
+            Self::Reports(command) => command.run(&options.remote()?, options.output()).await,
+            Self::Accounts(command) => command.run(&options.remote()?, options.output()).await,
+            Self::Policy(command) => command.run(options).await,
+        }
+    }
+}

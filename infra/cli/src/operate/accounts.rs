@@ -1,0 +1,176 @@
+//! Pools, tenants and keys.
+
+use reelq_core::{Money, PlanName, PoolName, TenantId};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::output::{Columns, Output};
+use crate::remote::Remote;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show, pause and resume pools
+    #[command(subcommand)]
+    Pool(Pool),
+    /// Make, show, credit and suspend tenants
+    #[command(subcommand)]
+    Tenant(Tenant),
+    /// Make, list and revoke tenants' API keys and named admin keys
+    #[command(subcommand)]
+    Key(Key),
+}
+
+#[derive(clap::Subcommand)]
+pub enum Pool {
+    /// Show each pool's slots and line
+    List,
+    /// Start no task until it is resumed
+    Pause { pool: PoolName },
+    /// End a pause, whoever began it
+    Resume { pool: PoolName },
+}
+
+#[derive(clap::Subcommand)]
+pub enum Tenant {
+    /// Show each tenant's budget and load
+    List,
+    /// Create a tenant, or replace its plan and budget
+    Put {
+        tenant: TenantId,
+        #[arg(long)]
+        plan: PlanName,
+        /// What it may spend in each period
+        #[arg(long)]
+        limit: Money,
+        #[arg(long, value_parser = ["day", "month", "total"])]
+        period: String,
+    },
+    /// Add prepaid credit, once for each reference
+    Credit {
+        tenant: TenantId,
+        amount: Money,
+        /// Such as an invoice number
+        #[arg(long)]
+        reference: String,
+    },
+    /// Show every hold, charge, release, refund and credit
+    Ledger { tenant: TenantId },
+    /// Refuse its orders, and cancel what it has waiting
+    Suspend {
+        tenant: TenantId,
+        #[arg(long)]
+        note: String,
+    },
+    /// Let a suspended tenant order again
+    Resume {
+        tenant: TenantId,
+        #[arg(long)]
+        note: String,
+    },
+}
+
+#[derive(clap::Subcommand)]
+pub enum Key {
+    /// Make a key. It is shown this once.
+    #[group(required = true, multiple = false)]
+    Create {
+        #[arg(long)]
+        tenant: Option<TenantId>,
+        /// Make an admin key under this name
+        #[arg(long)]
+        operator: Option<String>,
+    },
+    /// List a tenant's keys, or without one the admin keys
+    List {
+        #[arg(long)]
+        tenant: Option<TenantId>,
+    },
+    /// Revoke a tenant's key, or without one an admin key
+    Revoke {
+        id: String,
+        #[arg(long)]
+        tenant: Option<TenantId>,
+    },
+}
+
+const POOL: Columns = &[
+    ("pool", "/id"),
+    ("provider", "/provider"),
+    ("slots", "/slots"),
+    ("busy", "/busy"),
+    ("unconfirmed", "/unconfirmed"),
+    ("in line", "/in_line"),
+    ("paused", "/paused/reason"),
+    ("until", "/paused/until"),
+];
+const TENANT: Columns = &[
+    ("tenant", "/id"),
+    ("plan", "/plan"),
+    ("limit", "/budget/limit"),
+    ("period", "/budget/period"),
+    ("held", "/budget/held"),
+    ("spent", "/budget/spent"),
+    ("credit left", "/budget/credit/available"),
+    ("running", "/active"),
+    ("waiting", "/waiting"),
+    ("suspended", "/suspended"),
+];
+const LEDGER: Columns = &[
+    ("at", "/at"),
+    ("kind", "/kind"),
+    ("amount", "/amount"),
+    ("of credit", "/credit"),
+    ("task", "/task"),
+    ("reference", "/reference"),
+    ("operator", "/operator"),
+];
+const KEY: Columns = &[("id", "/id"), ("name", "/name"), ("created", "/created_at")];
+
+fn at(tenant: &TenantId, tail: &str) -> String {
+    format!("/admin/v1/tenants/{tenant}{tail}")
+}
+
+fn keys(tenant: Option<TenantId>) -> String {
+    tenant.map_or("/admin/v1/keys".to_owned(), |tenant| at(&tenant, "/keys"))
+}
+
+impl Command {
+    pub async fn run(self, remote: &Remote, output: Output) -> anyhow::Result<()> {
+        let (reply, columns): (Value, Columns) = match self {
+            Self::Pool(Pool::List) => (remote.list("/admin/v1/pools").await?, POOL),
+            Self::Pool(Pool::Pause { pool }) => {
+                (remote.post(&format!("/admin/v1/pools/{pool}/pause"), json!({})).await?, POOL)
+            }
+            Self::Pool(Pool::Resume { pool }) => {
+                (remote.post(&format!("/admin/v1/pools/{pool}/resume"), json!({})).await?, POOL)
+            }
+            Self::Tenant(Tenant::List) => (remote.list("/admin/v1/tenants").await?, TENANT),
+            Self::Tenant(Tenant::Put { tenant, plan, limit, period }) => {
+                let settings = json!({ "plan": plan, "budget": { "limit": limit, "period": period } });
+                (remote.json(remote.request(Method::PUT, &at(&tenant, "")).json(&settings)).await?, TENANT)
+            }
+            Self::Tenant(Tenant::Credit { tenant, amount, reference }) => (
+                remote.post(&at(&tenant, "/credits"), json!({ "amount": amount, "reference": reference })).await?,
+                TENANT,
+            ),
+            Self::Tenant(Tenant::Ledger { tenant }) => (remote.list(&at(&tenant, "/ledger")).await?, LEDGER),
+            Self::Tenant(Tenant::Suspend { tenant, note }) => {
+                (remote.post(&at(&tenant, "/suspend"), json!({ "note": note })).await?, TENANT)
+            }
+            Self::Tenant(Tenant::Resume { tenant, note }) => {
+                (remote.post(&at(&tenant, "/resume"), json!({ "note": note })).await?, TENANT)
+            }
+            Self::Key(Key::Create { tenant, operator }) => (
+                remote.post(&keys(tenant), json!({ "name": operator })).await?,
+                &[("id", "/id"), ("name", "/name"), ("key, shown once", "/key")],
+            ),
+            Self::Key(Key::List { tenant }) => (remote.list(&keys(tenant)).await?, KEY),
+            Self::Key(Key::Revoke { id, tenant }) => {
+                remote.send(remote.request(Method::DELETE, &format!("{}/{id}", keys(tenant)))).await?;
+                (json!({ "revoked": id }), &[("revoked", "/revoked")])
+            }
+        };
+        output.table(&reply, columns, "There are none.");
+        Ok(())
+    }
+}

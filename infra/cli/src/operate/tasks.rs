@@ -1,0 +1,148 @@
+//! Reviewing, explaining and refunding tasks.
+
+use anyhow::ensure;
+use reelq_core::{JobId, TaskId};
+use serde_json::{Value, json};
+
+use crate::output::{Output, table, text};
+use crate::remote::Remote;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the tasks that need a person
+    Review,
+    /// Settle tasks on the review list
+    Resolve {
+        #[arg(value_parser = ["attach", "release", "charge", "resubmit"])]
+        action: String,
+        #[arg(required = true)]
+        tasks: Vec<TaskId>,
+        /// Why; this goes in the journal
+        #[arg(long)]
+        note: String,
+        /// For `attach`: the provider's id for the job
+        #[arg(long)]
+        job: Option<JobId>,
+    },
+    /// Show a task and why it waits; or, for two, why one went first
+    Explain { task: TaskId, other: Option<TaskId> },
+    /// Give a charged task's price back
+    Refund {
+        task: TaskId,
+        /// Why; this goes in the journal
+        #[arg(long)]
+        note: String,
+    },
+}
+
+impl Command {
+    pub async fn run(self, remote: &Remote, output: Output) -> anyhow::Result<()> {
+        match self {
+            Self::Review => output.show(&remote.list("/admin/v1/review").await?, print_review),
+            Self::Resolve { action, tasks, note, job } => {
+                ensure!(job.is_none() || tasks.len() == 1, "one job belongs to one task");
+                let mut results = Vec::new();
+                for tasks in tasks.chunks(100) {
+                    let decision = json!({ "action": action, "note": note, "tasks": tasks, "provider_job_id": job });
+                    results.extend(
+                        remote.post("/admin/v1/review/resolve", decision).await?["data"]
+                            .as_array()
+                            .cloned()
+                            .unwrap_or_default(),
+                    );
+                }
+                output.table(
+                    &json!(results),
+                    &[("task", "/id"), ("state", "/task/state"), ("refused", "/error/detail")],
+                    "",
+                );
+                ensure!(results.iter().all(|result| result["error"].is_null()), "not every task was resolved");
+            }
+            Self::Explain { task, other: None } => {
+                output.show(&remote.get(&format!("/admin/v1/tasks/{task}")).await?, print_task)
+            }
+            Self::Explain { task, other: Some(other) } => {
+                output.show(&remote.get(&format!("/admin/v1/tasks/{task}/compare/{other}")).await?, print_comparison);
+            }
+            Self::Refund { task, note } => {
+                let task = remote.post(&format!("/admin/v1/tasks/{task}/refund"), json!({ "note": note })).await?;
+                output.table(&task, &[("task", "/id"), ("price", "/price"), ("charged", "/cost/charged")], "");
+            }
+        }
+        Ok(())
+    }
+}
+
+fn print_review(tasks: &Value) {
+    let with_last =
+        |task: &Value| json!({ "task": task, "last": task["attempts"].as_array().and_then(|all| all.last()) });
+    let columns = [
+        ("task", "/task/id"),
+        ("tenant", "/task/tenant"),
+        ("why", "/task/review/code"),
+        ("held", "/task/cost/held"),
+        ("pool", "/task/pool"),
+        ("attempt", "/last/number"),
+        ("sent", "/last/at"),
+        ("provider job", "/last/provider_job_id"),
+    ];
+    table(&tasks.as_array().into_iter().flatten().map(with_last).collect(), &columns, "Nothing needs a person.");
+}
+
+const SCORE: [(&str, &str); 4] = [
+    ("score", "/score/total"),
+    ("base", "/score/base"),
+    ("aging", "/score/aging"),
+    ("guaranteed", "/score/guaranteed"),
+];
+
+fn print_task(task: &Value) {
+    let about = [
+        ("state", "/state"),
+        ("tenant", "/tenant"),
+        ("class", "/class"),
+        ("policy", "/policy_version"),
+        ("pool", "/pool"),
+        ("price", "/price"),
+    ];
+    table(task, &[&about[..], if task["score"].is_null() { &[] } else { &SCORE }].concat(), "");
+    println!();
+    let reasons = task["waits_because"].as_array().into_iter().flatten().chain([&task["review"], &task["error"]]);
+    for reason in reasons.filter(|reason| !reason.is_null()) {
+        println!("{}\n", text(&reason["message"]));
+    }
+    let steps = [
+        ("at", "/at"),
+        ("state", "/to"),
+        ("reason", "/reason"),
+        ("actor", "/actor"),
+        ("score", "/score/total"),
+        ("operator", "/operator"),
+        ("note", "/note"),
+    ];
+    table(&task["timeline"], &steps, "");
+    println!();
+    let attempts = [
+        ("attempt", "/number"),
+        ("pool", "/pool"),
+        ("sent", "/at"),
+        ("outcome", "/outcome"),
+        ("provider job", "/provider_job_id"),
+        ("cost, usd", "/provider_cost_usd"),
+    ];
+    table(&task["attempts"], &attempts, "It has not been sent to a provider.");
+}
+
+fn print_comparison(found: &Value) {
+    println!(
+        "{} went first, at {}. {}\n",
+        text(&found["first"]["id"]),
+        text(&found["at"]),
+        text(&found["because"]["message"])
+    );
+    table(
+        &json!([found["first"], found["other"]]),
+        &[&[("task", "/id"), ("class", "/class"), ("policy", "/policy_version")], &SCORE[..3]].concat(),
+        "",
+    );
+}

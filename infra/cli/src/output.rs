@@ -1,0 +1,50 @@
+//! Printing replies: tables for people, or JSON for scripts.
+
+use comfy_table::{Table, presets};
+use serde_json::Value;
+
+/// Column headings, each with the JSON pointer of its value.
+pub type Columns<'a> = &'a [(&'a str, &'a str)];
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints `value` as JSON, or else lets `for_people` print it.
+    pub fn show(self, value: &Value, for_people: impl FnOnce(&Value)) {
+        if self.json { println!("{value:#}") } else { for_people(value) }
+    }
+
+    /// An array as rows, or an object as one row.
+    pub fn table(self, value: &Value, columns: Columns, when_empty: &str) {
+        self.show(value, |value| table(value, columns, when_empty));
+    }
+}
+
+pub fn table(value: &Value, columns: Columns, when_empty: &str) {
+    let rows = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    if rows.is_empty() {
+        return println!("{when_empty}");
+    }
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(columns.iter().map(|(heading, _)| heading.to_uppercase()));
+    for row in rows {
+        table.add_row(columns.iter().map(|(_, pointer)| text(row.pointer(pointer).unwrap_or(&Value::Null))));
+    }
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    println!("{}", table.trim_fmt());
+}
+
+/// A value for a terminal. Control characters in a client's text could otherwise rewrite the screen.
+pub fn text(value: &Value) -> String {
+    match value {
+        Value::Null => "-".to_owned(),
+        Value::String(text) => text.replace(char::is_control, "\u{fffd}"),
+        Value::Number(number) if number.is_f64() => {
+            ((number.as_f64().unwrap_or(0.0) * 1000.0).round() / 1000.0).to_string()
+        }
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,71 @@
+//! `reelq simulate`: what the real scheduler would do with a load, under each of several policies.
+
+mod load;
+mod replay;
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use serde_json::{Value, json};
+
+use self::load::Load;
+use crate::output::{Output, table};
+
+const CHART_WIDTH: f64 = 40.0;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A described load (TOML), recorded arrivals (the CSV of `reelq export --by attempt`), or one of the
+    /// built-in loads: flood, overload, crowd
+    #[arg(long)]
+    load: PathBuf,
+    /// The policy files to compare
+    #[arg(required = true, value_name = "POLICY")]
+    policies: Vec<PathBuf>,
+}
+
+pub fn run(options: &Options, output: Output) -> anyhow::Result<()> {
+    let load = Load::read(&options.load).with_context(|| format!("cannot use the load {}", options.load.display()))?;
+    let (mut waits, mut pools) = (Vec::new(), Vec::new());
+    for file in &options.policies {
+        let name = file.display().to_string();
+        let outcome = replay::replay(&load, crate::read_policy(file)?.0).with_context(|| format!("under {name}"))?;
+        for ((group, class), mut row) in outcome.rows {
+            row.waits.sort();
+            let minutes = |share: f64| {
+                let index = ((row.waits.len() as f64 * share).ceil() as usize).saturating_sub(1);
+                row.waits.get(index).map(|wait| (wait.as_seconds() / 6.0).round() / 10.0)
+            };
+            waits.push(json!({
+                "policy": name, "group": group, "class": class, "tasks": row.waits.len(), "started": row.started,
+                "expired": row.expired, "refused": row.refused,
+                "p50_minutes": minutes(0.5), "p95_minutes": minutes(0.95), "max_minutes": minutes(1.0),
+            }));
+        }
+        pools.extend(outcome.slot_use.iter().map(|(pool, share)| json!({ "policy": name, "pool": pool, "slot_use_percent": (share * 1000.0).round() / 10.0 })));
+    }
+    waits.sort_by_key(|row| (row["group"].to_string(), row["class"].to_string()));
+    output.show(&json!({ "waits": waits, "pools": pools }), print_report);
+    Ok(())
+}
+
+fn print_report(report: &Value) {
+    let who = [("group", "/group"), ("class", "/class"), ("policy", "/policy")];
+    let counts = [("tasks", "/tasks"), ("started", "/started"), ("expired", "/expired"), ("refused", "/refused")];
+    println!("Waits in minutes. A task that never started counts with the time that it had waited.\n");
+    table(
+        &report["waits"],
+        &[&who[..], &counts, &[("p50", "/p50_minutes"), ("p95", "/p95_minutes"), ("max", "/max_minutes")]].concat(),
+        "",
+    );
+    println!();
+    table(&report["pools"], &[("pool", "/pool"), ("policy", "/policy"), ("slots in use, %", "/slot_use_percent")], "");
+    println!();
+    let mut rows = report["waits"].as_array().cloned().unwrap_or_default();
+    let p95 = |row: &Value| row["p95_minutes"].as_f64().unwrap_or(0.0);
+    let longest = rows.iter().map(p95).fold(0.1, f64::max);
+    for row in &mut rows {
+        row["bar"] = format!("{}▏{}", "█".repeat((p95(row) / longest * CHART_WIDTH).round() as usize), p95(row)).into();
+    }
+    table(&rows.into(), &[&who[..], &[("p95 wait", "/bar")]].concat(), "");
+}

@@ -1,0 +1,116 @@
+//! Pools: their slots, their lines, and stopping them.
+
+use std::collections::BTreeMap;
+
+use axum::extract::State;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use futures::future::try_join_all;
+use reelq_core::{ClassName, Gate, PoolName, ProviderKind, Stage};
+use reelq_engine::{Engine, logging::word};
+use reelq_store::LineStart;
+use serde::Serialize;
+
+use crate::Problem;
+use crate::auth::Operator;
+use crate::extract::Ids;
+use crate::views::List;
+
+pub fn router() -> Router<Engine> {
+    Router::new()
+        .route("/admin/v1/pools", get(list))
+        .route("/admin/v1/pools/{id}/pause", post(pause))
+        .route("/admin/v1/pools/{id}/resume", post(resume))
+}
+
+#[derive(Serialize)]
+struct PoolView {
+    id: PoolName,
+    provider: ProviderKind,
+    slots: u32,
+    busy: usize,
+    /// Busy slots held for submits whose outcome is unknown.
+    unconfirmed: usize,
+    in_line: usize,
+    paused: Option<PauseView>,
+    classes: BTreeMap<ClassName, ClassView>,
+}
+
+#[derive(Serialize)]
+struct PauseView {
+    reason: String,
+    by: Option<String>,
+    /// When it next tries the provider.
+    until: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+struct ClassView {
+    guaranteed: u32,
+    running: u32,
+    in_line: u32,
+    oldest_wait_seconds: f64,
+}
+
+async fn view(engine: &Engine, id: &PoolName) -> Result<PoolView, Problem> {
+    let (store, policy, now) = (engine.store(), engine.current_policy().await?, engine.now());
+    let pool = policy.pools.get(id).ok_or(Problem::not_found("pool"))?;
+    let (health, slots, line) =
+        futures::try_join!(store.health(id), store.slots(id), store.line(id, LineStart::First, usize::MAX))?;
+    let holders = store.tasks(slots.iter().map(|slot| slot.task.clone()).collect()).await?;
+    let guaranteed = |class: &ClassName| ClassView {
+        guaranteed: pool.guaranteed.get(class).copied().unwrap_or(0),
+        ..ClassView::default()
+    };
+    let mut classes: BTreeMap<_, _> = policy.classes.keys().map(|class| (class.clone(), guaranteed(class))).collect();
+    for slot in &slots {
+        classes.entry(slot.class.clone()).or_default().running += 1;
+    }
+    for entry in &line.entries {
+        let class = classes.entry(entry.class.clone()).or_default();
+        class.in_line += 1;
+        class.oldest_wait_seconds = class.oldest_wait_seconds.max(now.since(entry.created_at).as_seconds());
+    }
+    let paused = match (&health.stopped_by, health.pause.filter(|_| health.gate(now) != Gate::Open)) {
+        (Some(name), _) => Some(PauseView { reason: "operator".to_owned(), by: Some(name.clone()), until: None }),
+        (None, pause) => {
+            pause.map(|pause| PauseView { reason: word(&pause.reason), by: None, until: Some(pause.until.to_string()) })
+        }
+    };
+    let unconfirmed = holders.iter().filter(|task| matches!(task.stage, Stage::Lost { .. })).count();
+    Ok(PoolView {
+        id: id.clone(),
+        provider: pool.provider,
+        slots: pool.slots,
+        busy: slots.len(),
+        unconfirmed,
+        in_line: line.entries.len(),
+        paused,
+        classes,
+    })
+}
+
+async fn list(State(engine): State<Engine>, _: Operator) -> Result<Json<List<PoolView>>, Problem> {
+    let policy = engine.current_policy().await?;
+    Ok(Json(List { data: try_join_all(policy.pools.keys().map(|id| view(&engine, id))).await?, next: None }))
+}
+
+async fn pause(
+    State(engine): State<Engine>,
+    Operator(name): Operator,
+    Ids(id): Ids<PoolName>,
+) -> Result<Json<PoolView>, Problem> {
+    engine.stop_pool(&id, Some(&name)).await?;
+    tracing::info!(pool = %id, operator = name, "pool paused by hand");
+    view(&engine, &id).await.map(Json)
+}
+
+async fn resume(
+    State(engine): State<Engine>,
+    Operator(name): Operator,
+    Ids(id): Ids<PoolName>,
+) -> Result<Json<PoolView>, Problem> {
+    engine.stop_pool(&id, None).await?;
+    tracing::info!(pool = %id, operator = name, "pool resumed by hand");
+    view(&engine, &id).await.map(Json)
+}

@@ -1,0 +1,107 @@
+//! Waits, and the audit.
+
+use axum::extract::State;
+use axum::routing::get;
+use axum::{Json, Router};
+use reelq_core::{Duration, Finding, Waits};
+use reelq_engine::{Cohort, Engine};
+use reelq_store::Grain;
+use serde::{Deserialize, Serialize};
+
+use crate::Problem;
+use crate::auth::Operator;
+use crate::extract::{Paging, Params};
+use crate::views::List;
+
+/// An audit's page ends early once it has taken this long.
+const AUDIT_TIME: Duration = Duration::seconds(5);
+
+pub fn router() -> Router<Engine> {
+    Router::new().route("/admin/v1/waits", get(waits)).route("/admin/v1/audit", get(audit))
+}
+
+#[derive(Deserialize)]
+struct Window {
+    last: Option<Duration>,
+    #[serde(default)]
+    intervals: bool,
+}
+
+#[derive(Serialize)]
+struct CohortView {
+    policy_version: String,
+    class: String,
+    #[serde(flatten)]
+    figures: Figures,
+    waiting: u64,
+    oldest_waiting_seconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    intervals: Option<Vec<Interval>>,
+}
+
+#[derive(Serialize)]
+struct Interval {
+    at: String,
+    #[serde(flatten)]
+    figures: Figures,
+}
+
+#[derive(Serialize)]
+struct Figures {
+    count: u64,
+    p50_seconds: Option<f64>,
+    p95_seconds: Option<f64>,
+    max_seconds: Option<f64>,
+    expired: u64,
+}
+
+fn figures(waits: &Waits) -> Figures {
+    let [p50_seconds, p95_seconds, max_seconds] =
+        [0.5, 0.95, 1.0].map(|share| waits.quantile(share).map(Duration::as_seconds));
+    Figures { count: waits.count(), p50_seconds, p95_seconds, max_seconds, expired: waits.expired }
+}
+
+async fn waits(
+    State(engine): State<Engine>,
+    _: Operator,
+    Params(window): Params<Window>,
+) -> Result<Json<List<CohortView>>, Problem> {
+    let last = window.last.unwrap_or(Duration::days(1));
+    if last > Grain::Hour.longest_window() {
+        return Err(Problem::invalid(format!("`last` must be at most {}.", Grain::Hour.longest_window())));
+    }
+    let view = |(name, cohort): (String, Cohort)| {
+        let (version, class) = name.split_once('/').unwrap_or_default();
+        let intervals =
+            cohort.intervals.iter().map(|(at, waits)| Interval { at: at.to_string(), figures: figures(waits) });
+        CohortView {
+            policy_version: version.to_owned(),
+            class: class.to_owned(),
+            figures: figures(&cohort.waits),
+            waiting: cohort.waiting,
+            oldest_waiting_seconds: cohort.oldest_waiting.map(Duration::as_seconds),
+            intervals: window.intervals.then(|| intervals.collect()),
+        }
+    };
+    Ok(Json(List { data: engine.waits(last).await?.into_iter().map(view).collect(), next: None }))
+}
+
+#[derive(Serialize)]
+struct AuditView {
+    ok: bool,
+    findings: Vec<Finding>,
+    next: Option<String>,
+}
+
+async fn audit(State(engine): State<Engine>, _: Operator, paging: Paging) -> Result<Json<AuditView>, Problem> {
+    let (page, until) = (engine.store().tenant_ids(paging.after(), paging.limit).await?, engine.now() + AUDIT_TIME);
+    let (mut findings, mut next) = (Vec::new(), page.next);
+    for tenant in &page.rows {
+        findings.extend(engine.audit(tenant).await?);
+        if engine.now() >= until && page.rows.last() != Some(tenant) {
+            next = Some(tenant.to_string());
+            break;
+        }
+    }
+    Ok(Json(AuditView { ok: findings.is_empty(), findings, next }))
+}

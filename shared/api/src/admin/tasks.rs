@@ -1,0 +1,215 @@
+//! Any task as an operator sees it: its attempts, its timeline, and why it waits.
+
+use axum::extract::State;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use futures::future::try_join_all;
+use reelq_core::{
+    Actor, Attempt, AttemptOutcome, Event, JobId, Money, Obstacle, PolicyVersion, PoolName, Precedence, Prompt,
+    ReviewReason, Score, Task, TaskId, TenantId,
+};
+use reelq_engine::{Engine, logging::word};
+use reelq_store::Page;
+use serde::Serialize;
+
+use super::Note;
+use crate::Problem;
+use crate::auth::Operator;
+use crate::extract::{Body, Ids, Paging};
+use crate::messages::Language;
+use crate::views::{EventView, List, TaskView};
+
+pub fn router() -> Router<Engine> {
+    Router::new()
+        .route("/admin/v1/tenants/{id}/tasks", get(list))
+        .route("/admin/v1/tasks/{id}", get(show))
+        .route("/admin/v1/tasks/{id}/compare/{other}", get(compare))
+        .route("/admin/v1/tasks/{id}/refund", post(refund))
+}
+
+#[derive(Serialize)]
+pub struct OperatorTaskView {
+    #[serde(flatten)]
+    task: TaskView,
+    tenant: TenantId,
+    pool: PoolName,
+    price: Money,
+    holds_slot: bool,
+    review: Option<Why<ReviewReason>>,
+    attempts: Vec<AttemptView>,
+}
+
+#[derive(Serialize)]
+struct Why<Code> {
+    code: Code,
+    message: &'static str,
+}
+
+#[derive(Serialize)]
+pub struct AttemptView {
+    number: u32,
+    pool: PoolName,
+    at: String,
+    pub outcome: String,
+    provider_job_id: Option<JobId>,
+    provider_cost_usd: Option<Money>,
+}
+
+impl From<&Attempt> for AttemptView {
+    fn from(attempt: &Attempt) -> Self {
+        let outcome = match attempt.outcome {
+            AttemptOutcome::Declined(decline) => format!("refused: {}", decline.name()),
+            AttemptOutcome::Unknown(doubt) => format!("unknown: {}", word(&doubt)),
+            plain @ (AttemptOutcome::Sending | AttemptOutcome::Accepted | AttemptOutcome::Rejected) => word(&plain),
+        };
+        let Attempt { number, pool, at, job, cost, .. } = attempt.clone();
+        Self { number, pool, at: at.to_string(), outcome, provider_job_id: job, provider_cost_usd: cost }
+    }
+}
+
+fn review_words(reason: ReviewReason) -> &'static str {
+    match reason {
+        ReviewReason::OutcomeUnknown => {
+            "The submit got no clear answer. The provider may have a job for it, and may bill."
+        }
+        ReviewReason::Overdue => "The job is past its class's finish_within. It is still being polled.",
+        ReviewReason::GaveUp => "The job is past the pool's give_up_after. Polling has ended.",
+        ReviewReason::JobUnreadable => {
+            "The provider has long given no readable status for the job. It is still being polled."
+        }
+        ReviewReason::CopyFailed => "The provider made the video, but it could not be copied.",
+        ReviewReason::ResubmitExpired => {
+            "It was resubmitted but did not start in time. An earlier attempt may still bill."
+        }
+    }
+}
+
+impl OperatorTaskView {
+    pub async fn load(engine: &Engine, task: &Task) -> Result<Self, Problem> {
+        Ok(Self {
+            task: TaskView::load(engine, task, Language::English).await?,
+            tenant: task.tenant.clone(),
+            pool: task.pool.clone(),
+            price: task.hold.amount,
+            holds_slot: task.slot.is_some(),
+            review: task.review.map(|code| Why { code, message: review_words(code) }),
+            attempts: task.attempts.iter().map(AttemptView::from).collect(),
+        })
+    }
+
+    pub async fn list(engine: &Engine, page: Page<Task>) -> Result<Json<List<Self>>, Problem> {
+        Ok(Json(List {
+            data: try_join_all(page.rows.iter().map(|task| Self::load(engine, task))).await?,
+            next: page.next,
+        }))
+    }
+}
+
+#[derive(Serialize)]
+struct ScoreView {
+    total: f64,
+    #[serde(flatten)]
+    parts: Score,
+}
+
+impl From<Score> for ScoreView {
+    fn from(parts: Score) -> Self {
+        Self { total: parts.total(), parts }
+    }
+}
+
+#[derive(Serialize)]
+struct Detail {
+    #[serde(flatten)]
+    task: OperatorTaskView,
+    prompt: Option<Prompt>,
+    waits_because: Vec<Why<Obstacle>>,
+    /// Its score now, if it is in line.
+    score: Option<ScoreView>,
+    timeline: Vec<Step>,
+}
+
+#[derive(Serialize)]
+struct Step {
+    #[serde(flatten)]
+    event: EventView,
+    operator: Option<String>,
+    note: Option<String>,
+    score: Option<ScoreView>,
+    attempt: Option<AttemptView>,
+}
+
+fn step(event: Event) -> Step {
+    let (view, attempt) = (EventView::from(&event), event.attempt.as_ref().map(AttemptView::from));
+    let (operator, note) =
+        if let Actor::Operator { name, note } = event.actor { (Some(name), Some(note)) } else { (None, None) };
+    Step { event: view, operator, note, score: event.score.map(ScoreView::from), attempt }
+}
+
+async fn list(
+    State(engine): State<Engine>,
+    _: Operator,
+    Ids(tenant): Ids<TenantId>,
+    paging: Paging,
+) -> Result<Json<List<OperatorTaskView>>, Problem> {
+    engine.tenant(&tenant).await?;
+    OperatorTaskView::list(&engine, engine.store().tasks_of(&tenant, None, paging.after(), paging.limit).await?).await
+}
+
+async fn show(State(engine): State<Engine>, _: Operator, Ids(id): Ids<TaskId>) -> Result<Json<Detail>, Problem> {
+    let (task, journal) = engine.history(&id).await?;
+    let (obstacles, score) = engine.why_waiting(&task).await?;
+    Ok(Json(Detail {
+        task: OperatorTaskView::load(&engine, &task).await?,
+        prompt: engine.store().content(&id).await?.prompt,
+        waits_because: obstacles.into_iter().map(|code| Why { code, message: code.words() }).collect(),
+        score: score.map(ScoreView::from),
+        timeline: journal.into_iter().map(step).collect(),
+    }))
+}
+
+#[derive(Serialize)]
+struct ComparisonView {
+    first: Contender,
+    other: Contender,
+    at: String,
+    because: Why<Precedence>,
+}
+
+#[derive(Serialize)]
+struct Contender {
+    id: TaskId,
+    class: reelq_core::ClassName,
+    policy_version: PolicyVersion,
+    score: Option<ScoreView>,
+}
+
+async fn compare(
+    State(engine): State<Engine>,
+    _: Operator,
+    Ids((a, b)): Ids<(TaskId, TaskId)>,
+) -> Result<Json<ComparisonView>, Problem> {
+    let found = engine.compare(&a, &b).await?;
+    let contender = |task: Task, score: Option<Score>| Contender {
+        id: task.id,
+        class: task.class,
+        policy_version: task.policy,
+        score: score.map(ScoreView::from),
+    };
+    Ok(Json(ComparisonView {
+        first: contender(found.first, Some(found.score)),
+        other: contender(found.other, found.other_score),
+        at: found.at.to_string(),
+        because: Why { code: found.reason, message: found.reason.words() },
+    }))
+}
+
+async fn refund(
+    State(engine): State<Engine>,
+    operator: Operator,
+    Ids(id): Ids<TaskId>,
+    Body(Note { note }): Body<Note>,
+) -> Result<Json<OperatorTaskView>, Problem> {
+    let task = engine.refund(&id, operator.because(note)?).await?;
+    OperatorTaskView::load(&engine, &task).await.map(Json)
+}

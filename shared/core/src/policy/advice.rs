@@ -1,0 +1,105 @@
+//! What an operator should know before applying a policy that is valid.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Policy;
+use crate::{ClassName, Duration};
+
+/// One key whose value differs, with defaults filled in. Null is absent.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Difference {
+    pub key: String,
+    pub old: Value,
+    pub new: Value,
+}
+
+impl Policy {
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let is_used =
+            |class: &ClassName| self.plans.values().any(|plan| plan.features.values().any(|used| used == class));
+        warnings.extend(
+            self.classes
+                .keys()
+                .filter(|class| !is_used(class))
+                .map(|class| format!("classes.{class}: no plan uses it")),
+        );
+        for (name, pool) in &self.pools {
+            let models: Vec<_> = self.models.iter().filter(|(_, model)| model.pool == *name).collect();
+            if models.is_empty() {
+                warnings.push(format!("pools.{name}: no model uses it"));
+            }
+            let guaranteed: u64 = pool.guaranteed.values().copied().map(u64::from).sum();
+            if guaranteed > pool.slots.into() {
+                warnings.push(format!(
+                    "pools.{name}.guaranteed: {guaranteed} slots are guaranteed, and the pool has {}",
+                    pool.slots
+                ));
+            }
+            if pool.longest_render > Duration::hours(1) {
+                warnings.push(format!(
+                    "pools.{name}.longest_render: each lost reply holds a slot for {}",
+                    pool.longest_render
+                ));
+            }
+            let here = self
+                .classes
+                .iter()
+                .filter(|(name, class)| is_used(name) && models.iter().any(|(model, _)| class.allows_model(model)));
+            let top = here.clone().map(|(_, class)| class.base).fold(f64::MIN, f64::max);
+            for (class_name, class) in
+                here.filter(|(class, _)| pool.guaranteed.get(*class).is_none_or(|slots| *slots == 0))
+            {
+                let best =
+                    class.base + (class.aging_per_minute * class.start_within.as_seconds() / 60.0).min(class.aging_cap);
+                if guaranteed >= pool.slots.into() {
+                    warnings.push(format!(
+                        "classes.{class_name}: it can starve in `{name}`, whose slots are all guaranteed to others"
+                    ));
+                } else if class.base < top && best <= top {
+                    warnings.push(format!("classes.{class_name}: it can starve in `{name}`: it has no guarantee, and its score never passes {top}"));
+                }
+            }
+        }
+        for (name, model) in &self.models {
+            let Some(other) = &model.fallback else { continue };
+            let is_dearer = |size: &&super::Size| {
+                self.models[other]
+                    .size(&size.size)
+                    .is_some_and(|theirs| theirs.price_per_second > size.price_per_second)
+            };
+            for size in model.sizes.iter().filter(is_dearer) {
+                warnings.push(format!(
+                    "models.{name}.fallback: `{other}` costs more at {}, so that size never falls back",
+                    size.size
+                ));
+            }
+        }
+        warnings
+    }
+
+    pub fn differences(&self, new: &Self) -> Vec<Difference> {
+        let mut keys = BTreeMap::new();
+        for (side, policy) in [self, new].into_iter().enumerate() {
+            flatten(String::new(), serde_json::json!(policy), side, &mut keys);
+        }
+        keys.into_iter()
+            .filter(|(_, [old, new])| old != new)
+            .map(|(key, [old, new])| Difference { key, old, new })
+            .collect()
+    }
+}
+
+fn flatten(key: String, value: Value, side: usize, keys: &mut BTreeMap<String, [Value; 2]>) {
+    let below = |name: &dyn std::fmt::Display| if key.is_empty() { name.to_string() } else { format!("{key}.{name}") };
+    match value {
+        Value::Object(table) => table.into_iter().for_each(|(name, value)| flatten(below(&name), value, side, keys)),
+        Value::Array(tables) if tables.iter().any(Value::is_object) => {
+            tables.into_iter().enumerate().for_each(|(index, value)| flatten(below(&index), value, side, keys));
+        }
+        leaf => keys.entry(key).or_default()[side] = leaf,
+    }
+}

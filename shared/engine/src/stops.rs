@@ -1,0 +1,77 @@
+//! Stopping and restarting a pool or a tenant by hand.
+
+use reelq_core::{
+    Actor, Change, Draft, Duration, Instant, PoolHealth, PoolName, Refusal, Ring, TaskId, Tenant, TenantId,
+};
+use reelq_store::LineStart;
+
+use crate::retry::{Patience, persist};
+use crate::{Engine, Error};
+
+/// How long a request spends on cancelling. The sweep finishes a longer backlog.
+const CANCEL_TIME: Duration = Duration::seconds(10);
+
+impl Engine {
+    /// With an operator's name, no task starts in the pool; running ones go on. With `None` the pool starts again,
+    /// also from a pause of its own.
+    pub async fn stop_pool(&self, pool: &PoolName, stopped_by: Option<&str>) -> Result<(), Error> {
+        if !self.current_policy().await?.pools.contains_key(pool) {
+            return Err(Refusal::NotFound("pool").into());
+        }
+        persist!(self, Patience::REQUEST, self.set_pool_stopped(pool, stopped_by).await)?;
+        self.ring(vec![Ring::pool(pool.clone())]).await;
+        Ok(())
+    }
+
+    async fn set_pool_stopped(&self, pool: &PoolName, stopped_by: Option<&str>) -> Result<(), Error> {
+        let health = self.store().health(pool).await?;
+        let health = match stopped_by {
+            Some(name) => PoolHealth { stopped_by: Some(name.to_owned()), ..health },
+            None => PoolHealth { rev: health.rev, ..PoolHealth::default() },
+        };
+        Ok(self.store().save_health(pool, health).await?)
+    }
+
+    /// A suspended tenant can order nothing, and what it has waiting is cancelled. Its running tasks finish.
+    pub async fn suspend_tenant(&self, id: &TenantId, suspended: bool, operator: &Actor) -> Result<(), Error> {
+        persist!(self, Patience::REQUEST, self.set_suspended(id, suspended).await)?;
+        self.cancel_if_suspended(id, operator, self.now() + CANCEL_TIME).await
+    }
+
+    async fn set_suspended(&self, id: &TenantId, suspended: bool) -> Result<(), Error> {
+        self.commit(&mut Change::of_tenant(Tenant { suspended, ..self.tenant(id).await? })).await
+    }
+
+    pub(crate) async fn cancel_if_suspended(
+        &self,
+        id: &TenantId,
+        actor: &Actor,
+        deadline: Instant,
+    ) -> Result<(), Error> {
+        loop {
+            let tenant = self.tenant(id).await?;
+            if !tenant.suspended || self.now() >= deadline {
+                return Ok(());
+            }
+            let waiting = self.some_waiting(&tenant).await?;
+            if self.step_waiting(waiting, actor, deadline, Draft::cancel_for_suspension).await? == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Backlogs come first, since a task that leaves the line only draws the next one in.
+    async fn some_waiting(&self, tenant: &Tenant) -> Result<Vec<TaskId>, Error> {
+        let mut ids = Vec::new();
+        for lane in tenant.lanes.keys() {
+            ids.extend(self.store().backlog_ids(&tenant.id, lane, 300).await?);
+        }
+        if ids.is_empty() {
+            for pool in tenant.waits_in().collect::<std::collections::BTreeSet<_>>() {
+                let line = self.store().line(pool, LineStart::First, usize::MAX).await?.entries;
+                ids.extend(line.into_iter().filter(|entry| entry.tenant == tenant.id).map(|entry| entry.task));
+            }
+        }
+        Ok(ids)
+    }
+}

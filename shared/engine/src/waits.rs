@@ -1,0 +1,54 @@
+//! Wait figures. Reading them costs the same whatever the number of tasks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use reelq_core::{Duration, Instant, Waits};
+use reelq_store::{Grain, LineStart};
+
+use crate::{Engine, Error};
+
+/// The tasks of one policy version and class.
+#[derive(Debug, Default)]
+pub struct Cohort {
+    pub waits: Waits,
+    pub intervals: BTreeMap<Instant, Waits>,
+    pub waiting: u64,
+    pub oldest_waiting: Option<Duration>,
+}
+
+impl Engine {
+    /// A fault here loses a sample and nothing else.
+    pub(crate) async fn record_waits(&self, cohort: &str, waits: Waits) {
+        let add = |grain| self.store().add_waits(grain, cohort, self.now(), &waits);
+        if let Err(error) = futures::try_join!(add(Grain::Minute), add(Grain::Hour)) {
+            tracing::warn!(%error, "a wait was not recorded");
+        }
+    }
+
+    /// By `version/class`, over the last `window`, widened to whole minutes or hours.
+    pub async fn waits(&self, window: Duration) -> Result<BTreeMap<String, Cohort>, Error> {
+        let (store, now, mut cohorts) = (self.store(), self.now(), BTreeMap::<String, Cohort>::new());
+        let grain = if window <= Grain::Minute.longest_window() { Grain::Minute } else { Grain::Hour };
+        for (start, name, waits) in store.waits(grain, now - window).await? {
+            let cohort = cohorts.entry(name).or_default();
+            cohort.waits.merge(&waits);
+            cohort.intervals.insert(start, waits);
+        }
+        // A tenant with a waiting task has its lane's oldest in line, and places in line are few.
+        let mut tenants = BTreeSet::new();
+        for pool in self.current_policy().await?.pools.keys() {
+            for entry in store.line(pool, LineStart::First, usize::MAX).await?.entries {
+                let oldest =
+                    &mut cohorts.entry(reelq_core::cohort(&entry.policy, &entry.class)).or_default().oldest_waiting;
+                *oldest = (*oldest).max(Some(now.since(entry.created_at)));
+                tenants.insert(entry.tenant);
+            }
+        }
+        for account in self.accounts(tenants.into_iter().collect()).await? {
+            for (name, waiting) in account.cohorts().filter(|(_, waiting)| *waiting > 0) {
+                cohorts.entry(name.clone()).or_default().waiting += waiting;
+            }
+        }
+        Ok(cohorts)
+    }
+}

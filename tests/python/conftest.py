@@ -1,0 +1,39 @@
+import os
+import re
+import shutil
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+from client import Client
+from playwright.sync_api import sync_playwright
+from stack import BINARIES
+
+
+@pytest.fixture
+def demo(tmp_path):
+    """`reelq serve` with no arguments but a free port."""
+    command = [BINARIES / "reelq", "serve", "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, cwd=tmp_path, env={}, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            printed = ""
+            while "REELQ_ADMIN_KEY" not in printed:
+                line = process.stdout.readline().decode()
+                assert line, "the demo ended"
+                printed += line
+            patterns = (r"(http://[\d.:]+)", r"Bearer (\w+)", r"REELQ_ADMIN_KEY=(\w+)")
+            url, key, admin_key = (re.search(pattern, printed)[1] for pattern in patterns)
+            yield SimpleNamespace(url=url, tenant=Client(url, key), admin=Client(url, admin_key), printed=printed)
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"))
+        page, errors = browser.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        browser.close()
+        assert errors == []
