@@ -22,7 +22,9 @@ function show(children) {
   byId("page").replaceChildren(...h("div", {}, children).childNodes);
   // A refresh must not take the keyboard's place away.
   if (!focused || focused.isConnected) return;
-  const sameLink = [...byId("page").querySelectorAll("a")].find((link) => link.getAttribute("href") === focused.getAttribute("href"));
+  const sameLink = [...byId("page").querySelectorAll("a")].find(
+    (link) => link.getAttribute("href") === focused.getAttribute("href"),
+  );
   (document.getElementById(focused.id) ?? sameLink ?? byId("page")).focus({ preventScroll: true });
 }
 
@@ -37,7 +39,15 @@ function signIn(problem = "") {
     render(true);
   };
   const hint = h("p.dim", {}, "The key stays in this tab, and your decisions are journalled under its name.");
-  const form = h("form.stack", { onsubmit }, h("h1", {}, "Sign in"), h("label", {}, "Admin key", input), hint, h("p.bad", { role: "alert" }, problem), h("button.primary", {}, "Sign in"));
+  const form = h(
+    "form.stack",
+    { onsubmit },
+    h("h1", {}, "Sign in"),
+    h("label", {}, "Admin key", input),
+    hint,
+    h("p.bad", { role: "alert" }, problem),
+    h("button.primary", {}, "Sign in"),
+  );
   show([h("section.card.narrow", {}, form)]);
   input.focus();
 }
@@ -51,7 +61,11 @@ async function render(navigated) {
   const after = new URLSearchParams(query).get("after");
   try {
     const review = await api("review?limit=100");
-    const children = await page(encodeURIComponent(path.match(pattern)?.[1] ?? ""), after ? `&after=${encodeURIComponent(after)}` : "", review);
+    const children = await page(
+      encodeURIComponent(path.match(pattern)?.[1] ?? ""),
+      after ? `&after=${encodeURIComponent(after)}` : "",
+      review,
+    );
     if (turn !== latest || dialog.open) return;
     document.body.classList.remove("signed-out");
     Object.assign(byId("review-count"), { hidden: review.data.length === 0, textContent: review.data.length });
@@ -63,7 +77,10 @@ async function render(navigated) {
     if (error.cause === 401 || error.cause === 403) return signIn(error.message);
     const isMissing = error.cause === 404;
     if (navigated) show([h("section.card", {}, h("p.empty", {}, error.message))]);
-    Object.assign(byId("trouble"), { hidden: isMissing, textContent: `${error.message} What you see may be out of date; trying again.` });
+    Object.assign(byId("trouble"), {
+      hidden: isMissing,
+      textContent: `${error.message} What you see may be out of date; trying again.`,
+    });
   }
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.getAttribute("href") === `#/${path.split("/")[1] ?? ""}` ? "page" : null;

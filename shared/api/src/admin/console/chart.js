@@ -25,7 +25,11 @@ export function lineChart(series, label) {
   const x = (/** @type {number} */ at) => LEFT + ((at - start) / (end - start)) * (WIDTH - LEFT - RIGHT);
   const y = (/** @type {number} */ seconds) => HEIGHT - BOTTOM - (seconds / (step * 4)) * (HEIGHT - TOP - BOTTOM);
   const clock = (/** @type {number} */ at) =>
-    new Date(at).toLocaleString([], { hour: "2-digit", minute: "2-digit", weekday: end - start > 86_400_000 ? "short" : undefined });
+    new Date(at).toLocaleString([], {
+      hour: "2-digit",
+      minute: "2-digit",
+      weekday: end - start > 86_400_000 ? "short" : undefined,
+    });
 
   const axes = [0, 1, 2, 3, 4].flatMap((tick) => {
     const [level, at] = [y(tick * step), start + (tick * (end - start)) / 4];
@@ -38,7 +42,11 @@ export function lineChart(series, label) {
   const lines = series.flatMap(({ name, color, points }) => [
     svg("polyline", { stroke: color, points: points.map(([at, seconds]) => `${x(at)},${y(seconds)}`).join(" ") }),
     ...points.map(([at, seconds]) =>
-      svg("circle", { cx: x(at), cy: y(seconds), r: 3, fill: color }, svg("title", {}, `${name}, ${clock(at)}: ${duration(seconds)}`)),
+      svg(
+        "circle",
+        { cx: x(at), cy: y(seconds), r: 3, fill: color },
+        svg("title", {}, `${name}, ${clock(at)}: ${duration(seconds)}`),
+      ),
     ),
   ]);
   return svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": label }, ...axes, ...lines);

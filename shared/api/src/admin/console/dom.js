@@ -34,7 +34,8 @@ export function duration(seconds) {
 }
 
 /** @param {string} at */
-export const ago = (at) => h("time", { dateTime: at, title: at }, `${duration(Math.max(0, Date.now() - Date.parse(at)) / 1000)} ago`);
+export const ago = (at) =>
+  h("time", { dateTime: at, title: at }, `${duration(Math.max(0, Date.now() - Date.parse(at)) / 1000)} ago`);
 
 /** @type {Record<string, string>} */
 const TONES = { ready: "good", failed: "bad", checking: "warn", submitted: "info" };
@@ -43,25 +44,41 @@ const TONES = { ready: "good", failed: "bad", checking: "warn", submitted: "info
 export const stateBadge = (state) => h(`span.badge.${TONES[state] ?? "dim"}`, {}, state);
 
 /** @param {string} id */
-export const taskLink = (id) => h("a", { href: `#/tasks/${id}`, title: id, id: `task-${id}` }, h("code", {}, `…${id.slice(-8)}`));
+export const taskLink = (id) =>
+  h("a", { href: `#/tasks/${id}`, title: id, id: `task-${id}` }, h("code", {}, `…${id.slice(-8)}`));
 
 /** @param {string} id */
 export const tenantLink = (id) => h("a", { href: `#/tenants/${id}` }, id);
 
 /** @param {string} title @param {Child[]} beside @param {(Child | Child[])[]} children */
-export const card = (title, beside, ...children) => h("section.card", {}, h("div.row", {}, h("h2", {}, title), beside), ...children);
+export const card = (title, beside, ...children) =>
+  h("section.card", {}, h("div.row", {}, h("h2", {}, title), beside), ...children);
 
 /** @param {Json[]} rows @param {Record<string, (row: Json) => Child | Child[]>} columns @param {string} whenEmpty */
 export function table(rows, columns, whenEmpty) {
   if (rows.length === 0) return h("p.empty", {}, whenEmpty);
-  const head = h("tr", {}, Object.keys(columns).map((name) => h("th", { scope: "col" }, name)));
-  const body = rows.map((row) => h("tr", {}, Object.values(columns).map((cell) => h("td", {}, cell(row)))));
+  const head = h(
+    "tr",
+    {},
+    Object.keys(columns).map((name) => h("th", { scope: "col" }, name)),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      {},
+      Object.values(columns).map((cell) => h("td", {}, cell(row))),
+    ),
+  );
   return h("div.scroll", {}, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
 }
 
 /** @param {Record<string, Child>} facts */
 export const factList = (facts) =>
-  h("dl", {}, Object.entries(facts).flatMap(([name, value]) => (value ? [h("dt", {}, name), h("dd", {}, value)] : [])));
+  h(
+    "dl",
+    {},
+    Object.entries(facts).flatMap(([name, value]) => (value ? [h("dt", {}, name), h("dd", {}, value)] : [])),
+  );
 
 /** @param {string} message */
 export function toast(message) {
@@ -78,7 +95,9 @@ export function confirm(title, consequence, fields, act) {
   const dialog = /** @type {HTMLDialogElement} */ (byId("dialog"));
   const problem = h("p.bad", { role: "alert" });
   const submit = h("button.primary", {}, "Confirm");
-  const inputs = Object.entries(fields).map(([name, label]) => h("label", {}, label, h("input", { name, required: true, autocomplete: "off" })));
+  const inputs = Object.entries(fields).map(([name, label]) =>
+    h("label", {}, label, h("input", { name, required: true, autocomplete: "off" })),
+  );
   const onsubmit = async (/** @type {SubmitEvent} */ event) => {
     event.preventDefault();
     submit.toggleAttribute("disabled", true);
@@ -91,16 +110,28 @@ export function confirm(title, consequence, fields, act) {
     }
   };
   const buttons = h("div.row", {}, h("button.end", { type: "button", onclick: () => dialog.close() }, "Back"), submit);
-  dialog.replaceChildren(h("form.stack", { onsubmit }, h("h2", { id: "dialog-title" }, title), h("p.dim", {}, consequence), inputs, problem, buttons));
+  dialog.replaceChildren(
+    h(
+      "form.stack",
+      { onsubmit },
+      h("h2", { id: "dialog-title" }, title),
+      h("p.dim", {}, consequence),
+      inputs,
+      problem,
+      buttons,
+    ),
+  );
   dialog.showModal();
 }
 
 /** Calls an operator route. @param {string} path @param {Json} [body] makes it a POST @returns {Promise<Json>} */
 export async function api(path, body) {
   const headers = { authorization: `Bearer ${sessionStorage.getItem("key")}`, "content-type": "application/json" };
-  const reply = await fetch(`v1/${path}`, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) }).catch(() => {
-    throw new Error("reelq cannot be reached.");
-  });
+  const reply = await fetch(`v1/${path}`, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) }).catch(
+    () => {
+      throw new Error("reelq cannot be reached.");
+    },
+  );
   const json = await reply.json().catch(() => ({}));
   if (!reply.ok) throw new Error(json.detail ?? `reelq answered with status ${reply.status}.`, { cause: reply.status });
   return json;
