@@ -36,7 +36,7 @@ Parameters:
     Default: 100
     MinValue: 2
     MaxValue: 1000
-    Description: The most copies of dispatch, and of archive, that run at once.
+    Description: The most copies of each queue's function that run at once.
   Architecture:
     Type: String
     Default: x86_64
@@ -59,6 +59,8 @@ Globals:
         REELQ_TABLE: !Ref Table
         REELQ_DISPATCH_QUEUE: !Ref DispatchQueue
         REELQ_ARCHIVE_QUEUE: !Ref ArchiveQueue
+        REELQ_NOTIFY_QUEUE: !Ref NotifyQueue
+        REELQ_BUCKET: !Ref Bucket
         REELQ_SECRET_PREFIX: !Sub reelq/${AWS::StackName}
 
 Resources:
@@ -93,7 +95,7 @@ Resources:
       PublicAccessBlockConfiguration:
         {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
       CorsConfiguration:
-        CorsRules: [{AllowedMethods: [GET], AllowedOrigins: !Ref AllowedOrigins, AllowedHeaders: ["*"]}]
+        CorsRules: [{AllowedMethods: [GET, PUT], AllowedOrigins: !Ref AllowedOrigins, AllowedHeaders: ["*"]}]
       LifecycleConfiguration:
         Rules:
           - {Status: Enabled, ExpirationInDays: !Ref BucketKeepDays}
@@ -142,6 +144,13 @@ Resources:
       VisibilityTimeout: 5400 # six times its function's time-out
       RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 5}
 
+  NotifyQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 360 # six times its function's time-out
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 5}
+
   DeadLetters:
     Type: AWS::SQS::Queue
     Properties:
@@ -183,7 +192,9 @@ Resources:
           - Effect: Allow
             Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
             Resource: !GetAtt Table.Arn
-          - {Effect: Allow, Action: sqs:SendMessage, Resource: [!GetAtt DispatchQueue.Arn, !GetAtt ArchiveQueue.Arn]}
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource: [!GetAtt DispatchQueue.Arn, !GetAtt ArchiveQueue.Arn, !GetAtt NotifyQueue.Arn]
 
   NotOperator:
     Type: AWS::IAM::ManagedPolicy
@@ -196,6 +207,18 @@ Resources:
             Resource: !GetAtt Table.Arn
             Condition: {ForAnyValue:StringLike: {dynamodb:LeadingKeys: [POLICY*, APIKEY*]}}
 
+  # A tenant's webhook endpoint holds its signing secret. Only `tasks`, which sets it, and `notify` may touch it.
+  NoEndpoints:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Action: dynamodb:*
+            Resource: !GetAtt Table.Arn
+            Condition: {ForAnyValue:StringLike: {dynamodb:LeadingKeys: ["ENDPOINT#*"]}}
+
   # The functions. Those on the gateway never refer to it, or to those that do, which keeps the stack free of cycles.
 
   Enqueue:
@@ -204,6 +227,8 @@ Resources:
       CodeUri: ../target/lambda/enqueue
       Role: !GetAtt EnqueueRole.Arn
       Events:
+        Upload: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/uploads"}}
+        CreateInBatch: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/batches/{name}/tasks"}}
         Create: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/tasks"}}
 
   EnqueueRole:
@@ -212,7 +237,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -221,6 +246,7 @@ Resources:
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Ref JwtSecret
+              - {Effect: Allow, Action: [s3:PutObject, s3:GetObject], Resource: !Sub "${Bucket.Arn}/uploads/*"}
 
   Tasks:
     Type: AWS::Serverless::Function
@@ -232,6 +258,17 @@ Resources:
         Show: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/tasks/{id}"}}
         Events: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/tasks/{id}/events"}}
         Cancel: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/tasks/{id}/cancel"}}
+        Erase: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/tasks/{id}/content"}}
+        EraseUser: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/users/{user}/content"}}
+        Batch: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/batches/{name}"}}
+        CancelBatch: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/batches/{name}/cancel"}}
+        Endpoint: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/webhook"}}
+        PutEndpoint: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: PUT, Path: "/v1/webhook"}}
+        DeleteEndpoint: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/webhook"}}
+        Rotate: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/webhook/rotate"}}
+        Deliveries: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/webhook/deliveries"}}
+        Replay: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/webhook/deliveries/{id}/replay"}}
+        OpenApi: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/openapi.json"}}
         Budget: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/budget"}}
         Models: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/models"}}
         Health: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/healthz"}}
@@ -257,9 +294,6 @@ Resources:
     Properties:
       CodeUri: ../target/lambda/result-url
       Role: !GetAtt ResultUrlRole.Arn
-      Environment:
-        Variables:
-          REELQ_BUCKET: !Ref Bucket
       Events:
         Result: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/tasks/{id}/result"}}
 
@@ -269,7 +303,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader]
+      ManagedPolicyArns: [!Ref Reader, !Ref NoEndpoints]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -296,7 +330,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -323,7 +357,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref Writer]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NoEndpoints]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -358,7 +392,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -370,6 +404,7 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt DispatchQueue.Arn
+              - {Effect: Allow, Action: s3:GetObject, Resource: !Sub "${Bucket.Arn}/uploads/*"}
 
   Archive:
     Type: AWS::Serverless::Function
@@ -378,9 +413,6 @@ Resources:
       Role: !GetAtt ArchiveRole.Arn
       Timeout: 900
       RecursiveLoop: Allow
-      Environment:
-        Variables:
-          REELQ_BUCKET: !Ref Bucket
       Events:
         Rings:
           Type: SQS
@@ -396,7 +428,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -411,6 +443,39 @@ Resources:
               - Effect: Allow
                 Action: [s3:PutObject, s3:AbortMultipartUpload, s3:DeleteObject]
                 Resource: !Sub "${Bucket.Arn}/videos/*"
+              - {Effect: Allow, Action: s3:DeleteObject, Resource: !Sub "${Bucket.Arn}/uploads/*"}
+
+  Notify:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../target/lambda/notify
+      Role: !GetAtt NotifyRole.Arn
+      Timeout: 60
+      RecursiveLoop: Allow
+      Events:
+        Rings:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt NotifyQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref WorkerConcurrency}
+
+  NotifyRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt NotifyQueue.Arn
 
   Reconcile:
     Type: AWS::Serverless::Function
@@ -431,7 +496,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints]
       Policies:
         - PolicyName: own
           PolicyDocument:

@@ -4,7 +4,7 @@ use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
 use axum::Router;
 use futures::future::join_all;
 use lambda_runtime::{Context, LambdaEvent, service_fn};
-use reelq_core::{Duration, Instant, Ring, Target};
+use reelq_core::{Duration, Instant, Ring};
 use reelq_engine::Engine;
 use serde_json::Value;
 
@@ -56,9 +56,6 @@ async fn answer(
         return false;
     };
     let Err(error) = handle(&ring, deadline).await else { return true };
-    match &ring.target {
-        Target::Pool(pool) => tracing::error!(%pool, %error, "a dispatch pass failed"),
-        Target::Task { id, .. } => tracing::error!(task = %id, %error, "work on a task failed"),
-    }
+    tracing::error!(about = %ring.target, %error, "a ring failed");
     false
 }

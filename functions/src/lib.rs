@@ -7,7 +7,6 @@ mod s3;
 mod secrets;
 mod sqs;
 
-pub use aws::{Aws, variable};
+pub use aws::{connect, variable};
 pub use events::{serve_http, serve_queue, serve_schedule};
 pub use lambda_runtime::Error;
-pub use s3::Bucket;

@@ -15,13 +15,16 @@ const BATCH: usize = 10;
 
 pub struct Sqs {
     client: Client,
-    queues: [(Queue, String); 2],
+    queues: [(Queue, String); 3],
 }
 
 impl Sqs {
     pub fn new(config: &SdkConfig) -> Result<Self, Error> {
-        let queues =
-            [(Queue::Dispatch, variable("REELQ_DISPATCH_QUEUE")?), (Queue::Archive, variable("REELQ_ARCHIVE_QUEUE")?)];
+        let queues = [
+            (Queue::Dispatch, variable("REELQ_DISPATCH_QUEUE")?),
+            (Queue::Notify, variable("REELQ_NOTIFY_QUEUE")?),
+            (Queue::Archive, variable("REELQ_ARCHIVE_QUEUE")?),
+        ];
         Ok(Self { client: Client::new(config), queues })
     }
 

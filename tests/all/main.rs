@@ -6,6 +6,7 @@ mod callbacks;
 mod cancelling;
 mod commands;
 mod finishing;
+mod integrating;
 mod operating;
 mod providers;
 mod scheduling;

@@ -41,7 +41,7 @@ async fn submit(changes: &str, name: &str, transport: &Canned) -> Submission {
     let (policy, prompt) =
         (Policy::parse(&policy::with(changes)).unwrap(), serde_json::from_value(json!("a cat")).unwrap());
     let model = &policy.models[name];
-    let render = Render { model, prompt: &prompt, seconds: 10, size: &model.sizes[0], callback: None };
+    let render = Render { model, prompt: &prompt, seconds: 10, size: &model.sizes[0], images: &[], callback: None };
     Provider::new(&policy.pools[name], "the-key".into(), transport).submit(&render).await
 }
 

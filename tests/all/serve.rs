@@ -38,8 +38,7 @@ impl Server {
         let sandbox = Sandbox::new(PROVIDER_KEY, WEBHOOK_SECRET, origin.parse().unwrap(), move |prompt| {
             Script::tagged(prompt, render)
         });
-        let (sandbox, network) =
-            (Arc::new(Mutex::new(sandbox)), Arc::new(Network::new(Reach::PublicAndLoopback).unwrap()));
+        let (sandbox, network) = (Arc::new(Mutex::new(sandbox)), Arc::new(Network::new(Reach::PublicAndLoopback)));
         tokio::spawn(reelq_sandbox::listen(sandbox.clone(), listener, network, || SystemClock.now()));
         let (folder, policy) = (tempfile::tempdir().unwrap(), policy::with(changes));
         std::fs::write(

@@ -5,15 +5,16 @@ import subprocess
 from types import SimpleNamespace
 
 import pytest
-from client import Client
 from playwright.sync_api import sync_playwright
+
+from client import Client
 from stack import BINARIES
 
 
 @pytest.fixture
 def demo(tmp_path):
-    """`reelq serve` with no arguments but a free port."""
-    command = [BINARIES / "reelq", "serve", "--listen", "127.0.0.1:0"]
+    """The demo, on a free port."""
+    command = [BINARIES / "reelq", "serve", "--listen", "127.0.0.1:0", "--allow-origin", "https://app.example.com"]
     with subprocess.Popen(command, cwd=tmp_path, env={}, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         try:
             printed = ""

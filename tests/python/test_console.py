@@ -1,5 +1,6 @@
-from client import until
 from playwright.sync_api import expect
+
+from client import until
 
 MARKUP = '<img src=x onerror="document.title=1"><b id=injected>bold</b> [lose]'
 

@@ -4,6 +4,7 @@ import base64
 import hmac
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -11,19 +12,23 @@ import time
 from pathlib import Path
 
 import pytest
+from botocore.auth import S3SigV4QueryAuth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
+from standardwebhooks import Webhook
 
 import template
 from client import Client, fetch, until
-from stack import BINARIES, Stack
+from stack import BINARIES, Stack, serve
 
 CLIP = (template.ROOT / "infra/sandbox/src/clip.mp4").read_bytes()
 POLICY = """
 version = "1"
-classes.standard = { owner = "tests", max_unfinished = 100 }
+classes.standard = { owner = "tests", inputs = ["text", "image"], max_unfinished = 100 }
 plans.pro = { max_active = 4, max_waiting = 100, features = { generate = "standard" } }
 pools.polled = { provider = "russiaapi", base_url = "ORIGIN", secret = "mock", slots = 4, poll_every = "1s" }
 pools.hooked = { provider = "replicate", base_url = "ORIGIN", secret = "mock", slots = 4, poll_every = "50m" }
-models.polled = { pool = "polled", provider_model = "a", seconds = [5], sizes = SIZES }
+models.polled = { pool = "polled", provider_model = "a", inputs = ["text", "image"], seconds = [5], sizes = SIZES }
 models.hooked = { pool = "hooked", provider_model = "a/b", seconds = [5], sizes = SIZES }
 """.replace("SIZES", '[{ size = "720p", price_per_second = "0.05" }]')
 
@@ -104,6 +109,16 @@ def user(stack, secret):
     return Client(stack.url, f"{signed}.{encode(hmac.digest(secret.encode(), signed.encode(), 'sha256'))}")
 
 
+def is_signed(link, headers, size):
+    """Whether botocore gives an upload link the same signature. moto checks none."""
+    url, signature = link.split("&X-Amz-Signature=")
+    signature, _, rest = signature.partition("&")
+    request = AWSRequest("PUT", f"{url}&{rest}".rstrip("&"), headers | {"content-length": str(size)})
+    request.context["timestamp"] = re.search(r"X-Amz-Date=(\w+)", link)[1]
+    signer = S3SigV4QueryAuth(Credentials("Enqueue", "stand-in"), "s3", template.REGION)
+    return signer.signature(signer.string_to_sign(request, signer.canonical_request(request)), request) == signature
+
+
 def test_a_task_goes_all_the_way_to_a_presigned_download(stack):
     ann = user(stack, stack.services.secret("jwt-key"))
     task_id = ann.create("private-words", "polled")
@@ -119,8 +134,31 @@ def test_every_client_route_in_the_template_reaches_its_handler(stack):
     task_id = stack.acme.create("private-words", "polled")
     for name, route in template.events("HttpApi"):
         if name not in ("Admin", "Webhook"):
-            status, body = stack.acme.call(route["Method"], route["Path"].replace("{id}", task_id))
+            status, body = stack.acme.call(route["Method"], re.sub(r"\{\w+\}", task_id, route["Path"]))
             assert status not in (405, 500) and "no such route" not in str(body), route
+
+
+def test_an_upload_a_batch_a_webhook_and_an_erasure(stack):
+    heard, image = [], (template.ROOT / "docs/console.png").read_bytes()
+    hook = serve(lambda _method, _path, headers, body: heard.append((body, dict(headers))) or (204, {}, b""))
+    secret = stack.acme.ok("PUT", "/v1/webhook", {"url": f"http://{hook}"})["secret"]
+    made = stack.acme.ok("POST", "/v1/uploads", {"content_type": "image/png", "size": len(image), "holds_rights": True})
+    assert [is_signed(made["url"], made["headers"], size) for size in (len(image), len(image) + 1)] == [True, False]
+    assert [fetch("PUT", made["url"], image, made["headers"])[0] for _ in range(2)] == [200, 412]
+    order = {"idempotency_key": "a", "model": "polled", "prompt": "private-words"}
+    order["inputs"] = [{"role": "first_frame", "upload": made["id"]}]
+    task_id = stack.acme.ok("POST", "/v1/batches/b/tasks", {"tasks": [order]})["data"][0]["task"]["id"]
+    until(lambda: not stack.pump() and heard)
+    assert Webhook(secret).verify(*heard[0])["data"] == {
+        "task": task_id,
+        "state": "ready",
+        "batch": "b",
+        "charged": "0.25",
+    }
+    assert stack.acme.ok("GET", "/v1/batches/b")["counts"]["ready"] == 1
+    stack.acme.ok("DELETE", f"/v1/tasks/{task_id}/content")
+    stack.acme.ok("DELETE", "/v1/webhook")
+    until(lambda: not stack.pump() and made["id"] not in str(stack.services.s3.list_objects_v2(Bucket="bucket")))
 
 
 def test_a_base64_callback_recovers_a_lost_reply(stack):

@@ -18,7 +18,7 @@ def test_cfn_lint_is_clean():
 
 def test_queue_functions_allow_their_own_loops_and_report_partial_batches():
     sources = template.events("SQS")
-    assert {"Dispatch", "Archive"} <= {name for name, _ in sources}
+    assert {"Dispatch", "Archive", "Notify"} <= {name for name, _ in sources}
     for name, source in sources:
         [queue] = [properties(one) for one in template.of_type("SQS::Queue") if value(f"{one}.Arn") == source["Queue"]]
         assert FUNCTIONS[name]["RecursiveLoop"] == "Allow"
@@ -72,7 +72,21 @@ def test_writers_of_the_table_and_the_bucket():
             assert allowed(action, table, key) == {"Admin"}
         assert "ResultUrl" not in allowed(action, table, "TASKS#a")
     assert (allowed("s3:PutObject", video), allowed("s3:GetObject", video)) == ({"Archive"}, {"ResultUrl"})
+    upload = value("Bucket.Arn") + "/uploads/a/b"
+    assert (allowed("s3:PutObject", upload), allowed("s3:GetObject", upload)) == ({"Enqueue"}, {"Enqueue", "Dispatch"})
+    assert allowed("dynamodb:GetItem", table, "ENDPOINT#acme") == {"Tasks", "Notify"}
     assert len({function["Role"] for function in FUNCTIONS.values()}) == len(FUNCTIONS)
+
+
+def test_the_gateway_has_exactly_the_client_routes_of_the_openapi_document():
+    paths = json.loads((template.ROOT / "docs/openapi.json").read_text())["paths"]
+    documented = {(method.upper(), path) for path, methods in paths.items() for method in methods}
+    routed = {
+        (route["Method"], route["Path"])
+        for name, route in template.events("HttpApi")
+        if name not in ("Admin", "Webhook")
+    }
+    assert routed == documented | {("GET", "/healthz"), ("GET", "/v1/openapi.json")}
 
 
 def allowed(*call):

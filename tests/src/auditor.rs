@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use object_store::ObjectStoreExt;
 use reelq_core::{Duration, Gate, Instant, LedgerKind, Money, Stage, State, Task};
-use reelq_engine::Videos;
+use reelq_engine::video_path;
 use reelq_sandbox::{Job, Outcome, Sandbox, Script};
 use serde_json::Value;
 
@@ -27,6 +27,7 @@ impl World {
         for task in self.unfinished() {
             self.chaos.require(false, || format!("never settled: {task:?}"));
         }
+        self.audit_notices().await;
         self.audit_tasks().await;
         self.audit_tenants().await;
         let audit = self.admin().get("/admin/v1/audit?limit=100").await;
@@ -150,9 +151,31 @@ impl World {
         chaos.require(bills.is_empty(), || format!("billed without a task: {:?}", bills.keys()));
     }
 
+    /// Each ending must reach the tenant's endpoint, and each erased task must lose its content.
+    async fn audit_notices(&self) {
+        let tasks: Vec<Task> = lock(&self.table.mirror).finished.values().cloned().collect();
+        for task in tasks.iter().filter(|task| task.notify) {
+            let is_told = |hook: &reelq_sandbox::Callback| {
+                let payload: Value = serde_json::from_slice(&hook.body).unwrap_or_default();
+                payload["data"]["task"] == task.id.as_str()
+                    && payload["type"] == format!("task.{}", task.state().name())
+            };
+            self.until(&format!("the tenant hears of {}", task.id), || self.provider.webhooks().iter().any(is_told))
+                .await;
+        }
+        for task in tasks.iter().filter(|task| task.erased) {
+            let is_dropped = || matches!(self.stored(task.id.as_str()).stage, Stage::Done { retention, .. } if retention.content_until.is_none());
+            self.until(&format!("{} loses its content", task.id), is_dropped).await;
+            let content = self.engine().store().content(&task.id).await.expect("calm");
+            let is_gone =
+                content == reelq_core::Content::default() && self.videos.head(&video_path(&task.id)).await.is_err();
+            self.chaos.require(is_gone, || format!("{} was erased, and still has content", task.id));
+        }
+    }
+
     async fn audit_video(&self, task: &Task, jobs: &[Job]) {
         if task.result_until(self.chaos.now() + Duration::minutes(1)).is_ok() {
-            let stored = async { self.videos.get(&Videos::path(&task.id)).await.ok()?.bytes().await.ok() }.await;
+            let stored = async { self.videos.get(&video_path(&task.id)).await.ok()?.bytes().await.ok() }.await;
             let is_own =
                 jobs.iter().any(|job| job.outcome == Outcome::Succeeded && stored == Some(Sandbox::video(&job.id)));
             self.chaos.require(is_own, || format!("{} is ready without its own whole video", task.id));
@@ -189,6 +212,15 @@ impl World {
                     _ => false,
                 };
                 chaos.require(is_right, || format!("{} has the ledger rows {kinds:?}", task.id));
+            }
+            for batch in mine.iter().filter_map(|task| task.batch.as_ref()).collect::<std::collections::BTreeSet<_>>() {
+                for (state, count) in store.batch(&id, batch).await.expect("calm").expect("a batch") {
+                    let found =
+                        mine.iter().filter(|task| task.batch.as_ref() == Some(batch) && task.state() == state).count();
+                    chaos.require(found as u64 == count, || {
+                        format!("{batch} counts {count} {state:?} tasks, and has {found}")
+                    });
+                }
             }
             for (task, (_, key)) in mine.iter().zip(tenants.iter().filter(|(other, _)| *other != name).take(2)) {
                 let status =

@@ -12,6 +12,7 @@ use crate::chaos::lock;
 use crate::lambda::HTTP_TIMEOUT;
 use crate::{World, sleep_ms};
 
+pub const PNG: &[u8] = b"\x89PNG\r\n\x1a\n and the rest of it";
 pub const ADMIN_KEY: &str = "simulated-admin-key-0123456789abcdef";
 pub const JWT_SECRET: &str = "simulated-jwt-secret-0123456789abcdef";
 
@@ -129,6 +130,22 @@ impl Client {
 
     pub async fn create_with(&self, prompt: &str, fields: Value) -> String {
         self.post(prompt, fields).await.text("id")
+    }
+
+    /// Uploads `file` as a PNG, and gives the upload's id.
+    pub async fn upload(&self, file: &[u8]) -> String {
+        let made = self
+            .call(
+                "POST",
+                "/v1/uploads",
+                json!({ "content_type": "image/png", "size": file.len(), "holds_rights": true }),
+            )
+            .await;
+        let link: url::Url = made.text("url").parse().expect("a URL");
+        object_store::ObjectStoreExt::put(&*self.world.videos, &link.path().into(), file.to_vec().into())
+            .await
+            .expect("stored");
+        made.text("id")
     }
 
     pub async fn task(&self, id: &str) -> Value {

@@ -6,7 +6,7 @@ use std::task::Poll;
 use async_trait::async_trait;
 use axum::Router;
 use reelq_core::{Duration, Instant, Queue, Ring};
-use reelq_engine::{Archiver, Dispatcher, Doorbell};
+use reelq_engine::{Dispatcher, Doorbell};
 
 use crate::chaos::{Chaos, lock, sleep_ms};
 
@@ -25,7 +25,6 @@ tokio::task_local! {
 pub(crate) struct Copy {
     pub routes: Router,
     pub dispatcher: Dispatcher,
-    pub archiver: Archiver,
 }
 
 /// What was invoked and sent, for the bill.
@@ -121,7 +120,10 @@ impl Lambda {
                 Queue::Dispatch => {
                     self.invoke(timeout, die_at, Box::pin(copy.dispatcher.handle(&ring, deadline))).await
                 }
-                Queue::Archive => self.invoke(timeout, die_at, Box::pin(copy.archiver.handle(&ring, deadline))).await,
+                Queue::Archive => {
+                    self.invoke(timeout, die_at, Box::pin(copy.dispatcher.engine.archive(&ring, deadline))).await
+                }
+                Queue::Notify => self.invoke(timeout, die_at, Box::pin(copy.dispatcher.engine.notify(&ring))).await,
             };
             match handled {
                 Some(Ok(())) => return,
@@ -155,7 +157,7 @@ impl Doorbell for Sqs {
         let Some(lambda) = self.0.upgrade() else { return };
         let (chaos, depth) = (&lambda.chaos, DEPTH.try_with(|depth| depth + 1).unwrap_or(0));
         sleep_ms(chaos.between(3, 8)).await;
-        for queue in [Queue::Dispatch, Queue::Archive] {
+        for queue in [Queue::Dispatch, Queue::Archive, Queue::Notify] {
             let count = rings.iter().filter(|ring| ring.queue() == queue).count();
             lambda.count(|traffic| traffic.sends += count.div_ceil(10) as u64);
         }

@@ -13,7 +13,7 @@ pub mod storm;
 mod world;
 
 pub use chaos::{Chaos, Faults, sleep_ms};
-pub use client::{ADMIN_KEY, Client, JWT_SECRET, Reply};
+pub use client::{ADMIN_KEY, Client, JWT_SECRET, PNG, Reply};
 pub use dynamo::{Trap, Usage};
 pub use provider::{PROVIDER_KEY, Trouble, WEBHOOK_SECRET};
 pub use world::{World, simulate};

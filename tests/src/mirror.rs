@@ -135,6 +135,19 @@ impl Mirror {
         self.check("unfinished tasks", task, max_unfinished, |other| is_mine(other) && other.class == task.class);
 
         let Some(tenant) = self.tenant(&task.tenant) else { return };
+        if let Some(limits) =
+            self.versions[task.policy.as_str()].plans[&tenant.plan].user.as_ref().filter(|_| task.metered)
+        {
+            let is_theirs = |other: &Task| is_mine(other) && other.metered && other.user == task.user;
+            self.check("tasks of one user", task, limits.max_unfinished.unwrap_or(u64::MAX), is_theirs);
+            let today = self.unfinished.values().chain(self.finished.values()).filter(|other| {
+                is_theirs(other) && other.created_at.next_midnight() == task.created_at.next_midnight()
+            });
+            let spent: Money = today.map(|other| other.held() + other.charged()).sum();
+            self.chaos.require(limits.max_spend_per_day.is_none_or(|most| spent <= most), || {
+                format!("{} takes its user to {spent}", task.id)
+            });
+        }
         let spent = self.spent[&(task.tenant.clone(), task.hold.period.0)];
         if spent + task.hold.amount.times(4 * self.unfinished.len() as u32) > tenant.budget.limit
             && task.hold.from_credit < task.hold.amount

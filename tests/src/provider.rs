@@ -9,7 +9,7 @@ use futures::{StreamExt, stream};
 use http::{Method, StatusCode};
 use reelq_core::{Duration, Instant};
 use reelq_providers::{Request, Response, Transport, TransportError};
-use reelq_sandbox::{Answer, Call, Sandbox, Script};
+use reelq_sandbox::{Answer, Call, Callback, Sandbox, Script};
 use serde_json::json;
 
 use crate::chaos::{Chaos, lock, sleep_ms};
@@ -47,6 +47,7 @@ struct Scripts {
 struct State {
     troubles: Vec<(String, Trouble)>,
     down_until: Instant,
+    webhooks: Vec<Callback>,
     /// When each request came, with its method and URL.
     requests: Vec<(Instant, String)>,
 }
@@ -83,6 +84,11 @@ impl Provider {
     /// Troubles the next request whose method and URL, written `GET https://...`, contain some text.
     pub fn trouble(&self, request_contains: &str, trouble: Trouble) {
         lock(&self.state).troubles.push((request_contains.to_owned(), trouble));
+    }
+
+    /// What has reached tenants' endpoints, all of which are at `https://tenant.test`.
+    pub fn webhooks(&self) -> Vec<Callback> {
+        lock(&self.state).webhooks.clone()
     }
 
     pub fn go_down(&self, for_how_long: Duration) {
@@ -132,6 +138,16 @@ impl Provider {
             Some(Trouble::Unreachable) => return Err(TransportError::Unreachable),
             Some(Trouble::Reply(status, body)) => {
                 Answer { status: *status, headers: Vec::new(), body: body.to_string().into() }
+            }
+            _ if request.url.host_str() == Some("tenant.test") => {
+                let headers = ["webhook-id", "webhook-timestamp", "webhook-signature"]
+                    .map(|name| (name, request.headers[name].to_str().unwrap_or("").to_owned()));
+                lock(&self.state).webhooks.push(Callback {
+                    url: request.url.clone(),
+                    headers: headers.into(),
+                    body: request.body.clone(),
+                });
+                Answer { status: 204, headers: Vec::new(), body: Bytes::new() }
             }
             _ => {
                 let (method, path, headers) = (&request.method, request.url.path(), &request.headers);

@@ -41,6 +41,7 @@ pub fn run(seed: u64) -> Run {
         for (name, plan, limit) in TENANTS {
             clients.push(world.tenant_with(name, plan, limit, world.chaos.choose(&["day", "month", "total"])).await);
         }
+        clients[1].call("PUT", "/v1/webhook", json!({ "url": "https://tenant.test/hook" })).await;
         let chaos = world.chaos.clone();
         let trouble = if is_fair { 0.02 } else { chaos.choose(&[0.02, 0.1, 0.3]) };
         world.provider.script_all(move |_| script(&chaos, trouble));
@@ -107,11 +108,12 @@ fn policy(chaos: &Chaos, version: u32) -> String {
     format!(
         r#"
         version = "v{version}"
-        plans.pro = {{ max_active = {}, max_waiting = {} }}
+        plans.pro = {{ max_active = {}, max_waiting = {}, user = {{ max_unfinished = 3, max_spend_per_day = "2" }} }}
         pools.polled = {{ slots = {}, poll_every = "10s", guaranteed = {{ batch = 1 }}, give_up_after = "{}" }}
         pools.hooked = {{ slots = {}, poll_every = "20s" }}
         classes.interactive = {{ start_within = "40s", finish_within = "30s", on_overdue = "review", max_unfinished = 4 }}
-        classes.standard = {{ start_within = "{}", finish_within = "40s" }}
+        models.hooked.inputs = ["text", "image"]
+        classes.standard = {{ inputs = ["text", "image"], start_within = "{}", finish_within = "40s" }}
         models.polled = {{ fallback = "hooked", sizes = [{{ size = "1280x720", price_per_second = "0.0{}" }}] }}
         "#,
         chaos.between(2, 5),
@@ -131,12 +133,18 @@ async fn order(world: &Arc<World>, clients: &[Client], number: u64) {
     let tenant = chaos.choose(&[0, 0, 0, 0, 1, 1, 1, 2, 2, 3, 4]);
     let client =
         if chaos.chance(0.2) { world.user(TENANTS[tenant].0, "ann", json!({})) } else { clients[tenant].clone() };
-    let fields = json!({
+    let mut fields = json!({
         "model": chaos.choose(&["polled", "hooked"]),
         "feature": if tenant == 4 { "generate" } else { chaos.choose(&["preview", "generate", "generate", "bulk"]) },
         "seconds": chaos.choose(&[5, 10]),
         "allow_fallback": chaos.chance(0.3),
     });
+    if fields["model"] == "hooked" && fields["feature"] == "generate" && tenant < 3 && chaos.chance(0.3) {
+        fields["inputs"] = json!([{ "role": "first_frame", "upload": client.upload(crate::PNG).await }]);
+    }
+    if client.token.starts_with("rq_") && chaos.chance(0.3) {
+        fields["batch"] = "catalogue".into();
+    }
     let prompt = format!("private-words {number}");
     let replies = join_all((0..chaos.choose(&[1, 1, 1, 3])).map(|_| client.post(&prompt, fields.clone()))).await;
     let ids: Vec<_> = replies.iter().filter(|reply| reply.status < 300).map(|reply| reply.text("id")).collect();
@@ -144,7 +152,11 @@ async fn order(world: &Arc<World>, clients: &[Client], number: u64) {
     chaos.require(created <= 1 && ids.iter().all(|id| *id == ids[0]), || format!("one key made {replies:?}"));
     for id in ids.iter().filter(|_| chaos.chance(0.15)) {
         sleep_ms(chaos.between(0, chaos.choose(&[400, 400, 30_000]))).await;
-        client.cancel(id).await;
+        match chaos.between(0, 9) {
+            0 => client.call("POST", "/v1/batches/catalogue/cancel", json!(null)).await,
+            1..4 => client.call("DELETE", &format!("/v1/tasks/{id}/content"), json!(null)).await,
+            _ => client.cancel(id).await,
+        };
     }
 }
 

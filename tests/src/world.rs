@@ -9,9 +9,7 @@ use object_store::memory::InMemory;
 use object_store::path::Path;
 use reelq::serve::embedded;
 use reelq_core::{Duration, Task, TaskId};
-use reelq_engine::{
-    Archiver, Dispatcher, Engine, Error, Links, Ports, Random, SecretId, Secrets, Turns, Videos, logging,
-};
+use reelq_engine::{Dispatcher, Engine, Error, Files, Ports, Random, SecretId, Secrets, Turns, logging};
 use reelq_providers::Reach;
 use reelq_sandbox::{Callback, Job, Outcome};
 use reelq_store::Store;
@@ -93,20 +91,14 @@ impl World {
             random: Random::from_seed(self.chaos.between(0, u64::MAX)),
             doorbell: Arc::new(Sqs(Arc::downgrade(&self.lambda))),
             secrets: self.secrets.clone(),
+            transport: Arc::new(Wire(self.provider.clone())),
+            files: Arc::new(Bucket(self.videos.clone())),
             reach: Reach::Public,
             storage_keeps: None,
         });
-        let (transport, public_url) =
-            (Arc::new(Wire(self.provider.clone())), "https://reelq.test".parse().expect("a URL"));
-        Copy {
-            routes: reelq_api::finish(reelq_api::all(&engine, Arc::new(Presigned))),
-            archiver: Archiver {
-                engine: engine.clone(),
-                transport: transport.clone(),
-                videos: Videos::in_bucket(self.videos.clone()),
-            },
-            dispatcher: Dispatcher { engine, transport, public_url, turns: Turns::Leased },
-        }
+        let (routes, public_url) =
+            (reelq_api::finish(reelq_api::all(&engine)), "https://reelq.test".parse().expect("a URL"));
+        Copy { routes, dispatcher: Dispatcher { engine, public_url, turns: Turns::Leased } }
     }
 
     async fn post_callbacks(self: Arc<Self>) {
@@ -279,11 +271,23 @@ impl Secrets for Vault {
     }
 }
 
-struct Presigned;
+struct Bucket(Arc<InMemory>);
 
 #[async_trait]
-impl Links for Presigned {
+impl Files for Bucket {
+    fn objects(&self) -> Arc<dyn object_store::ObjectStore> {
+        self.0.clone()
+    }
+
+    fn keeps_types(&self) -> bool {
+        true
+    }
+
     async fn link(&self, path: &Path, life: Duration) -> Result<Url, Error> {
         Ok(format!("https://bucket.test/{path}?life={life}&signature=presigned-secret").parse().expect("a URL"))
+    }
+
+    async fn upload_link(&self, path: &Path, _: &reelq_core::Upload, life: Duration) -> Result<Url, Error> {
+        self.link(path, life).await
     }
 }

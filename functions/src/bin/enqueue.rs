@@ -1,8 +1,8 @@
 //! Admits new tasks.
 
-use reelq_functions::{Aws, Error, serve_http};
+use reelq_functions::{Error, connect, serve_http};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
-    serve_http(reelq_api::enqueue(Aws::connect().await?.engine)).await
+    serve_http(reelq_api::enqueue(connect().await?)).await
 }

@@ -1,8 +1,8 @@
 //! Shows and cancels tasks, and shows budgets and models.
 
-use reelq_functions::{Aws, Error, serve_http};
+use reelq_functions::{Error, connect, serve_http};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
-    serve_http(reelq_api::tasks(Aws::connect().await?.engine)).await
+    serve_http(reelq_api::tasks(connect().await?)).await
 }

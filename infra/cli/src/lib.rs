@@ -8,6 +8,7 @@ mod sandbox;
 pub mod serve;
 mod sheet;
 mod simulate;
+mod submit;
 
 use std::path::Path;
 
@@ -33,6 +34,8 @@ enum Command {
     Deploy(deploy::Options),
     /// Run the stand-in provider by itself
     Sandbox(sandbox::Options),
+    /// Order a file of videos, and download them. Run it again to carry on; nothing is paid for twice.
+    Submit(submit::Options),
     /// Compare policies by running the scheduler over a load
     Simulate(simulate::Options),
     #[command(flatten)]
@@ -45,6 +48,7 @@ impl Cli {
             Command::Serve(options) => serve::run(options).await,
             Command::Deploy(options) => deploy::run(options).await,
             Command::Sandbox(options) => sandbox::run(options).await,
+            Command::Submit(options) => submit::run(&options, &self.operating.client("REELQ_API_KEY")?).await,
             Command::Simulate(options) => simulate::run(&options, self.operating.output()),
             Command::Operate(command) => command.run(&self.operating).await,
         }
@@ -52,7 +56,7 @@ impl Cli {
 }
 
 fn read_text(path: &Path) -> anyhow::Result<String> {
-    std::fs::read_to_string(path).with_context(|| format!("cannot read {} as UTF-8 text", path.display()))
+    std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// A policy, and its text.

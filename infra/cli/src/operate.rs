@@ -13,7 +13,7 @@ use crate::remote::Remote;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The deployment to operate. Its admin key is taken from REELQ_ADMIN_KEY.
+    /// The deployment to operate. Its key is taken from REELQ_ADMIN_KEY, or for `submit` from REELQ_API_KEY.
     #[arg(long, global = true, env = "REELQ_URL", default_value = "http://127.0.0.1:8080", help_heading = "Operating")]
     url: Url,
     /// Print JSON for scripts
@@ -27,8 +27,12 @@ impl Options {
     }
 
     fn remote(&self) -> anyhow::Result<Remote> {
-        let key = std::env::var("REELQ_ADMIN_KEY").context("set REELQ_ADMIN_KEY to an admin key")?;
-        Remote::new(self.url.clone(), key.trim().into())
+        self.client("REELQ_ADMIN_KEY")
+    }
+
+    /// Keys come from the environment, since any user of the machine can read a process's arguments.
+    pub fn client(&self, variable: &str) -> anyhow::Result<Remote> {
+        Remote::new(self.url.clone(), std::env::var(variable).with_context(|| format!("set {variable}"))?.trim().into())
     }
 }
 

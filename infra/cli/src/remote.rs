@@ -40,6 +40,17 @@ impl Remote {
         if body.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&body).context("the reply is not JSON") }
     }
 
+    /// Opens a link, with no credential.
+    pub async fn open(&self, link: &str) -> anyhow::Result<Response> {
+        Ok(self
+            .http
+            .get(link)
+            .send()
+            .await
+            .and_then(Response::error_for_status)
+            .map_err(reqwest::Error::without_url)?)
+    }
+
     pub async fn get(&self, path: &str) -> anyhow::Result<Value> {
         self.json(self.request(Method::GET, path)).await
     }

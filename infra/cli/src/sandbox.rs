@@ -27,7 +27,7 @@ pub async fn run(Options { port, render }: Options) -> anyhow::Result<()> {
     let origin = format!("http://{}", listener.local_addr()?);
     println!("base_url: {origin}\nAPI key: {KEY}\nwebhook secret: {WEBHOOK_SECRET}");
     let sandbox = Sandbox::new(KEY, WEBHOOK_SECRET, origin.parse()?, move |prompt| Script::tagged(prompt, render));
-    let network = Arc::new(Network::new(Reach::PublicAndLoopback)?);
+    let network = Arc::new(Network::new(Reach::PublicAndLoopback));
     reelq_sandbox::listen(Arc::new(Mutex::new(sandbox)), listener, network, || SystemClock.now()).await;
     Ok(())
 }

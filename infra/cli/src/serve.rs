@@ -3,6 +3,7 @@
 mod demo;
 pub mod embedded;
 mod environment;
+mod example;
 mod files;
 mod folder;
 mod timers;
@@ -13,20 +14,22 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Context;
+use axum::Router;
+use axum::http::{HeaderName, HeaderValue, Method, header};
 use axum::serve::ListenerExt;
 use futures::TryFutureExt;
 use reelq_core::{Duration, Policy};
-use reelq_engine::{Archiver, Dispatcher, Engine, Ports, Random, SystemClock, Turns, Videos};
+use reelq_engine::{Dispatcher, Engine, Ports, Random, SystemClock, Turns};
 use reelq_providers::{Network, Reach};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
+use tower_http::cors::{AllowOrigin, CorsLayer};
 use url::Url;
 
 use self::demo::Demo;
 use self::environment::Environment;
-use self::files::Files;
+use self::files::LocalFiles;
 use self::folder::Folder;
-use self::timers::Workers;
 
 /// How long open requests and downloads may delay a shutdown.
 const REQUEST_GRACE: Duration = Duration::seconds(5);
@@ -50,6 +53,9 @@ pub struct Options {
     /// Also allow calls to plain HTTP on loopback, for a stand-in provider
     #[arg(long)]
     allow_loopback: bool,
+    /// An origin whose pages may call the API, such as https://app.example.com; repeat it for more
+    #[arg(long, value_name = "ORIGIN")]
+    allow_origin: Vec<Url>,
     /// Fill the demo with made-up tenants and orders
     #[arg(long, conflicts_with = "policy")]
     demo_traffic: bool,
@@ -72,6 +78,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         TcpListener::bind(options.listen).await.with_context(|| format!("cannot listen on {}", options.listen))?;
     let url = options.public_url.clone().unwrap_or(format!("http://{}", listener.local_addr()?).parse()?);
 
+    let mixes_with_demo = file.is_some() && demo::began_as_demo(&store).await?;
+    anyhow::ensure!(
+        !mixes_with_demo,
+        "this data folder is the demo's, whose keys must not reach a real provider; name another with --data"
+    );
     let mut environment = Environment::read()?;
     let demo = if file.is_none() { Demo::unless_configured(&store, &mut environment).await? } else { None };
     anyhow::ensure!(
@@ -79,20 +90,34 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         "--demo-traffic is for the demo, and this data folder has a real policy"
     );
     let reach = if options.allow_loopback || demo.is_some() { Reach::PublicAndLoopback } else { Reach::Public };
-    let transport = Arc::new(Network::new(reach).context("cannot set up HTTPS")?);
+    let transport = Arc::new(Network::new(reach));
     let (doorbell, rings) = timers::doorbell();
     let environment = Arc::new(environment);
     let (clock, random, secrets) = (Arc::new(SystemClock), Random::from_system(), environment.clone());
-    let engine = Engine::new(Ports { store, clock, random, doorbell, secrets, reach, storage_keeps: None });
+    let files = Arc::new(LocalFiles::new(&folder, url.clone(), &random)?);
+    let engine = Engine::new(Ports {
+        store,
+        clock,
+        random,
+        doorbell,
+        secrets,
+        transport: transport.clone(),
+        files: files.clone(),
+        reach,
+        storage_keeps: None,
+    });
     if let Some((policy, source)) = &file {
         environment.require_secrets_of(policy, &url)?;
         apply_unless_known(&engine, policy, source).await?;
     }
+    let example = if demo.is_some() { example::router(engine.clone()) } else { Router::new() };
     match demo {
         Some(demo) => demo.start(&engine, transport.clone(), &url).await?,
         None => {
-            environment.require_secrets_of(&*engine.current_policy().await?, &url)?;
-            println!("reelq is listening on {url}");
+            let policy = engine.current_policy().await?;
+            environment.require_secrets_of(&policy, &url)?;
+            engine.require_reachable(&policy)?;
+            println!("reelq is listening on {url} with policy version {}", policy.version);
         }
     }
 
@@ -102,16 +127,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             traffic::run(engine.clone()).inspect_err(|error| tracing::error!(%error, "the demo's traffic stopped")),
         );
     }
-    let files = Arc::new(Files::new(&folder, url.clone(), engine.random())?);
-    let routes = reelq_api::finish(reelq_api::all(&engine, files.clone()).merge(files.clone().router()));
-    let workers = Workers {
-        archiver: Archiver {
-            engine: engine.clone(),
-            transport: transport.clone(),
-            videos: Videos::in_folder(files.objects()?),
-        },
-        dispatcher: Dispatcher { engine, transport, public_url: url, turns: Turns::in_process() },
-    };
+    let routes = reelq_api::finish(reelq_api::all(&engine).merge(files.router()).merge(example))
+        .layer(cors(&options.allow_origin));
+    let dispatcher = Dispatcher { engine, public_url: url, turns: Turns::in_process() };
     let stop = CancellationToken::new();
     stop_on_signal(stop.clone())?;
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
@@ -122,9 +140,25 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             () = async { stop.cancelled().await; tokio::time::sleep(REQUEST_GRACE.std()).await } => Ok(()),
         }
     };
-    tokio::join!(serving, workers.run(rings, options.sweep_every, stop.clone())).0?;
+    tokio::join!(serving, timers::run(dispatcher, rings, options.sweep_every, stop.clone())).0?;
     tracing::info!("stopped");
     Ok(())
+}
+
+/// On AWS the gateway and the bucket do this.
+fn cors(origins: &[Url]) -> CorsLayer {
+    let origins = origins.iter().filter_map(|url| HeaderValue::try_from(url.origin().ascii_serialization()).ok());
+    CorsLayer::new()
+        .allow_origin(AllowOrigin::list(origins))
+        .allow_methods([Method::GET, Method::POST, Method::PUT, Method::DELETE])
+        .allow_headers([
+            header::AUTHORIZATION,
+            header::CONTENT_TYPE,
+            header::ACCEPT_LANGUAGE,
+            header::IF_NONE_MATCH,
+            HeaderName::from_static("idempotency-key"),
+        ])
+        .expose_headers([header::LOCATION, header::RETRY_AFTER])
 }
 
 /// A known version is left alone, so that a restart does not undo a later version or a rollback.

@@ -23,6 +23,13 @@ pub fn rows<T: DeserializeOwned>(text: &str, column: &str) -> anyhow::Result<Vec
         .into_iter()
         .find_map(with_header)
         .with_context(|| format!("no header row has a `{column}` column"))?;
+    let repeated = header
+        .iter()
+        .enumerate()
+        .find(|(index, name)| !name.is_empty() && header.iter().take(*index).any(|earlier| earlier == *name));
+    if let Some((_, name)) = repeated {
+        anyhow::bail!("the column {name:?} appears twice");
+    }
     let mut rows = Vec::new();
     for record in records {
         let mut record = record?;

@@ -47,9 +47,14 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
         if !text.trim_start().starts_with('{') {
             return Err(Problem::malformed("The body must be a JSON object."));
         }
-        let parsed = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text));
-        parsed.map(Self).map_err(|error| Problem::invalid(error.to_string().chars().take(400).collect::<String>()))
+        typed(&mut serde_json::Deserializer::from_str(text)).map(Self)
     }
+}
+
+/// Reads JSON as a type, and names the field at which that fails.
+pub fn typed<'a, T: Deserialize<'a>>(json: impl serde::Deserializer<'a>) -> Result<T, Problem> {
+    serde_path_to_error::deserialize(json)
+        .map_err(|error| Problem::invalid(error.to_string().chars().take(400).collect::<String>()))
 }
 
 /// The ids in a path. One that cannot be an id names nothing that exists.
@@ -76,10 +81,13 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Paging {
+    #[param(minimum = 1, maximum = 100, default = 20, required = false)]
     #[serde(default = "default_limit")]
     pub limit: usize,
+    /// The `next` of the page before.
     after: Option<String>,
 }
 

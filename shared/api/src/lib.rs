@@ -6,29 +6,33 @@ mod extract;
 mod messages;
 mod problem;
 mod routes;
+mod tokens;
 mod views;
-
-use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{MatchedPath, Request};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use reelq_engine::{Engine, Links};
+use reelq_engine::Engine;
 
 pub use problem::Problem;
 
 pub fn enqueue(engine: Engine) -> Router {
-    routes::create::router().with_state(engine)
+    routes::create::router()
+        .merge(routes::batches::creating_router())
+        .merge(routes::uploads::router())
+        .with_state(engine)
 }
 
 pub fn tasks(engine: Engine) -> Router {
-    routes::tasks::router().merge(routes::account::router()).with_state(engine)
+    use routes::{account, batches, erase, openapi, tasks, webhooks};
+    let routers = [account::router, batches::router, erase::router, openapi::router, tasks::router, webhooks::router];
+    routers.into_iter().fold(Router::new(), |all, router| all.merge(router())).with_state(engine)
 }
 
-pub fn result_url(engine: Engine, links: Arc<dyn Links>) -> Router {
-    routes::result::router(engine, links)
+pub fn result_url(engine: Engine) -> Router {
+    routes::result::router().with_state(engine)
 }
 
 pub fn webhook(engine: Engine) -> Router {
@@ -40,9 +44,10 @@ pub fn admin(engine: Engine) -> Router {
 }
 
 /// Every route, for a single process.
-pub fn all(engine: &Engine, links: Arc<dyn Links>) -> Router {
-    let others = [enqueue, tasks, webhook, admin].map(|routes| routes(engine.clone()));
-    others.into_iter().fold(result_url(engine.clone(), links), Router::merge)
+pub fn all(engine: &Engine) -> Router {
+    [enqueue, tasks, result_url, webhook, admin]
+        .into_iter()
+        .fold(Router::new(), |all, routes| all.merge(routes(engine.clone())))
 }
 
 /// Adds what every host needs around its routes: errors for unknown paths, headers, and a log line.

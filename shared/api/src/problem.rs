@@ -14,14 +14,32 @@ pub struct Problem {
     detail: String,
 }
 
+#[derive(serde::Serialize, utoipa::ToSchema)]
+#[schema(as = Problem)]
+pub struct ProblemBody {
+    title: &'static str,
+    pub status: u16,
+    code: &'static str,
+    detail: String,
+}
+
 impl Problem {
     pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
         Self { status, code, detail: detail.into() }
     }
 
-    pub(crate) fn body(&self) -> serde_json::Value {
+    pub(crate) fn body(&self) -> ProblemBody {
         let Self { status, code, detail } = self;
-        json!({ "title": status.canonical_reason(), "status": status.as_u16(), "code": code, "detail": detail })
+        ProblemBody {
+            title: status.canonical_reason().unwrap_or(""),
+            status: status.as_u16(),
+            code,
+            detail: detail.clone(),
+        }
+    }
+
+    pub(crate) fn busy() -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "busy", "The server is busy. It is safe to repeat the request.")
     }
 
     pub fn not_found(what: &'static str) -> Self {
@@ -49,6 +67,9 @@ impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         let (status, code) = match refusal {
             Refusal::BudgetExceeded(_) => (StatusCode::PAYMENT_REQUIRED, "budget_exceeded"),
+            Refusal::UserBudgetExceeded(_) => (StatusCode::PAYMENT_REQUIRED, "user_budget_exceeded"),
+            Refusal::PriceTooHigh(_) => (StatusCode::UNPROCESSABLE_ENTITY, "price_too_high"),
+            Refusal::TooManyRequests(_) => (StatusCode::TOO_MANY_REQUESTS, "too_many_requests"),
             Refusal::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
             Refusal::FeatureNotAllowed(_) => (StatusCode::FORBIDDEN, "feature_not_allowed"),
             Refusal::InputNotAllowed(_) => (StatusCode::FORBIDDEN, "input_not_allowed"),
@@ -61,7 +82,9 @@ impl From<Refusal> for Problem {
             Refusal::Invalid(_) => (StatusCode::UNPROCESSABLE_ENTITY, "invalid_request"),
             Refusal::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
             Refusal::TooManyWaiting(_) => (StatusCode::TOO_MANY_REQUESTS, "too_many_waiting"),
-            Refusal::TooManyUnfinished(..) => (StatusCode::TOO_MANY_REQUESTS, "too_many_unfinished"),
+            Refusal::TooManyUnfinished(..) | Refusal::UserHasTooMany(_) => {
+                (StatusCode::TOO_MANY_REQUESTS, "too_many_unfinished")
+            }
         };
         Self::new(status, code, refusal.to_string())
     }
@@ -86,11 +109,7 @@ impl From<Error> for Problem {
             Error::Store(StoreError::Raced | StoreError::SlotTaken | StoreError::Unavailable(_))
             | Error::Unavailable(_) => {
                 tracing::warn!(%error, "request answered as busy");
-                Self::new(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    "busy",
-                    "The server is busy. It is safe to repeat the request.",
-                )
+                Self::busy()
             }
         }
     }
@@ -104,7 +123,7 @@ impl From<StoreError> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let (status, body) = (self.status, self.body());
+        let (status, body) = (self.status, json!(self.body()));
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], body.to_string()).into_response();
         let (name, value) = match status {

@@ -1,7 +1,12 @@
 //! The routes for clients and providers.
 
 pub mod account;
+pub mod batches;
 pub mod callbacks;
 pub mod create;
+pub mod erase;
+pub mod openapi;
 pub mod result;
 pub mod tasks;
+pub mod uploads;
+pub mod webhooks;

@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
 use reelq_core::{
-    Cancel, ClassName, Ending, Event, Failure, Fallback, Feature, ModelName, Money, PolicyVersion, Reason, Stage,
-    State, StatusRule, Task, TaskId, UserId,
+    BatchName, Cancel, ClassName, Ending, Event, Failure, Fallback, Feature, ModelName, Money, PolicyVersion, Reason,
+    Stage, State, StatusRule, Task, TaskId, UserId,
 };
 use reelq_engine::Engine;
 use reelq_store::Page;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::Problem;
 use crate::messages::{self, Language};
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct List<T> {
     pub data: Vec<T>,
     pub next: Option<String>,
@@ -26,7 +27,8 @@ impl<T> List<T> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Task)]
 pub struct TaskView {
     id: TaskId,
     state: State,
@@ -41,6 +43,8 @@ pub struct TaskView {
     seconds: u32,
     size: String,
     metadata: BTreeMap<String, String>,
+    batch: Option<BatchName>,
+    content_deleted: bool,
     cost: Cost,
     cancel: Option<Cancel>,
     needs_review: bool,
@@ -51,19 +55,20 @@ pub struct TaskView {
     updated_at: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Cost {
     currency: String,
     held: Money,
     charged: Money,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Fallback)]
 struct FallbackView {
     model: ModelName,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct TaskError {
     code: &'static str,
     message: String,
@@ -72,13 +77,16 @@ struct TaskError {
 impl TaskView {
     pub async fn load(engine: &Engine, task: &Task, language: Language) -> Result<Self, Problem> {
         let policy = engine.policy(&task.policy).await?;
-        let metadata =
-            if task.has_metadata { engine.store().content(&task.id).await?.metadata } else { BTreeMap::new() };
+        let metadata = if task.has_metadata && !task.erased {
+            engine.store().content(&task.id).await?.metadata
+        } else {
+            BTreeMap::new()
+        };
         let detailed = policy.classes[&task.class].status == StatusRule::Detailed;
         let phrase = if detailed { messages::detailed(task) } else { messages::plain(task) };
         let (progress, result_expires_at) = match task.stage {
             Stage::Rendering { progress, .. } if detailed => (progress, None),
-            Stage::Done { ending: Ending::Ready { .. }, retention } => (None, retention.content_until),
+            Stage::Done { ending: Ending::Ready { .. }, retention } if !task.erased => (None, retention.content_until),
             _ => (None, None),
         };
         Ok(Self {
@@ -95,6 +103,8 @@ impl TaskView {
             seconds: task.seconds,
             size: task.size.clone(),
             metadata,
+            batch: task.batch.clone(),
+            content_deleted: task.erased,
             cost: Cost { currency: policy.currency.clone(), held: task.held(), charged: task.charged() },
             cancel: task.cancel,
             needs_review: task.review.is_some(),
@@ -127,12 +137,14 @@ fn error(ending: &Ending, language: Language) -> Option<TaskError> {
     Some(TaskError { code: phrase.code(), message: message.to_owned() })
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Event)]
 pub struct EventView {
     seq: u32,
     at: String,
     from: Option<State>,
     to: State,
+    #[schema(value_type = String)]
     reason: Reason,
     actor: &'static str,
 }

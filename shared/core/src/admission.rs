@@ -5,10 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{
-    Account, Change, Class, ClassName, Draft, Fallback, Feature, Input, Instant, Model, ModelName, Plan, Policy,
-    Refusal, Seating, Size, Stage, Task, TaskId, TenantId, UserId, digest,
+    Account, BatchName, Change, Class, ClassName, Draft, Fallback, Feature, Input, Instant, Model, ModelName, Money,
+    Plan, Policy, Refusal, Role, Seating, Size, Source, Stage, Task, TaskId, TenantId, Usage, UserId, digest,
 };
 
 const LONGEST_PROMPT: usize = 10_000;
@@ -31,12 +32,22 @@ impl Caller {
         task.tenant == self.tenant && (self.user.is_none() || self.user == task.user)
     }
 
+    /// The user that a request is about. An API key may name any; a token only its own.
+    pub fn acting_for(&self, named: Option<&UserId>) -> Result<Option<UserId>, Refusal> {
+        match (&self.user, named) {
+            (Some(signed), Some(named)) if signed != named => {
+                Err(Refusal::Forbidden("`user` must be the token's own.".to_owned()))
+            }
+            (signed, named) => Ok(signed.as_ref().or(named).cloned()),
+        }
+    }
+
     fn may_use(&self, feature: &Feature) -> bool {
         self.features.as_ref().is_none_or(|features| features.iter().any(|name| name == feature.as_str()))
     }
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Prompt(String);
 
 impl Prompt {
@@ -51,8 +62,9 @@ impl fmt::Debug for Prompt {
     }
 }
 
-/// The body of a request for a task. Its serialized form is the fingerprint, so absent fields must stay absent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A request for a video.
+// Its serialized form is the fingerprint, so absent fields must stay absent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Order {
     pub model: String,
@@ -69,6 +81,15 @@ pub struct Order {
     pub metadata: Option<BTreeMap<String, String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_fallback: Option<bool>,
+    /// Source images, one for each role.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<Vec<Source>>,
+    /// Refuse the order if it costs more than this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_price: Option<Money>,
+    /// For API keys only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch: Option<BatchName>,
 }
 
 /// The personal part of a task. It is kept apart, so that it can be erased and is not billed on every write.
@@ -77,6 +98,23 @@ pub struct Content {
     /// `None` once it has been deleted.
     pub prompt: Option<Prompt>,
     pub metadata: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<Source>,
+}
+
+/// What was loaded for an admission.
+pub struct Standing {
+    pub account: Account,
+    /// Needed only if the plan has limits for users.
+    pub usage: Usage,
+    /// Until when the order's images, which have been checked, are kept.
+    pub sources_until: Option<Instant>,
+}
+
+impl From<Account> for Standing {
+    fn from(account: Account) -> Self {
+        Self { account, usage: Usage::default(), sources_until: None }
+    }
 }
 
 /// What an idempotency key was used for.
@@ -89,11 +127,18 @@ pub struct Receipt {
 impl Order {
     /// Whose task this is to be.
     pub fn owner(&self, caller: &Caller) -> Result<Option<UserId>, Refusal> {
-        match (&caller.user, &self.user) {
-            (Some(signed), Some(named)) if signed != named => {
-                Err(Refusal::Forbidden("`user` must be the token's own `sub`.".to_owned()))
-            }
-            (signed, named) => Ok(signed.clone().or(named.clone())),
+        if caller.user.is_some() && self.batch.is_some() {
+            return Err(Refusal::Forbidden("Only a tenant's API key may name a `batch`.".to_owned()));
+        }
+        caller.acting_for(self.user.as_ref())
+    }
+
+    /// Its images, of which each role has at most one.
+    pub fn sources(&self) -> Result<&[Source], Refusal> {
+        match self.inputs.as_deref().unwrap_or_default() {
+            sources @ ([] | [_]) => Ok(sources),
+            sources @ [a, b] if a.role != b.role => Ok(sources),
+            _ => Err(Refusal::Invalid("`inputs` has a role twice.".to_owned())),
         }
     }
 
@@ -126,7 +171,7 @@ impl Order {
         } else if metadata.values().any(|value| too_long(value, LONGEST_METADATA_VALUE)) {
             format!("A `metadata` value is longer than {LONGEST_METADATA_VALUE} characters.")
         } else {
-            return Ok(Content { prompt: Some(self.prompt.clone()), metadata });
+            return Ok(Content { prompt: Some(self.prompt.clone()), metadata, sources: self.sources()?.to_vec() });
         };
         Err(Refusal::Invalid(cause))
     }
@@ -150,20 +195,35 @@ impl Order {
     /// A fallback needs the policy's word, the request's or else the feature's, and a price within the hold.
     fn fallback(&self, policy: &Policy, plan: &Plan, class: &Class, model: &Model, size: &Size) -> Fallback {
         let by_feature = plan.fallback_features.contains(&self.feature.clone().unwrap_or_default());
-        let other = model.fallback.as_ref().filter(|name| class.allows_model(name));
+        let other = model.fallback.as_ref().filter(|name| class.allows_model(name) && plan.allows_model(name));
         let other_size = other.and_then(|name| policy.models[name].size(&size.size));
         let affordable = other_size.is_some_and(|other| other.price_per_second <= size.price_per_second);
         if affordable && self.allow_fallback.unwrap_or(by_feature) { Fallback::Allowed } else { Fallback::Forbidden }
     }
 }
 
-fn require_allowed(class: &Class, name: &ModelName, model: &Model, seconds: u32) -> Result<(), Refusal> {
-    let cause = if !class.allows_model(name) {
+fn require_allowed(
+    (plan, class): (&Plan, &Class),
+    name: &ModelName,
+    model: &Model,
+    seconds: u32,
+    roles: &[Role],
+) -> Result<(), Refusal> {
+    let input = if roles.is_empty() { Input::Text } else { Input::Image };
+    let cause = if !plan.allows_model(name) {
+        format!("This plan does not include the model `{name}`.")
+    } else if !class.allows_model(name) {
         format!("This feature does not allow the model `{name}`.")
     } else if !class.allows_length(seconds) {
         format!("This feature does not allow a length of {seconds} seconds.")
-    } else if !class.inputs.contains(&Input::Text) || !model.inputs.contains(&Input::Text) {
-        format!("With this feature, `{name}` does not take a text prompt alone.")
+    } else if !class.inputs.contains(&input)
+        || !model.inputs.contains(&input)
+        || !roles.iter().all(|role| model.takes(*role))
+    {
+        format!(
+            "With this feature, `{name}` does not take {}.",
+            if roles.is_empty() { "a text prompt alone" } else { "these images" }
+        )
     } else {
         return Ok(());
     };
@@ -175,15 +235,14 @@ pub fn admit(
     caller: &Caller,
     order: &Order,
     key: &str,
-    mut account: Account,
+    standing: impl Into<Standing>,
     policy: &Arc<Policy>,
     now: Instant,
     random: u32,
 ) -> Result<Change, Refusal> {
     let content = order.content()?;
-    if account.tenant.suspended {
-        return Err(Refusal::Forbidden("This tenant is suspended.".to_owned()));
-    }
+    let (Standing { mut account, usage, sources_until }, user) = (standing.into(), order.owner(caller)?);
+    account.tenant.require_not_suspended()?;
     let plan = policy.plan(&account.tenant.plan)?;
     let feature = order.feature.clone().unwrap_or_default();
     let Some(class_name) = plan.features.get(&feature).filter(|_| caller.may_use(&feature)) else {
@@ -191,12 +250,19 @@ pub fn admit(
     };
     let class = &policy.classes[class_name];
     let (model_name, model, seconds, size) = order.resolve(policy)?;
-    require_allowed(class, model_name, model, seconds)?;
+    let roles: Vec<Role> = content.sources.iter().map(|source| source.role).collect();
+    require_allowed((plan, class), model_name, model, seconds, &roles)?;
+    let price = size.price_per_second.times(seconds);
+    if order.max_price.is_some_and(|most| price > most) {
+        return Err(Refusal::PriceTooHigh(price));
+    }
+    let user_limits = plan.user.as_ref().filter(|_| user.is_some());
+    user_limits.map_or(Ok(()), |limits| limits.require_order(usage, price))?;
     account.require_room_to_wait(plan.max_waiting)?;
     if account.unfinished(class_name) >= class.max_unfinished {
         return Err(Refusal::TooManyUnfinished(class_name.clone(), class.max_unfinished));
     }
-    let hold = account.hold(size.price_per_second.times(seconds), now)?;
+    let hold = account.hold(price, now)?;
     let dropped_cohorts = drop_drained_cohorts(&mut account, policy);
 
     let mut tenant = account.tenant;
@@ -206,7 +272,7 @@ pub fn admit(
         id: TaskId::new(tenant.last_id_micros, &tenant.id, random),
         rev: 0,
         tenant: tenant.id.clone(),
-        user: order.owner(caller)?,
+        user,
         key: order.key_digest(caller, key)?,
         policy: policy.version.clone(),
         feature,
@@ -217,10 +283,14 @@ pub fn admit(
         size: size.size.clone(),
         hold,
         has_metadata: !content.metadata.is_empty(),
+        batch: order.batch.clone(),
+        metered: user_limits.is_some(),
+        notify: tenant.notified,
+        erased: false,
         fallback: order.fallback(policy, plan, class, model, size),
         created_at: now,
         updated_at: now,
-        start_by: now + class.start_within,
+        start_by: sources_until.into_iter().fold(now + class.start_within, Instant::min),
         stage: Stage::Backlog,
         waiting: true,
         slot: None,
@@ -256,7 +326,9 @@ pub struct Offer<'a> {
 
 pub fn offers<'a>(caller: &Caller, plan: &'a Plan, policy: &'a Policy) -> Vec<Offer<'a>> {
     let lengths = |class: &ClassName, name, model: &Model| -> Vec<u32> {
-        let allowed = |seconds: &u32| require_allowed(&policy.classes[class], name, model, *seconds).is_ok();
+        let takes =
+            |seconds, roles| require_allowed((plan, &policy.classes[class]), name, model, seconds, roles).is_ok();
+        let allowed = |seconds: &u32| takes(*seconds, &[][..]) || takes(*seconds, &[Role::FirstFrame]);
         model.seconds.iter().copied().filter(allowed).collect()
     };
     let offer = |(name, model)| {

@@ -4,6 +4,7 @@
 //! by settlements. A stale read of the books can therefore only understate what is available.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Duration, Instant, Money};
 
@@ -14,7 +15,7 @@ pub struct Budget {
     pub period: PeriodKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PeriodKind {
     Day,
@@ -71,7 +72,7 @@ pub struct Books {
     pub refunded: Money,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
 pub struct Balance {
     pub limit: Money,
     pub held: Money,

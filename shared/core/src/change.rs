@@ -4,8 +4,8 @@
 //! between a task before and after, here, so they cannot disagree with the tasks.
 
 use crate::{
-    Content, Draft, Ending, Event, Hold, Instant, LaneKey, LedgerKind, LedgerRow, Money, Purse, Queue, Receipt, Ring,
-    Seating, Stage, Tally, Target, Task, Tenant, TenantId, Timer,
+    Content, Draft, Ending, Event, Hold, Instant, LaneKey, LedgerKind, LedgerRow, Money, Notice, Purse, Queue, Receipt,
+    Ring, Seating, Stage, Tally, Target, Task, Tenant, TenantId, Timer,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,7 @@ pub struct Change {
     pub ledger: Vec<LedgerRow>,
     /// For an admission: the new task's content, and the record of its idempotency key.
     pub admission: Option<(Content, Receipt)>,
+    pub notices: Vec<Notice>,
     pub rings: Vec<Ring>,
 }
 
@@ -41,6 +42,7 @@ impl Change {
             tally: Tally::default(),
             ledger: Vec::new(),
             admission: None,
+            notices: Vec::new(),
             rings: Vec::new(),
         }
     }
@@ -118,7 +120,12 @@ impl Change {
         let write = draft.into_write();
         self.count(&write);
         self.book(&write, now);
+        self.count_in_groups(&write);
         self.ring(&write);
+        if let Some(notice) = write.before.as_ref().and_then(|before| Notice::of(before, &write.after, now)) {
+            self.rings.extend(notice.ring());
+            self.notices.push(notice);
+        }
         self.tasks.push(write);
     }
 
@@ -132,6 +139,21 @@ impl Change {
         }
         if before.ending().is_none() && after.ending().is_some() {
             *self.tally.outflow.finished.entry(after.class.clone()).or_default() += 1;
+        }
+    }
+
+    fn count_in_groups(&mut self, TaskWrite { before, after, .. }: &TaskWrite) {
+        for (task, sign) in before.iter().map(|before| (before, -1)).chain([(after, 1)]) {
+            if let Some(batch) = &task.batch {
+                *self.tally.batches.entry(batch.clone()).or_default().entry(task.state()).or_default() += sign;
+            }
+            if let Some(user) = task.user.as_ref().filter(|_| task.metered) {
+                let usage = self.tally.users.entry(user.clone()).or_default();
+                usage.unfinished += sign * i64::from(task.ending().is_none());
+                let cost = i128::from((task.held() + task.charged()).millionths());
+                *usage.spent.entry(task.created_at.next_midnight()).or_default() += i128::from(sign) * cost;
+                usage.request_at = before.is_none().then_some(task.created_at);
+            }
         }
     }
 
@@ -181,6 +203,7 @@ impl Change {
             }
             Stage::Rendering { .. } | Stage::Lost { .. } => Queue::Dispatch,
             Stage::Copying { .. } => Queue::Archive,
+            Stage::Done { retention, .. } if after.erased && retention.content_until.is_some() => Queue::Archive,
             Stage::Backlog | Stage::Sending { .. } | Stage::Done { .. } => return,
         };
         if let Some((_, at)) = *timer {

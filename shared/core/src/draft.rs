@@ -3,6 +3,7 @@
 mod cancel;
 mod copy;
 mod due;
+mod erase;
 mod review;
 mod submit;
 mod track;
@@ -131,6 +132,7 @@ impl Draft {
         (task.waiting, task.slot, task.review) = (false, None, None);
         let answer = if task.state() == State::Cancelled { Cancel::Done } else { Cancel::TooLate };
         task.cancel = task.cancel.map(|_| answer);
+        self.forget_if_erased();
         self.log(reason)
     }
 }

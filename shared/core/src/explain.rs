@@ -13,6 +13,7 @@ pub enum Obstacle {
     TenantLimit,
     PoolPaused,
     PoolFull,
+    EarlierAccount,
 }
 
 impl Obstacle {
@@ -49,6 +50,9 @@ impl Obstacle {
             Self::TenantLimit => "Its tenant runs as many tasks as its plan allows.",
             Self::PoolPaused => "Its pool is paused.",
             Self::PoolFull => "Every slot of its pool is busy.",
+            Self::EarlierAccount => {
+                "Its policy version names another secret than the current one; that key may be missing."
+            }
         }
     }
 }

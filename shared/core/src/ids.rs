@@ -19,7 +19,7 @@ pub struct InvalidId {
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident, $kind:literal, $valid:expr, $rule:expr) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
         #[serde(try_from = "String")]
         pub struct $name(String);
 
@@ -80,6 +80,9 @@ id!(
     TenantId, "a tenant id", is_name, NAME
 );
 id!(ClassName, "a class name", is_name, NAME);
+id!(BatchName, "a batch name", is_name, NAME);
+id!(UploadId, "an upload id", |text| is_hex(text, 32), "32 hexadecimal digits");
+id!(NoticeId, "a delivery id", |text| is_hex(text, 46), "46 hexadecimal digits");
 id!(PlanName, "a plan name", is_name, NAME);
 id!(PoolName, "a pool name", is_name, NAME);
 id!(ModelName, "a model name", is_name, NAME);
@@ -123,6 +126,19 @@ impl Default for Feature {
 impl AttemptToken {
     pub fn new(random: [u8; 16]) -> Self {
         Self(hex::encode(random))
+    }
+}
+
+impl UploadId {
+    pub fn new(random: [u8; 16]) -> Self {
+        Self(hex::encode(random))
+    }
+}
+
+impl NoticeId {
+    /// Sorts by time.
+    pub(crate) fn new(at: Instant, task: &TaskId, rev: u64) -> Self {
+        Self(TaskId::bound(at) + &digest(&[task.as_str(), &rev.to_string()]))
     }
 }
 

@@ -75,4 +75,5 @@ pub enum Reason {
     OperatorCharged,
     OperatorResubmitted,
     Refunded,
+    Erased,
 }

@@ -94,7 +94,7 @@ pub struct Seating {
 
 impl Seating {
     /// Keeps a change within DynamoDB's 100 items. A lane with more room is filled by the next changes.
-    const MOST_PROMOTIONS: usize = 8;
+    const MOST_PROMOTIONS: usize = 4;
 
     pub fn new(tenant: Tenant, max_active: u32) -> Self {
         Self { loaded: tenant.clone(), tenant, max_active, backlogs: BTreeMap::new() }

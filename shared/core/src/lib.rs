@@ -14,6 +14,7 @@ mod journal;
 mod lanes;
 mod ledger;
 mod money;
+mod notice;
 mod outcome;
 mod policy;
 mod pool;
@@ -25,25 +26,29 @@ mod tenant;
 #[cfg(test)]
 mod tests;
 mod time;
+mod upload;
+mod user;
 mod waits;
 
-pub use admission::{Caller, Content, Offer, Order, Prompt, Receipt, admit, offers};
+pub use admission::{Caller, Content, Offer, Order, Prompt, Receipt, Standing, admit, offers};
 pub use audit::{Audit, Finding};
 pub use budget::{Balance, Books, Budget, Hold, Period, PeriodKind, Purse};
 pub use change::{Change, TaskWrite};
 pub use draft::{Draft, Duty, Resolution};
 pub use explain::{Obstacle, Precedence};
 pub use ids::{
-    AttemptToken, ClassName, Feature, InvalidId, JobId, ModelName, PlanName, PolicyVersion, PoolName, SecretName,
-    TaskId, TenantId, UserId, digest,
+    AttemptToken, BatchName, ClassName, Feature, InvalidId, JobId, ModelName, NoticeId, PlanName, PolicyVersion,
+    PoolName, SecretName, TaskId, TenantId, UploadId, UserId, digest,
 };
 pub use journal::{Actor, Event, Reason};
 pub use lanes::{Backlog, BacklogNeed, Lane, LaneKey, LineEntry, Seating};
 pub use ledger::{LedgerKind, LedgerRow};
 pub use money::Money;
+pub use notice::{Delivery, Notice, NoticeData, NoticeKind, Try};
 pub use outcome::{Cause, Decline, Doubt, JobStatus, Reading, Submission, Unreadable};
 pub use policy::{
-    Class, Difference, Fields, Input, Model, OnOverdue, Plan, Policy, PolicyError, Pool, ProviderKind, Size, StatusRule,
+    ClaimNames, Class, Difference, Fields, Input, Login, Model, OnOverdue, Plan, Policy, PolicyError, Pool,
+    ProviderKind, Size, StatusRule,
 };
 pub use pool::{Gate, Pause, PauseReason, PoolHealth};
 pub use refusal::Refusal;
@@ -55,4 +60,6 @@ pub use task::{
 };
 pub use tenant::{Account, Outflow, Run, Tally, Tenant};
 pub use time::{Duration, Instant};
+pub use upload::{ImageType, Role, Source, Upload};
+pub use user::{Usage, UsageTally, UserLimits};
 pub use waits::Waits;

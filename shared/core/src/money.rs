@@ -8,9 +8,11 @@ use std::str::FromStr;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// An amount that is never negative. It is written as a decimal string with two to six decimals.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[schema(value_type = String, example = "0.25")]
 #[serde(try_from = "String", into = "String")]
 pub struct Money(u64);
 

@@ -8,11 +8,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
+use utoipa::ToSchema;
 
 pub use advice::Difference;
 pub use check::PolicyError;
 
-use crate::{ClassName, Duration, Feature, ModelName, Money, PlanName, PolicyVersion, PoolName, Refusal, SecretName};
+use crate::{
+    ClassName, Duration, Feature, ModelName, Money, PlanName, PolicyVersion, PoolName, Refusal, Role, SecretName,
+    TenantId, UserLimits,
+};
 
 /// One immutable version of the policy. [`Policy::parse`] guarantees that every name in it resolves.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +31,7 @@ pub struct Policy {
     pub keep_results: Duration,
     #[serde(default = "days::<90>")]
     pub keep_tasks: Duration,
+    pub login: Option<Login>,
     pub classes: BTreeMap<ClassName, Class>,
     pub plans: BTreeMap<PlanName, Plan>,
     pub pools: BTreeMap<PoolName, Pool>,
@@ -58,7 +63,7 @@ pub struct Class {
     pub status: StatusRule,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Input {
     Text,
@@ -90,6 +95,8 @@ pub struct Plan {
     /// Features whose tasks may go to their model's fallback, unless the request says otherwise.
     #[serde(default)]
     pub fallback_features: Vec<Feature>,
+    pub models: Option<Vec<ModelName>>,
+    pub user: Option<UserLimits>,
 }
 
 /// One account at one provider.
@@ -164,6 +171,43 @@ pub struct Fields {
     /// The length as a string.
     pub seconds_text: Option<String>,
     pub size: Option<String>,
+    /// A path that ends in `[]` takes a list.
+    pub first_frame: Option<String>,
+    /// No provider has a usual field for it, so a model takes a last frame only if this is set.
+    pub last_frame: Option<String>,
+}
+
+/// An OpenID provider whose tokens are accepted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Login {
+    pub issuer: String,
+    pub audience: String,
+    pub jwks_url: Url,
+    /// The tenant of all its users, in place of a claim.
+    pub tenant: Option<TenantId>,
+    #[serde(default)]
+    pub claims: ClaimNames,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClaimNames {
+    pub tenant: String,
+    pub user: String,
+    pub features: String,
+}
+
+impl Default for ClaimNames {
+    fn default() -> Self {
+        Self { tenant: "tenant".to_owned(), user: "sub".to_owned(), features: "features".to_owned() }
+    }
+}
+
+impl Plan {
+    pub fn allows_model(&self, model: &ModelName) -> bool {
+        self.models.as_ref().is_none_or(|models| models.contains(model))
+    }
 }
 
 impl Policy {
@@ -196,6 +240,14 @@ impl Pool {
 }
 
 impl Model {
+    pub fn takes(&self, role: Role) -> bool {
+        let field = match role {
+            Role::FirstFrame => self.fields.first_frame.as_deref().unwrap_or("usual"),
+            Role::LastFrame => self.fields.last_frame.as_deref().unwrap_or(""),
+        };
+        self.inputs.contains(&Input::Image) && !field.is_empty()
+    }
+
     pub fn size(&self, size: &str) -> Option<&Size> {
         self.sizes.iter().find(|offered| offered.size == size)
     }

@@ -20,6 +20,14 @@ pub enum Refusal {
     TooManyWaiting(u64),
     #[error("The class `{0}` allows {1} unfinished tasks, and that many are unfinished.")]
     TooManyUnfinished(ClassName, u64),
+    #[error("A user may have {0} unfinished tasks, and this one has that many.")]
+    UserHasTooMany(u64),
+    #[error("A user may make {0} requests a minute.")]
+    TooManyRequests(u64),
+    #[error("A user may spend {0} a day, and this task would pass that.")]
+    UserBudgetExceeded(Money),
+    #[error("The price is {0}, which is above `max_price`.")]
+    PriceTooHigh(Money),
     #[error("This Idempotency-Key was already used for a different request.")]
     KeyReused,
     #[error("There is no such {0}.")]

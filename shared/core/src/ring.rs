@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Instant, PoolName, TaskId};
+use crate::{Instant, NoticeId, PoolName, TaskId, TenantId, UploadId};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Ring {
@@ -19,6 +19,10 @@ pub enum Target {
     /// Do what is due for a task. A ring for an older `rev` is dropped, so a repeat starts no second chain of polls.
     /// The sweep rings without one.
     Task { id: TaskId, rev: Option<u64>, queue: Queue },
+    /// Delete an upload if its time has come.
+    Upload { owner: String, id: UploadId },
+    /// Deliver a webhook if it is due.
+    Notice { tenant: TenantId, id: NoticeId },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -26,6 +30,19 @@ pub enum Target {
 pub enum Queue {
     Dispatch,
     Archive,
+    Notify,
+}
+
+impl std::fmt::Display for Target {
+    /// What it is about, for logs.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Pool(pool) => write!(f, "pool {pool}"),
+            Self::Task { id, .. } => write!(f, "task {id}"),
+            Self::Upload { id, .. } => write!(f, "upload {id}"),
+            Self::Notice { id, .. } => write!(f, "delivery {id}"),
+        }
+    }
 }
 
 impl Ring {
@@ -46,6 +63,8 @@ impl Ring {
         match self.target {
             Target::Pool(_) => Queue::Dispatch,
             Target::Task { queue, .. } => queue,
+            Target::Upload { .. } => Queue::Archive,
+            Target::Notice { .. } => Queue::Notify,
         }
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{
-    AttemptToken, Cause, ClassName, Decline, Doubt, Feature, Hold, Instant, JobId, ModelName, Money, Policy,
+    AttemptToken, BatchName, Cause, ClassName, Decline, Doubt, Feature, Hold, Instant, JobId, ModelName, Money, Policy,
     PolicyVersion, PoolName, Refusal, TaskId, TenantId, UserId,
 };
 
@@ -33,6 +34,17 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_metadata: bool,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub batch: Option<BatchName>,
+    /// Whether it counts against its user's limits, which it does if the plan had any when it was ordered.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metered: bool,
+    /// Whether its tenant had a webhook endpoint when it was ordered.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notify: bool,
+    /// Its owner has asked for its content to be deleted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub erased: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub fallback: Fallback,
     pub created_at: Instant,
     pub updated_at: Instant,
@@ -59,7 +71,7 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 /// The seven states that clients see.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Accepted,
@@ -69,6 +81,15 @@ pub enum State {
     Ready,
     Failed,
     Cancelled,
+}
+
+impl State {
+    pub const ALL: [Self; 7] =
+        [Self::Accepted, Self::Queued, Self::Submitted, Self::Checking, Self::Ready, Self::Failed, Self::Cancelled];
+
+    pub fn name(self) -> &'static str {
+        ["accepted", "queued", "submitted", "checking", "ready", "failed", "cancelled"][self as usize]
+    }
 }
 
 /// Where a task stands. [`Task::state`] is derived from it.
@@ -155,7 +176,7 @@ pub struct Retention {
     pub task_until: Instant,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cancel {
     Checking,
@@ -289,7 +310,7 @@ impl Task {
     pub fn result_until(&self, now: Instant) -> Result<Instant, Refusal> {
         let Stage::Done { ending, retention } = &self.stage else { return Err(Refusal::NotReady) };
         let Ending::Ready { .. } = ending else { return Err(Refusal::NoResult) };
-        retention.content_until.filter(|until| now < *until).ok_or(Refusal::ResultExpired)
+        retention.content_until.filter(|until| now < *until && !self.erased).ok_or(Refusal::ResultExpired)
     }
 
     /// The model that is sent to the provider: the ordered one, or its fallback.

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Balance, Books, Budget, Change, ClassName, Duration, Hold, Instant, Lane, LaneKey, LineEntry, Money, Period,
-    PlanName, PoolName, Purse, Refusal, Slot, TenantId,
+    Balance, BatchName, Books, Budget, Change, ClassName, Duration, Hold, Instant, Lane, LaneKey, LineEntry, Money,
+    Period, PlanName, PoolName, Purse, Refusal, Slot, State, TenantId, UsageTally, UserId,
 };
 
 const STARVING: Duration = Duration::minutes(5);
@@ -22,6 +22,8 @@ pub struct Tenant {
     pub plan: PlanName,
     pub budget: Budget,
     pub suspended: bool,
+    /// Whether it has a webhook endpoint.
+    pub notified: bool,
     pub period: Period,
     pub credit_granted: Money,
     pub credit_taken: Money,
@@ -60,6 +62,9 @@ pub struct Tally {
     pub outflow: Outflow,
     pub dropped_cohorts: Vec<String>,
     pub books: BTreeMap<Purse, Books>,
+    pub users: BTreeMap<UserId, UsageTally>,
+    /// How many more, or fewer, of each batch's tasks are in each state.
+    pub batches: BTreeMap<BatchName, BTreeMap<State, i64>>,
 }
 
 /// A tenant with its counters, as loaded.
@@ -80,6 +85,7 @@ impl Tenant {
             plan,
             budget,
             suspended: false,
+            notified: false,
             period: Period::first(budget.period, now),
             credit_granted: Money::ZERO,
             credit_taken: Money::ZERO,
@@ -97,6 +103,10 @@ impl Tenant {
             self.period.ends_at = budget.period.end(now);
         }
         (self.plan, self.budget) = (plan, budget);
+    }
+
+    pub fn require_not_suspended(&self) -> Result<(), Refusal> {
+        if self.suspended { Err(Refusal::Forbidden("This tenant is suspended.".to_owned())) } else { Ok(()) }
     }
 
     pub fn period_at(&self, now: Instant) -> Period {

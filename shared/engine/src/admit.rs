@@ -1,6 +1,8 @@
 //! Taking an order.
 
-use reelq_core::{Caller, Order, Task, TaskId, admit};
+use std::sync::Arc;
+
+use reelq_core::{Account, Caller, Change, Order, Policy, Standing, Task, TaskId, Upload, Usage, admit};
 
 use crate::retry::{Patience, persist};
 use crate::{Engine, Error};
@@ -18,6 +20,32 @@ impl Engine {
         persist!(self, Patience::REQUEST, self.admit_once(caller, order, key, &mut offered).await)
     }
 
+    async fn decide(
+        &self,
+        caller: &Caller,
+        order: &Order,
+        key: &str,
+        account: Account,
+        policy: &Arc<Policy>,
+    ) -> Result<Change, Error> {
+        let (user, tenant) = (order.owner(caller)?, &caller.tenant);
+        let sources_until = self.check_sources(&Upload::owner(tenant, user.as_ref()), order.sources()?).await?;
+        let now = self.now();
+        let usage = match (&user, &policy.plan(&account.tenant.plan)?.user) {
+            (Some(user), Some(_)) => self.store().usage(tenant, user, now).await?,
+            (None, _) | (_, None) => Usage::default(),
+        };
+        Ok(admit(
+            caller,
+            order,
+            key,
+            Standing { account, usage, sources_until },
+            policy,
+            now,
+            self.random().number() as u32,
+        )?)
+    }
+
     /// `offered` collects the ids that this request has tried to store, one of which a lost reply may hide.
     async fn admit_once(
         &self,
@@ -31,14 +59,15 @@ impl Engine {
         let (receipt, account) = futures::join!(self.store().receipt(&key_digest), self.account(&caller.tenant));
         let receipt = match receipt? {
             Some(receipt) => receipt,
-            None => match admit(caller, order, key, account?, &policy, self.now(), self.random().number() as u32) {
+            None => match self.decide(caller, order, key, account?, &policy).await {
                 Ok(mut change) => {
                     offered.push(change.tasks[0].after.id.clone());
                     self.commit(&mut change).await?;
                     return Ok(Admitted::New(change.tasks.swap_remove(0).after));
                 }
                 // What filled the limit may be this request's twin, admitted between the two reads.
-                Err(refusal) => self.store().receipt(&key_digest).await?.ok_or(refusal)?,
+                Err(Error::Refused(refusal)) => self.store().receipt(&key_digest).await?.ok_or(refusal)?,
+                Err(error) => return Err(error),
             },
         };
         let task = self.task(&order.repeats(receipt)?).await?;

@@ -23,7 +23,7 @@ impl Engine {
     async fn look(&self, tenant: &TenantId) -> Result<Vec<Finding>, Error> {
         let (store, policy) = (self.store(), self.current_policy().await?);
         let before = store.whole_account(tenant).await?.ok_or(Refusal::NotFound("tenant"))?;
-        let tasks = store.tasks_of(tenant, None, None, ALL).await?.rows;
+        let tasks = store.tasks_of(tenant, reelq_store::Scope::All, None, ALL).await?.rows;
         let ledger = store.ledger(tenant, None, ALL).await?.rows;
         let mut slots = Vec::new();
         for pool in policy.pools.keys() {

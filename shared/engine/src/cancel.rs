@@ -1,7 +1,8 @@
 //! A client's cancel.
 
-use reelq_core::{Actor, Task};
+use reelq_core::{Actor, BatchName, Draft, Duration, Task, TenantId};
 use reelq_providers::abilities;
+use reelq_store::Scope;
 
 use crate::retry::Patience;
 use crate::{Engine, Error};
@@ -13,5 +14,20 @@ impl Engine {
             draft.cancel(abilities(draft.pool().provider).cancel)
         });
         Ok(cancelled.await?.0)
+    }
+
+    /// Cancels what a batch has waiting, for as long as a request may take.
+    /// It goes from the newest, since a task that leaves the line only draws the next one in.
+    pub async fn cancel_batch(&self, tenant: &TenantId, batch: &BatchName) -> Result<(), Error> {
+        let (deadline, mut after) = (self.now() + Duration::seconds(15), None);
+        loop {
+            let page = self.store().tasks_of(tenant, Scope::Batch(batch), after.as_deref(), 200).await?;
+            let waiting = page.rows.into_iter().filter(Task::waits_for_slot).map(|task| task.id).collect();
+            self.step_waiting(waiting, &Actor::Client, deadline, Draft::cancel_if_waiting).await?;
+            after = page.next;
+            if after.is_none() || self.now() >= deadline {
+                return Ok(());
+            }
+        }
     }
 }

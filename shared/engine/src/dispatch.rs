@@ -7,10 +7,8 @@ mod submit;
 mod track;
 mod turns;
 
-use std::sync::Arc;
-
 use reelq_core::{Instant, JobId, Pool, Ring, Target, Task};
-use reelq_providers::{Provider, Status, Transport};
+use reelq_providers::{Provider, Status};
 use secrecy::SecretString;
 use url::Url;
 
@@ -20,7 +18,6 @@ use crate::{Engine, Error, SecretId};
 
 pub struct Dispatcher {
     pub engine: Engine,
-    pub transport: Arc<dyn Transport>,
     /// Where providers can reach our callback route.
     pub public_url: Url,
     pub turns: Turns,
@@ -38,6 +35,7 @@ impl Dispatcher {
                 Some(task) => self.track(task).await,
                 None => Ok(()),
             },
+            Target::Upload { .. } | Target::Notice { .. } => Ok(()),
         }
     }
 }

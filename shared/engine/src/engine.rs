@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::signing_keys::KeyCache;
 use reelq_core::{
     Account, Actor, Backlog, Change, Draft, Instant, LaneKey, Refusal, Ring, Seating, Task, TaskId, Tenant, TenantId,
 };
+use reelq_providers::Transport;
 use reelq_store::{Store, StoreError};
 use secrecy::SecretString;
 
@@ -16,16 +18,21 @@ use crate::{Error, Ports, Random, SecretId};
 pub struct Engine {
     pub(crate) ports: Arc<Ports>,
     pub(crate) policies: Arc<PolicyCache>,
+    pub(crate) signing_keys: Arc<KeyCache>,
 }
 
 impl Engine {
     pub fn new(ports: Ports) -> Self {
-        Self { ports: Arc::new(ports), policies: Arc::default() }
+        Self { ports: Arc::new(ports), policies: Arc::default(), signing_keys: Arc::default() }
     }
 
     /// For reading. Every write goes through a use case.
     pub fn store(&self) -> &Store {
         &self.ports.store
+    }
+
+    pub(crate) fn transport(&self) -> &dyn Transport {
+        &*self.ports.transport
     }
 
     pub fn now(&self) -> Instant {

@@ -26,7 +26,13 @@ impl Engine {
         let (health, busy) = futures::try_join!(self.store().health(&task.pool), self.store().slots(&task.pool))?;
         let (floor, now) =
             (Floor::new(current.pools.get(&task.pool).unwrap_or(&own.pools[&task.pool]), &busy), self.now());
-        let obstacles = Obstacle::all(task, &account, self.max_active(&account.tenant).await?, &health, &floor, now);
+        let mut obstacles =
+            Obstacle::all(task, &account, self.max_active(&account.tenant).await?, &health, &floor, now);
+        if obstacles.is_empty()
+            && current.pools.get(&task.pool).is_some_and(|pool| pool.secret != own.pools[&task.pool].secret)
+        {
+            obstacles.push(Obstacle::EarlierAccount);
+        }
         Ok((obstacles, task.line_entry().map(|entry| floor.score(&entry, &own.classes[&task.class], now))))
     }
 

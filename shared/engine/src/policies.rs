@@ -50,12 +50,7 @@ impl Engine {
     /// Makes a policy file current. A known version is a rollback, and must mean what it meant before.
     pub async fn apply_policy(&self, source: &str, by: &str) -> Result<Activation, Error> {
         let new = StoredPolicy { policy: Policy::parse(source)?, source: source.to_owned() };
-        for (name, pool) in &new.policy.pools {
-            if !self.ports.reach.allows_url(&pool.base_url) {
-                let cause = "must be HTTPS to a public address; `reelq serve --allow-loopback` also allows loopback";
-                return Err(Refusal::Invalid(format!("pools.{name}.base_url: {cause}")).into());
-            }
-        }
+        self.require_reachable(&new.policy)?;
         if let Some(keeps) = self.ports.storage_keeps.filter(|keeps| new.policy.keep_results >= *keeps) {
             let cause =
                 format!("keep_results: the bucket deletes videos after {keeps}; apply this policy with `reelq deploy`");
@@ -69,6 +64,16 @@ impl Engine {
         let pools = new.policy.pools.into_keys();
         self.ring(pools.flat_map(|pool| [Ring::pool(pool.clone()), Ring::pool_at(pool, everywhere)]).collect()).await;
         Ok(activation)
+    }
+
+    pub fn require_reachable(&self, policy: &Policy) -> Result<(), Error> {
+        let pools = policy.pools.iter().map(|(name, pool)| (format!("pools.{name}.base_url"), &pool.base_url));
+        let login = policy.login.iter().map(|login| ("login.jwks_url".to_owned(), &login.jwks_url));
+        if let Some((key, _)) = pools.chain(login).find(|(_, url)| !self.ports.reach.allows_url(url)) {
+            let cause = "must be HTTPS to a public address; `reelq serve --allow-loopback` also allows loopback";
+            return Err(Refusal::Invalid(format!("{key}: {cause}")).into());
+        }
+        Ok(())
     }
 
     async fn activate(&self, new: &StoredPolicy, by: &str) -> Result<Activation, Error> {

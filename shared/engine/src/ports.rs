@@ -4,11 +4,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use async_trait::async_trait;
+use object_store::ObjectStore;
 use object_store::path::Path;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use reelq_core::{Duration, Instant, Pool, Ring, SecretName};
-use reelq_providers::{Reach, abilities};
+use reelq_core::{Duration, Instant, Pool, Ring, SecretName, Upload};
+use reelq_providers::{Reach, Transport, abilities};
 use reelq_store::Store;
 use secrecy::SecretString;
 use url::Url;
@@ -21,6 +22,8 @@ pub struct Ports {
     pub random: Random,
     pub doorbell: Arc<dyn Doorbell>,
     pub secrets: Arc<dyn Secrets>,
+    pub transport: Arc<dyn Transport>,
+    pub files: Arc<dyn Files>,
     pub reach: Reach,
     /// When the video store deletes by itself, if it does. No policy may promise to keep a video longer.
     pub storage_keeps: Option<Duration>,
@@ -118,7 +121,20 @@ pub trait Secrets: Send + Sync {
 }
 
 #[async_trait]
-pub trait Links: Send + Sync {
+pub trait Files: Send + Sync {
+    /// Where videos and uploads are kept.
+    fn objects(&self) -> Arc<dyn ObjectStore>;
+
+    /// Whether a file can be stored with a content type, which lets a browser play a presigned link.
+    fn keeps_types(&self) -> bool;
+
     /// A URL that opens a stored file for `life`, with no header.
     async fn link(&self, path: &Path, life: Duration) -> Result<Url, Error>;
+
+    /// A URL that takes one PUT, of exactly the upload's size and with its [`upload_headers`], and never a second.
+    async fn upload_link(&self, path: &Path, upload: &Upload, life: Duration) -> Result<Url, Error>;
+}
+
+pub fn upload_headers(upload: &Upload) -> [(&'static str, &'static str); 2] {
+    [("content-type", upload.content_type.mime()), ("if-none-match", "*")]
 }

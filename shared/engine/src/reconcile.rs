@@ -14,8 +14,10 @@ use crate::{Engine, Error};
 
 /// For each kind and shard in one sweep. The rest wait for the next.
 const MOST_RINGS: usize = 2500;
-/// A task ends with at most four writes, and its lane may seat eight more with four each; a transaction takes 100.
+/// A transaction takes 100 items: 23 for the tenant and the tasks that its lane seats, and five for each task that ends.
 const TASKS_PER_CHANGE: usize = 15;
+/// With a notice, a batch's counts and a user's counters, a task takes nine.
+const BUSY_TASKS_PER_CHANGE: usize = 8;
 /// Leaves the tenant's items free for its claims and settlements between batches.
 const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(40);
 const FAR_AHEAD: Duration = Duration::days(2);
@@ -52,9 +54,11 @@ impl Engine {
         for (timer, queue) in timers {
             rung.extend((0..DUE_SHARDS).map(|shard| self.ring_overdue(timer, queue, shard)));
         }
-        let (rung, report, filled) = future::join3(join_all(rung), self.survey(), self.tend_backlogs(deadline)).await;
+        let (rung, others, report, filled) =
+            future::join4(join_all(rung), self.ring_uploads_and_notices(), self.survey(), self.tend_backlogs(deadline))
+                .await;
         let expired = join_all((0..DUE_SHARDS).map(|shard| self.expire(shard, deadline))).await;
-        rung.into_iter().chain(expired).chain([filled]).collect::<Result<(), _>>()?;
+        rung.into_iter().chain(expired).chain([others, filled]).collect::<Result<(), _>>()?;
         report
     }
 
@@ -70,6 +74,14 @@ impl Engine {
                 }
             }
         }
+        Ok(())
+    }
+
+    async fn ring_uploads_and_notices(&self) -> Result<(), Error> {
+        let (store, now) = (self.store(), self.now());
+        let (uploads, notices) =
+            future::try_join(store.due_uploads(now, MOST_RINGS), store.due_notices(now, MOST_RINGS)).await?;
+        self.ring(uploads.into_iter().chain(notices).map(|target| Ring { target, at: None }).collect()).await;
         Ok(())
     }
 
@@ -147,7 +159,8 @@ impl Engine {
         }
         let mut changed = 0;
         for (lane, tasks) in &lanes {
-            for batch in tasks.chunks(TASKS_PER_CHANGE) {
+            let is_plain = tasks.iter().all(|task| !task.notify && !task.metered && task.batch.is_none());
+            for batch in tasks.chunks(if is_plain { TASKS_PER_CHANGE } else { BUSY_TASKS_PER_CHANGE }) {
                 let mut loaded = Some(batch.to_vec());
                 changed +=
                     persist!(self, Patience::WORK, self.step_batch(lane, batch, loaded.take(), actor, step).await)?;

@@ -1,27 +1,20 @@
 //! Our own copies of the videos.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
+use object_store::Attribute;
 use object_store::buffered::BufWriter;
 use object_store::path::Path;
-use object_store::{Attribute, Attributes, ObjectStore, ObjectStoreExt};
 use reelq_core::{Instant, Task, TaskId};
 use reelq_providers::{DownloadError, TransportError};
 use tokio::io::AsyncWriteExt;
 use url::Url;
 
-use crate::{Engine, Error, Links};
+use crate::{Engine, Error};
 
 /// S3's smallest part. One is filled while another is sent, which bounds a copy's memory.
 const PART_BYTES: usize = 5 * 1024 * 1024;
 const LONGEST_STALL: std::time::Duration = std::time::Duration::from_secs(30);
-
-pub struct Videos {
-    objects: Arc<dyn ObjectStore>,
-    attributes: Attributes,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum CopyError {
@@ -39,42 +32,28 @@ pub(crate) enum CopyError {
     Engine(#[from] Error),
 }
 
-impl Videos {
-    /// A bucket keeps a content type, which lets a browser play a presigned link.
-    pub fn in_bucket(objects: Arc<dyn ObjectStore>) -> Self {
-        Self { objects, attributes: Attributes::from_iter([(Attribute::ContentType, "video/mp4")]) }
-    }
+/// Fixed for each task, so that a copy can be repeated.
+pub fn video_path(id: &TaskId) -> Path {
+    Path::from(format!("videos/{}/{id}.mp4", id.tenant_tag()))
+}
 
-    pub fn in_folder(objects: Arc<dyn ObjectStore>) -> Self {
-        Self { objects, attributes: Attributes::new() }
-    }
-
-    /// Fixed for each task, so that a copy can be repeated.
-    pub fn path(id: &TaskId) -> Path {
-        Path::from(format!("videos/{}/{id}.mp4", id.tenant_tag()))
-    }
-
+impl Engine {
     /// Stores the whole stream, or nothing.
-    pub(crate) async fn store(
+    pub(crate) async fn store_video(
         &self,
         id: &TaskId,
         body: impl Stream<Item = Result<Bytes, TransportError>> + Unpin,
         largest: u64,
     ) -> Result<(), CopyError> {
-        let writer = BufWriter::with_capacity(self.objects.clone(), Self::path(id), PART_BYTES);
-        let mut writer = writer.with_max_concurrency(1).with_attributes(self.attributes.clone());
+        let (files, kind) = (&self.ports.files, (Attribute::ContentType, "video/mp4"));
+        let writer = BufWriter::with_capacity(files.objects(), video_path(id), PART_BYTES);
+        let mut writer =
+            writer.with_max_concurrency(1).with_attributes(files.keeps_types().then_some(kind).into_iter().collect());
         if let Err(error) = pour(body, &mut writer, largest).await {
             _ = writer.abort().await;
             return Err(error);
         }
         writer.shutdown().await.map_err(|error| CopyError::Storage(error.to_string()))
-    }
-
-    pub(crate) async fn delete(&self, id: &TaskId) -> Result<(), Error> {
-        match self.objects.delete(&Self::path(id)).await {
-            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
-            Err(error) => Err(Error::Unavailable(format!("a video could not be deleted: {error}"))),
-        }
     }
 }
 
@@ -99,9 +78,9 @@ async fn pour(
 
 impl Engine {
     /// A short-lived link to a task's video, and when it expires. It never outlasts the video's retention.
-    pub async fn result_link(&self, task: &Task, links: &dyn Links) -> Result<(Url, Instant), Error> {
+    pub async fn result_link(&self, task: &Task) -> Result<(Url, Instant), Error> {
         let now = self.now();
         let expires_at = task.result_until(now)?.min(now + self.current_policy().await?.result_link_life);
-        Ok((links.link(&Videos::path(&task.id), expires_at.since(now)).await?, expires_at))
+        Ok((self.ports.files.link(&video_path(&task.id), expires_at.since(now)).await?, expires_at))
     }
 }

@@ -1,6 +1,6 @@
 //! The real transport. It refuses private addresses when it connects, so a changed DNS answer cannot get past it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -9,27 +9,33 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
 use crate::{Reach, Request, Response, Transport, TransportError};
 
+/// Its clients are built on first use: loading root certificates would slow every function's cold start.
 pub struct Network {
     reach: Reach,
-    pooled: reqwest::Client,
-    fresh: reqwest::Client,
+    pooled: OnceLock<Option<reqwest::Client>>,
+    fresh: OnceLock<Option<reqwest::Client>>,
 }
 
 impl Network {
-    /// Fails if the machine's root certificates cannot be loaded.
-    pub fn new(reach: Reach) -> Result<Self, reqwest::Error> {
-        let client = || {
-            reqwest::Client::builder()
+    pub fn new(reach: Reach) -> Self {
+        Self { reach, pooled: OnceLock::new(), fresh: OnceLock::new() }
+    }
+
+    fn client(&self, fresh: bool) -> Option<&reqwest::Client> {
+        let build = || {
+            let client = reqwest::Client::builder()
                 .user_agent(concat!("reelq/", env!("CARGO_PKG_VERSION")))
                 .no_proxy()
                 .redirect(reqwest::redirect::Policy::none())
                 .retry(reqwest::retry::never())
-                .dns_resolver(Arc::new(GuardedResolver(reach)))
+                .dns_resolver(Arc::new(GuardedResolver(self.reach)))
                 .connect_timeout(Duration::from_secs(10))
-                .http1_only()
+                .pool_idle_timeout(Duration::from_secs(20))
+                .pool_max_idle_per_host(if fresh { 0 } else { usize::MAX })
+                .http1_only();
+            client.build().inspect_err(|error| tracing::error!(?error, "HTTPS cannot be set up")).ok()
         };
-        let pooled = client().pool_idle_timeout(Duration::from_secs(20)).build()?;
-        Ok(Self { reach, pooled, fresh: client().pool_max_idle_per_host(0).build()? })
+        if fresh { &self.fresh } else { &self.pooled }.get_or_init(build).as_ref()
     }
 }
 
@@ -39,7 +45,7 @@ impl Transport for Network {
         if !self.reach.allows_url(&request.url) {
             return Err(TransportError::Forbidden);
         }
-        let client = if request.fresh { &self.fresh } else { &self.pooled };
+        let client = self.client(request.fresh).ok_or(TransportError::Unreachable)?;
         let sent = client.request(request.method, request.url).headers(request.headers).body(request.body).send().await;
         let response = sent.map_err(|error| {
             if error.is_connect() || error.is_builder() { TransportError::Unreachable } else { TransportError::Lost }

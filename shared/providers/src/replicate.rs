@@ -7,7 +7,8 @@ use url::Url;
 use crate::wire::{UsualFields, Wire, at, job_id, link, words};
 use crate::{Abilities, Callback, Delivery, Forged, Render, Reply, Request, Status, standard_webhooks};
 
-const FIELDS: UsualFields = UsualFields { prompt: "prompt", seconds: "duration", seconds_text: "", size: "size" };
+const FIELDS: UsualFields =
+    UsualFields { prompt: "prompt", seconds: "duration", seconds_text: "", size: "size", first_frame: "image" };
 
 pub struct Replicate;
 

@@ -11,7 +11,7 @@ const MILLIONTHS_PER_QUOTA: u64 = 2;
 
 /// Some of its models read `duration` and some `seconds`, so both are sent.
 const FIELDS: UsualFields =
-    UsualFields { prompt: "prompt", seconds: "duration", seconds_text: "seconds", size: "size" };
+    UsualFields { prompt: "prompt", seconds: "duration", seconds_text: "seconds", size: "size", first_frame: "image" };
 
 pub struct RussiaApi;
 

@@ -1,7 +1,7 @@
 //! What every provider's adapter supplies.
 
 use http::HeaderMap;
-use reelq_core::{Instant, JobId, JobStatus, Model, Prompt, ProviderKind, Reading, Size, Submission, Unreadable};
+use reelq_core::{Instant, JobId, JobStatus, Model, Prompt, ProviderKind, Reading, Role, Size, Submission, Unreadable};
 use secrecy::SecretString;
 use serde_json::{Map, Value};
 use url::Url;
@@ -27,6 +27,7 @@ pub struct Render<'a> {
     pub prompt: &'a Prompt,
     pub seconds: u32,
     pub size: &'a Size,
+    pub images: &'a [(Role, Url)],
     pub callback: Option<Url>,
 }
 
@@ -134,6 +135,7 @@ pub(crate) struct UsualFields {
     pub seconds: &'static str,
     pub seconds_text: &'static str,
     pub size: &'static str,
+    pub first_frame: &'static str,
 }
 
 impl Render<'_> {
@@ -146,6 +148,13 @@ impl Render<'_> {
         set(&mut body, fields.seconds.as_deref().unwrap_or(usual.seconds), self.seconds.into());
         set(&mut body, fields.seconds_text.as_deref().unwrap_or(usual.seconds_text), self.seconds.to_string().into());
         set(&mut body, fields.size.as_deref().unwrap_or(usual.size), size.as_str().into());
+        for (role, link) in self.images {
+            let path = match role {
+                Role::FirstFrame => fields.first_frame.as_deref().unwrap_or(usual.first_frame),
+                Role::LastFrame => fields.last_frame.as_deref().unwrap_or(""),
+            };
+            set(&mut body, path, link.as_str().into());
+        }
         set(&mut body, usual.prompt, self.prompt.expose().into());
         body
     }
@@ -159,7 +168,10 @@ fn field<'a>(object: &'a mut Value, name: &str) -> &'a mut Value {
 }
 
 fn set(body: &mut Value, dotted_path: &str, value: Value) {
-    if !dotted_path.is_empty() {
+    if let Some(path) = dotted_path.strip_suffix("[]") {
+        let list = path.split('.').fold(body, field);
+        *list = list.as_array().into_iter().flatten().cloned().chain([value]).collect();
+    } else if !dotted_path.is_empty() {
         *dotted_path.split('.').fold(body, field) = value;
     }
 }

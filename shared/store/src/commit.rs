@@ -2,8 +2,10 @@
 
 use reelq_core::{Change, Instant, Stage, Tally, Task, TaskWrite, Tenant, TenantId};
 
+use crate::groups::{batch_write, usage_writes};
 use crate::item::{Item, number, text};
 use crate::keys::{self, Key, key};
+use crate::notices::notice_write;
 use crate::tasks::Due;
 use crate::write::Write;
 use crate::{Store, StoreError};
@@ -26,6 +28,16 @@ fn writes(change: &Change) -> Vec<Write> {
     if let Some(tenant) = &change.tenant {
         tenant_writes(tenant, &mut writes);
     }
+    let tenant = &change.tenant_id;
+    writes.extend(change.tally.users.iter().flat_map(|(user, tally)| usage_writes(tenant, user, tally)));
+    writes.extend(
+        change
+            .tally
+            .batches
+            .iter()
+            .filter_map(|(batch, moves)| batch_write(tenant, batch, moves, change.admission.is_some())),
+    );
+    writes.extend(change.notices.iter().map(notice_write));
     tally_writes(&change.tenant_id, &change.tally, &mut writes);
     for (row, reference) in change.ledger.iter().filter_map(|row| Some((row, row.reference.as_ref()?))) {
         writes.push(Write::create(Item::document(keys::credit(&row.tenant, reference), &row.money.amount)));
@@ -74,6 +86,7 @@ pub(crate) fn listings(task: &Task) -> Vec<Item> {
     [
         task.line_entry().map(|entry| Item::document(keys::line_entry(&entry), &entry)),
         (task.stage == Stage::Backlog).then(|| pointer(keys::backlog(&task.tenant, &task.lane()))),
+        task.batch.as_ref().map(|batch| pointer(keys::batch_tasks(&task.tenant, batch))),
         task.review.map(|_| pointer(keys::REVIEW.to_owned())),
         task.user.as_ref().map(|user| pointer(keys::user_tasks(&task.tenant, user))),
     ]

@@ -57,6 +57,10 @@ impl Item {
 
     /// A counter that was never added to is zero.
     pub fn count(&self, name: &str) -> u64 {
+        self.signed(name).max(0) as u64
+    }
+
+    pub fn signed(&self, name: &str) -> i64 {
         self.0.get(name).and_then(|value| value.as_n().ok()?.parse().ok()).unwrap_or(0)
     }
 
@@ -87,6 +91,11 @@ impl Item {
     /// The id that a pointer's sort key holds.
     pub fn target<T: std::str::FromStr>(&self) -> Result<T, StoreError> {
         self.text("sk").parse().map_err(|_| self.broken("does not name what it points to"))
+    }
+
+    /// The id that follows the kind in its partition key.
+    pub fn subject<T: std::str::FromStr>(&self) -> Result<T, StoreError> {
+        self.text("pk").split_once('#').and_then(|(_, id)| id.parse().ok()).ok_or_else(|| self.broken("names no owner"))
     }
 
     pub fn broken(&self, cause: &str) -> StoreError {

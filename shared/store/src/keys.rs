@@ -3,8 +3,8 @@
 //! No name can contain `#`, which sorts before every character that a name can contain.
 
 use reelq_core::{
-    Instant, LaneKey, LedgerKind, LedgerRow, LineEntry, PolicyVersion, PoolName, Purse, TaskId, TenantId, UserId,
-    digest,
+    BatchName, Instant, LaneKey, LedgerKind, LedgerRow, LineEntry, PolicyVersion, PoolName, Purse, TaskId, TenantId,
+    UserId, digest,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,6 +77,30 @@ pub fn receipt(key_digest: &str) -> Key {
 
 pub fn user_tasks(tenant: &TenantId, user: &UserId) -> String {
     format!("USER#{tenant}#{}", digest(&[user.as_str()]))
+}
+
+pub fn usage(tenant: &TenantId, user: &UserId) -> String {
+    format!("USAGE#{tenant}#{}", digest(&[user.as_str()]))
+}
+
+pub fn batch_tasks(tenant: &TenantId, batch: &BatchName) -> String {
+    format!("BATCH#{tenant}#{batch}")
+}
+
+pub fn batch_counts(tenant: &TenantId, batch: &BatchName) -> String {
+    format!("BATCHCOUNTS#{tenant}#{batch}")
+}
+
+pub fn uploads(owner: &str) -> String {
+    format!("UPLOADS#{owner}")
+}
+
+pub fn notices(tenant: &TenantId) -> String {
+    format!("NOTICES#{tenant}")
+}
+
+pub fn endpoint(tenant: &TenantId) -> Key {
+    key(format!("ENDPOINT#{tenant}"), "ENDPOINT")
 }
 
 pub fn backlog(tenant: &TenantId, lane: &LaneKey) -> String {

@@ -3,20 +3,24 @@
 mod commit;
 mod credentials;
 mod error;
+mod groups;
 mod item;
 mod keys;
+mod notices;
 mod policies;
 mod pools;
 mod table;
 mod tasks;
 mod tenants;
+mod uploads;
 mod waits;
 mod write;
 
 pub use credentials::{Credential, Holder};
 pub use error::StoreError;
+pub use notices::Endpoint;
 pub use policies::{Activation, StoredPolicy};
 pub use pools::{LinePage, LineStart};
 pub use table::{Page, Store};
-pub use tasks::{DUE_SHARDS, Due};
+pub use tasks::{DUE_SHARDS, Due, Scope};
 pub use waits::Grain;

@@ -1,9 +1,10 @@
 //! Reading tasks, their parts and the lists that they are on; and deleting them.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use reelq_core::{Content, Event, Instant, LaneKey, Policy, Receipt, Task, TaskId, TenantId, Timer, UserId};
+use reelq_core::{BatchName, Content, Event, Instant, LaneKey, Policy, Receipt, Task, TaskId, TenantId, Timer, UserId};
 
 use crate::commit::listings;
+use crate::groups::batch_write;
 use crate::item::{Item, number, text};
 use crate::table::{DUE_INDEX, Range};
 use crate::write::Write;
@@ -18,6 +19,18 @@ pub enum Due {
     Task(Timer),
     /// Tenants that have a backlog. This kind has one shard.
     Backlog,
+    /// One shard.
+    Upload,
+    /// One shard.
+    Notice,
+}
+
+/// Which of a tenant's tasks to list.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    All,
+    User(&'a UserId),
+    Batch(&'a BatchName),
 }
 
 impl Due {
@@ -28,6 +41,8 @@ impl Due {
             Self::Task(Timer::Copy) => "copy",
             Self::Task(Timer::Retention) => "retention",
             Self::Backlog => "backlog",
+            Self::Upload => "upload",
+            Self::Notice => "notice",
         };
         format!("{kind}#{shard}")
     }
@@ -71,18 +86,19 @@ impl Store {
         Ok(Page { rows, next })
     }
 
-    /// A tenant's tasks, or one user's, newest first.
+    /// Newest first.
     pub async fn tasks_of(
         &self,
         tenant: &TenantId,
-        user: Option<&UserId>,
+        scope: Scope<'_>,
         after: Option<&str>,
         limit: usize,
     ) -> Result<Page<Task>, StoreError> {
         let newest = |partition: String| Range::of(partition).descending().after(after);
-        match user {
-            Some(user) => self.listed_tasks(newest(keys::user_tasks(tenant, user)), limit).await,
-            None => self.list(newest(keys::tasks(&tenant.tag())), limit).await?.try_map(|item| item.read()),
+        match scope {
+            Scope::Batch(batch) => self.listed_tasks(newest(keys::batch_tasks(tenant, batch)), limit).await,
+            Scope::User(user) => self.listed_tasks(newest(keys::user_tasks(tenant, user)), limit).await,
+            Scope::All => self.list(newest(keys::tasks(&tenant.tag())), limit).await?.try_map(|item| item.read()),
         }
     }
 
@@ -175,8 +191,16 @@ impl Store {
         }
         let jobs = task.jobs(policy).into_iter().map(|job| keys::job(&job));
         let others = listings(task).into_iter().map(|item| item.key()).chain(jobs).chain([keys::receipt(&task.key)]);
-        self.write(others.map(Write::delete).chain([Write::delete(keys::task(&task.id)).at_rev(task.rev)]).collect())
-            .await
+        let uncount =
+            task.batch.as_ref().and_then(|batch| batch_write(&task.tenant, batch, &[(task.state(), -1)].into(), false));
+        self.write(
+            others
+                .map(Write::delete)
+                .chain(uncount)
+                .chain([Write::delete(keys::task(&task.id)).at_rev(task.rev)])
+                .collect(),
+        )
+        .await
     }
 
     async fn listed_tasks(&self, pointers: Range, limit: usize) -> Result<Page<Task>, StoreError> {

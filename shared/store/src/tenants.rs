@@ -31,11 +31,7 @@ impl Store {
 
     /// From the index, which lags.
     pub async fn tenants_with_backlog(&self) -> Result<Vec<TenantId>, StoreError> {
-        let id = |item: &Item| {
-            let id = item.text("pk").split_once('#').and_then(|(_, id)| id.parse().ok());
-            id.ok_or_else(|| item.broken("is not a tenant"))
-        };
-        self.due(Due::Backlog, 0, Instant::default(), usize::MAX).await?.iter().map(id).collect()
+        self.due(Due::Backlog, 0, Instant::default(), usize::MAX).await?.iter().map(Item::subject).collect()
     }
 
     /// The amount of the credit with this reference, if there has been one.

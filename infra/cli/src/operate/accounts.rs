@@ -164,7 +164,15 @@ impl Command {
                 remote.post(&keys(tenant), json!({ "name": operator })).await?,
                 &[("id", "/id"), ("name", "/name"), ("key, shown once", "/key")],
             ),
-            Self::Key(Key::List { tenant }) => (remote.list(&keys(tenant)).await?, KEY),
+            Self::Key(Key::List { tenant }) => {
+                let none = if tenant.is_some() {
+                    "It has no keys."
+                } else {
+                    "There are no named admin keys. For a tenant's, pass --tenant."
+                };
+                output.table(&remote.list(&keys(tenant)).await?, KEY, none);
+                return Ok(());
+            }
             Self::Key(Key::Revoke { id, tenant }) => {
                 remote.send(remote.request(Method::DELETE, &format!("{}/{id}", keys(tenant)))).await?;
                 (json!({ "revoked": id }), &[("revoked", "/revoked")])

@@ -67,6 +67,9 @@ impl Command {
                         }
                     },
                 );
+                if old.version == new.version && old != new {
+                    eprintln!("warning: the file needs a new `version` before it can be applied");
+                }
                 output.table(
                     &json!(old.differences(&new)),
                     &[("key", "/key"), ("old", "/old"), ("new", "/new")],

@@ -41,6 +41,7 @@ impl Command {
             Self::Review => output.show(&remote.list("/admin/v1/review").await?, print_review),
             Self::Resolve { action, tasks, note, job } => {
                 ensure!(job.is_none() || tasks.len() == 1, "one job belongs to one task");
+                ensure!(job.is_some() == (action == "attach"), "--job goes with `attach`, and with no other action");
                 let mut results = Vec::new();
                 for tasks in tasks.chunks(100) {
                     let decision = json!({ "action": action, "note": note, "tasks": tasks, "provider_job_id": job });

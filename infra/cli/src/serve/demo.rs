@@ -26,14 +26,17 @@ pub struct Demo {
     needs_policy: bool,
 }
 
+pub async fn began_as_demo(store: &Store) -> anyhow::Result<bool> {
+    Ok(store.activations(None, 1000).await?.rows.last().is_some_and(|first| first.by == "demo"))
+}
+
 impl Demo {
     /// `None` if the data folder has a policy of its own.
     pub async fn unless_configured(store: &Store, environment: &mut Environment) -> anyhow::Result<Option<Self>> {
         let mut port = 0;
         if let Some(current) = store.current_activation().await? {
             let pools = store.policy(&current.version).await?.map(|stored| stored.policy.pools).unwrap_or_default();
-            let history = store.activations(None, 1000).await?.rows;
-            let began_as_demo = history.last().is_some_and(|first| first.by == "demo");
+            let began_as_demo = began_as_demo(store).await?;
             match pools.values().find(|pool| began_as_demo && pool.secret.as_str() == SECRET) {
                 Some(pool) => port = pool.base_url.port().unwrap_or(0),
                 None => return Ok(None),
@@ -45,7 +48,10 @@ impl Demo {
             Err(_) => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?,
         };
         let (random, address) = (Random::from_system(), listener.local_addr()?);
-        let [key, signing, admin_key] = [(); 3].map(|()| hex::encode(random.bytes::<16>()));
+        let [key, signing, admin_key, jwt_secret] = [(); 4].map(|()| hex::encode(random.bytes::<16>()));
+        if environment.get(&SecretId::JwtSecret).is_none() {
+            environment.set(&SecretId::JwtSecret, &jwt_secret);
+        }
         environment.set(&SecretId::ProviderKey(SECRET.parse()?), &key);
         environment.set(&SecretId::WebhookSecret(SECRET.parse()?), &signing);
         let admin_key = environment.get(&SecretId::AdminKey).is_none().then_some(admin_key);
@@ -94,6 +100,7 @@ A few seconds later, put the reply's id in place of ID, and open the link that t
 
 Put [fail], [reject], [lose] or [slow] in a prompt to see things go wrong.
 
+An example page for your users is at {url}example
 The operator's console is at {url}admin/console{}
 ",
         admin_key.map(|key| format!("#key={key}\nFor commands such as `reelq review`: export REELQ_URL={url} REELQ_ADMIN_KEY={key}")).unwrap_or_default()

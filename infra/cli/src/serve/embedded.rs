@@ -15,17 +15,35 @@ use dynoxide::{Database, DynoxideError};
 use reelq_store::Store;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::json;
 
 pub const TABLE: &str = "reelq";
 
 pub(super) async fn open(path: &Path) -> anyhow::Result<Store> {
     let database = Database::new(&path.to_string_lossy()).with_context(|| format!("cannot open {}", path.display()))?;
     // No reply is ever lost here, so there is nothing to retry or to time out.
-    let config =
-        config(Embedded(database)).retry_config(RetryConfig::disabled()).timeout_config(TimeoutConfig::disabled());
+    let config = config(Embedded(database.clone()))
+        .retry_config(RetryConfig::disabled())
+        .timeout_config(TimeoutConfig::disabled());
     let store = Store::from_client(aws_sdk_dynamodb::Client::from_conf(config.build()), TABLE);
     store.create_table().await?;
+    tokio::spawn(expire_items(database));
     Ok(store)
+}
+
+/// DynamoDB deletes items whose `expires` has passed by itself; dynoxide must be asked to.
+async fn expire_items(database: Database) {
+    let setting =
+        json!({ "TableName": TABLE, "TimeToLiveSpecification": { "AttributeName": "expires", "Enabled": true } });
+    // This is refused if it is on already.
+    call(&database, "UpdateTimeToLive", setting.to_string().as_bytes());
+    loop {
+        let database = database.clone();
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || database.sweep_ttl()).await {
+            tracing::warn!(%error, "expired items could not be deleted");
+        }
+        tokio::time::sleep(std::time::Duration::from_secs(3600)).await;
+    }
 }
 
 /// An SDK configuration whose requests all go to `connector`.
@@ -64,6 +82,7 @@ pub fn call(database: &Database, operation: &str, body: &[u8]) -> (u16, String) 
         "TransactWriteItems" => run(body, |request| {
             database.transact_write_items(TransactWriteItemsRequest { client_request_token: None, ..request })
         }),
+        "UpdateTimeToLive" => run(body, |request| database.update_time_to_live(request)),
         "CreateTable" => run(body, |request| database.create_table(request)),
         other => Err(DynoxideError::ValidationException(format!("{other} is not served"))),
     };

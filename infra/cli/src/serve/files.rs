@@ -1,4 +1,4 @@
-//! The folder of videos, and signed links into it.
+//! The folder of videos and uploads, and signed links into it.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,12 +11,12 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use hmac::{Hmac, KeyInit, Mac};
-use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
+use object_store::{ObjectStore, PutMode};
 use reelq_api::Problem;
-use reelq_core::Duration;
-use reelq_engine::{Clock, Error, Links, Random, SystemClock};
+use reelq_core::{Duration, Upload};
+use reelq_engine::{Clock, Error, Files, Random, SystemClock};
 use serde::Deserialize;
 use sha2::Sha256;
 use tower::ServiceExt;
@@ -25,8 +25,9 @@ use url::Url;
 
 use super::folder::Folder;
 
-pub struct Files {
+pub struct LocalFiles {
     root: PathBuf,
+    objects: Arc<dyn ObjectStore>,
     public_url: Url,
     key: Hmac<Sha256>,
 }
@@ -35,59 +36,91 @@ pub struct Files {
 struct Grant {
     expires: i64,
     signature: String,
+    /// For an upload: its size.
+    size: Option<usize>,
 }
 
-impl Files {
+impl LocalFiles {
     pub fn new(folder: &Folder, public_url: Url, random: &Random) -> anyhow::Result<Self> {
         // The key is kept so that links outlive a restart. Deleting it withdraws them all.
         let stored = std::fs::read(folder.link_key()).ok().filter(|key| key.len() == 32);
         let key = stored.unwrap_or_else(|| random.bytes::<32>().into());
         std::fs::write(folder.link_key(), &key).context("cannot save the link key")?;
         remove_partial_copies(&folder.files()).context("cannot tidy the folder of videos")?;
-        Ok(Self { root: folder.files(), public_url, key: Hmac::new_from_slice(&key)? })
-    }
-
-    /// A video is on the disk before its task is `ready`.
-    pub fn objects(&self) -> anyhow::Result<Arc<dyn ObjectStore>> {
-        Ok(Arc::new(LocalFileSystem::new_with_prefix(&self.root)?.with_fsync(true)))
+        // A video is on the disk before its task is `ready`.
+        let objects = Arc::new(LocalFileSystem::new_with_prefix(folder.files())?.with_fsync(true));
+        Ok(Self { root: folder.files(), objects, public_url, key: Hmac::new_from_slice(&key)? })
     }
 
     pub fn router(self: Arc<Self>) -> Router {
-        Router::new().route("/files/{*path}", get(download)).with_state(self)
+        Router::new().route("/files/{*path}", get(download).put(upload)).with_state(self)
     }
 
-    fn mac(&self, path: &str, expires: i64) -> Hmac<Sha256> {
-        self.key.clone().chain_update(format!("GET {expires} {path}"))
+    fn mac(&self, path: &str, expires: i64, size: Option<usize>) -> Hmac<Sha256> {
+        let action = size.map_or("GET".to_owned(), |size| format!("PUT {size}"));
+        self.key.clone().chain_update(format!("{action} {expires} {path}"))
     }
 
-    /// The file that a request's link grants, if it is ours and has not expired.
-    fn granted(&self, request: &Request) -> Option<PathBuf> {
+    fn sign(&self, path: &Path, life: Duration, size: Option<usize>) -> Url {
+        let expires = (SystemClock.now() + life).millis();
+        let signature = hex::encode(self.mac(path.as_ref(), expires, size).finalize().into_bytes());
+        let (mut url, size) = (self.public_url.clone(), size.map(|size| format!("&size={size}")).unwrap_or_default());
+        url.set_path(&format!("{}/files/{path}", self.public_url.path().trim_end_matches('/')));
+        url.set_query(Some(&format!("expires={expires}{size}&signature={signature}")));
+        url
+    }
+
+    /// The path that a request's link grants, and for an upload its size, if the link is ours and has not expired.
+    fn granted(&self, request: &Request) -> Option<(String, Option<usize>)> {
         let (path, Query::<Grant>(grant)) =
             (request.uri().path().strip_prefix("/files/")?, Query::try_from_uri(request.uri()).ok()?);
-        self.mac(path, grant.expires).verify_slice(&hex::decode(grant.signature).ok()?).ok()?;
-        (SystemClock.now().millis() < grant.expires).then(|| self.root.join(path))
+        self.mac(path, grant.expires, grant.size).verify_slice(&hex::decode(grant.signature).ok()?).ok()?;
+        (SystemClock.now().millis() < grant.expires).then(|| (path.to_owned(), grant.size))
     }
 }
 
 #[async_trait]
-impl Links for Files {
+impl Files for LocalFiles {
+    fn objects(&self) -> Arc<dyn ObjectStore> {
+        self.objects.clone()
+    }
+
+    fn keeps_types(&self) -> bool {
+        false
+    }
+
     async fn link(&self, path: &Path, life: Duration) -> Result<Url, Error> {
-        let expires = (SystemClock.now() + life).millis();
-        let signature = hex::encode(self.mac(path.as_ref(), expires).finalize().into_bytes());
-        let mut url = self.public_url.clone();
-        url.set_path(&format!("{}/files/{path}", self.public_url.path().trim_end_matches('/')));
-        url.set_query(Some(&format!("expires={expires}&signature={signature}")));
-        Ok(url)
+        Ok(self.sign(path, life, None))
+    }
+
+    async fn upload_link(&self, path: &Path, upload: &Upload, life: Duration) -> Result<Url, Error> {
+        Ok(self.sign(path, life, Some(upload.size as usize)))
     }
 }
 
-async fn download(State(files): State<Arc<Files>>, request: Request) -> Response {
-    match files.granted(&request) {
-        Some(file) => ServeFile::new(file).oneshot(request).await.into_response(),
-        None => {
-            Problem::new(StatusCode::FORBIDDEN, "forbidden", "This link is wrong or has expired; ask for a new one.")
-                .into_response()
+fn wrong_link() -> Problem {
+    Problem::new(StatusCode::FORBIDDEN, "forbidden", "This link is wrong or has expired; ask for a new one.")
+}
+
+async fn download(State(files): State<Arc<LocalFiles>>, request: Request) -> Result<Response, Problem> {
+    let Some((path, None)) = files.granted(&request) else { return Err(wrong_link()) };
+    Ok(ServeFile::new(files.root.join(path)).oneshot(request).await.into_response())
+}
+
+async fn upload(State(files): State<Arc<LocalFiles>>, request: Request) -> Result<(), Problem> {
+    let Some((path, Some(size))) = files.granted(&request) else { return Err(wrong_link()) };
+    let body = axum::body::to_bytes(request.into_body(), size).await.ok().filter(|body| body.len() == size);
+    let body = body.ok_or(Problem::new(
+        StatusCode::FORBIDDEN,
+        "forbidden",
+        format!("This link is for a file of {size} bytes."),
+    ))?;
+    match files.objects.put_opts(&path.into(), body.into(), PutMode::Create.into()).await {
+        Ok(_) => Ok(()),
+        Err(object_store::Error::AlreadyExists { .. }) => {
+            Err(Problem::new(StatusCode::PRECONDITION_FAILED, "conflict", "This upload has its file already."))
         }
+        Err(error) => Err(Error::Unavailable(format!("an upload could not be stored: {error}")).into()),
     }
 }
 

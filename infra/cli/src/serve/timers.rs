@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
-use reelq_core::{Duration, Instant, Queue, Ring, Target, TaskId};
-use reelq_engine::{Archiver, Clock, Dispatcher, Doorbell, Error, SystemClock};
+use reelq_core::{Duration, Instant, Queue, Ring, Target};
+use reelq_engine::{Clock, Dispatcher, Doorbell, Error, SystemClock};
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio_util::sync::CancellationToken;
@@ -16,6 +16,7 @@ const INVOCATION: Duration = Duration::minutes(15);
 /// Each copy buffers up to two parts, so this bounds memory.
 const COPIES_AT_ONCE: usize = 16;
 const POLLS_AT_ONCE: usize = 512;
+const WEBHOOKS_AT_ONCE: usize = 256;
 
 struct Timers(UnboundedSender<Ring>);
 
@@ -31,38 +32,37 @@ impl Doorbell for Timers {
     }
 }
 
-pub struct Workers {
-    pub dispatcher: Dispatcher,
-    pub archiver: Archiver,
-}
-
-struct Running {
-    workers: Workers,
+struct Workers {
+    dispatcher: Dispatcher,
     copies: Semaphore,
     polls: Semaphore,
-    /// Tasks being worked on, for which the sweep's rings are dropped.
-    busy: Mutex<BTreeSet<TaskId>>,
+    webhooks: Semaphore,
+    /// What is being worked on, for which the sweep's rings are dropped.
+    busy: Mutex<BTreeSet<String>>,
+}
+
+/// Answers rings and sweeps until `stop`. It then waits for dispatch passes, since a submit that is cut off
+/// becomes work for a person. Other work is simply dropped, and resumes after a restart.
+pub async fn run(
+    dispatcher: Dispatcher,
+    mut rings: UnboundedReceiver<Ring>,
+    sweep_every: Duration,
+    stop: CancellationToken,
+) {
+    let [copies, polls, webhooks] = [COPIES_AT_ONCE, POLLS_AT_ONCE, WEBHOOKS_AT_ONCE].map(Semaphore::new);
+    let (workers, tracker) =
+        (Arc::new(Workers { dispatcher, copies, polls, webhooks, busy: Mutex::default() }), TaskTracker::new());
+    tracker.spawn(stop.clone().run_until_cancelled_owned(workers.clone().sweep(sweep_every)));
+    while let Some(Some(ring)) = stop.run_until_cancelled(rings.recv()).await {
+        tracker.spawn(workers.clone().deliver(ring, stop.clone()));
+    }
+    tracker.close();
+    tracker.wait().await;
 }
 
 impl Workers {
-    /// Answers rings and sweeps until `stop`. It then waits for dispatch passes, since a submit that is cut off
-    /// becomes work for a person. Polls and copies are simply dropped, and resume after a restart.
-    pub async fn run(self, mut rings: UnboundedReceiver<Ring>, sweep_every: Duration, stop: CancellationToken) {
-        let (copies, polls) = (Semaphore::new(COPIES_AT_ONCE), Semaphore::new(POLLS_AT_ONCE));
-        let (running, tracker) =
-            (Arc::new(Running { workers: self, copies, polls, busy: Mutex::default() }), TaskTracker::new());
-        tracker.spawn(stop.clone().run_until_cancelled_owned(running.clone().sweep(sweep_every)));
-        while let Some(Some(ring)) = stop.run_until_cancelled(rings.recv()).await {
-            tracker.spawn(running.clone().deliver(ring, stop.clone()));
-        }
-        tracker.close();
-        tracker.wait().await;
-    }
-}
-
-impl Running {
     async fn sweep(self: Arc<Self>, every: Duration) {
-        let (engine, mut ticks) = (&self.workers.dispatcher.engine, tokio::time::interval(every.std()));
+        let (engine, mut ticks) = (&self.dispatcher.engine, tokio::time::interval(every.std()));
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             ticks.tick().await;
@@ -73,50 +73,54 @@ impl Running {
     }
 
     async fn deliver(self: Arc<Self>, ring: Ring, stop: CancellationToken) {
-        if let Some(at) = ring.at {
+        if let Some(at) = ring.at.filter(|at| SystemClock.now() < *at) {
             stop.run_until_cancelled(tokio::time::sleep(at.since(SystemClock.now()).std())).await;
         }
         if stop.is_cancelled() {
             return;
         }
         // The work is boxed, so that a ring that waits takes little memory.
-        match &ring.target {
-            Target::Pool(pool) => {
-                if let Err(error) =
-                    Box::pin(self.workers.dispatcher.handle(&ring, SystemClock.now() + INVOCATION)).await
-                {
-                    tracing::error!(%pool, %error, "a dispatch pass failed");
-                }
+        let result = match ring.target {
+            Target::Pool(_) => Box::pin(self.dispatcher.handle(&ring, SystemClock.now() + INVOCATION)).await,
+            Target::Task { .. } | Target::Upload { .. } | Target::Notice { .. } => {
+                stop.run_until_cancelled(self.work_unless_busy(&ring)).await.unwrap_or(Ok(()))
             }
-            Target::Task { id, rev, queue } => {
-                let is_first = self.busy().insert(id.clone());
-                if (is_first || rev.is_some())
-                    && let Some(Err(error)) = stop.run_until_cancelled(self.work_on_task(&ring, *queue)).await
-                {
-                    tracing::error!(task = %id, %error, "work on a task failed");
-                }
-                if is_first {
-                    self.busy().remove(id);
-                }
-            }
+        };
+        if let Err(error) = result {
+            tracing::error!(about = %ring.target, %error, "a ring failed");
         }
     }
 
-    async fn work_on_task(&self, ring: &Ring, queue: Queue) -> Result<(), Error> {
-        let deadline = || SystemClock.now() + INVOCATION;
-        match queue {
+    async fn work_unless_busy(&self, ring: &Ring) -> Result<(), Error> {
+        let subject = ring.target.to_string();
+        if !self.busy().insert(subject.clone()) {
+            // Only the sweep rings for these with no time.
+            return if ring.at.is_none() { Ok(()) } else { self.work(ring).await };
+        }
+        let result = self.work(ring).await;
+        self.busy().remove(&subject);
+        result
+    }
+
+    async fn work(&self, ring: &Ring) -> Result<(), Error> {
+        let (engine, deadline) = (&self.dispatcher.engine, || SystemClock.now() + INVOCATION);
+        match ring.queue() {
             Queue::Dispatch => {
                 let _permit = self.polls.acquire().await;
-                Box::pin(self.workers.dispatcher.handle(ring, deadline())).await
+                Box::pin(self.dispatcher.handle(ring, deadline())).await
             }
             Queue::Archive => {
                 let _permit = self.copies.acquire().await;
-                Box::pin(self.workers.archiver.handle(ring, deadline())).await
+                Box::pin(engine.archive(ring, deadline())).await
+            }
+            Queue::Notify => {
+                let _permit = self.webhooks.acquire().await;
+                Box::pin(engine.notify(ring)).await
             }
         }
     }
 
-    fn busy(&self) -> MutexGuard<'_, BTreeSet<TaskId>> {
+    fn busy(&self) -> MutexGuard<'_, BTreeSet<String>> {
         self.busy.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -78,6 +78,7 @@ impl Load {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let mut load = match BUILT_IN.iter().find(|(name, _)| path == Path::new(name)) {
             Some((_, text)) => Self::described(text)?,
+            None if !path.exists() => bail!("it is no file, nor one of the built-in loads flood, overload and crowd"),
             None if path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("csv")) => {
                 Self::recorded(&crate::read_text(path)?)?
             }
@@ -128,7 +129,9 @@ impl Load {
     /// A task that never rendered is given the median time of those that did.
     fn recorded(text: &str) -> anyhow::Result<Self> {
         let mut tasks = BTreeMap::new();
-        for (row, record) in crate::sheet::rows::<Recorded>(text, "created_at")? {
+        for (row, record) in crate::sheet::rows::<Recorded>(text, "created_at")
+            .context("expected the CSV of `reelq export --by attempt`")?
+        {
             let at = record
                 .created_at
                 .parse::<Instant>()

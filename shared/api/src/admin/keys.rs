@@ -49,7 +49,15 @@ async fn issue(engine: &Engine, holder: Holder) -> Result<(StatusCode, Json<KeyV
 
 async fn withdraw(engine: &Engine, tenant: Option<&TenantId>, id: &str) -> Result<StatusCode, Problem> {
     let revoked = id.len() <= 64 && engine.store().revoke_credential(tenant, id).await?;
-    if revoked { Ok(StatusCode::NO_CONTENT) } else { Err(Problem::not_found("key")) }
+    if revoked {
+        Ok(StatusCode::NO_CONTENT)
+    } else {
+        Err(Problem::not_found(if tenant.is_some() {
+            "key of this tenant"
+        } else {
+            "admin key; for a tenant's key, name its tenant"
+        }))
+    }
 }
 
 async fn create(

@@ -65,7 +65,7 @@ struct Decisions {
 struct Resolved {
     id: TaskId,
     task: Option<OperatorTaskView>,
-    error: Option<serde_json::Value>,
+    error: Option<crate::problem::ProblemBody>,
 }
 
 async fn list(

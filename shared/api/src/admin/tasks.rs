@@ -153,7 +153,11 @@ async fn list(
     paging: Paging,
 ) -> Result<Json<List<OperatorTaskView>>, Problem> {
     engine.tenant(&tenant).await?;
-    OperatorTaskView::list(&engine, engine.store().tasks_of(&tenant, None, paging.after(), paging.limit).await?).await
+    OperatorTaskView::list(
+        &engine,
+        engine.store().tasks_of(&tenant, reelq_store::Scope::All, paging.after(), paging.limit).await?,
+    )
+    .await
 }
 
 async fn show(State(engine): State<Engine>, _: Operator, Ids(id): Ids<TaskId>) -> Result<Json<Detail>, Problem> {
@@ -161,7 +165,7 @@ async fn show(State(engine): State<Engine>, _: Operator, Ids(id): Ids<TaskId>) -
     let (obstacles, score) = engine.why_waiting(&task).await?;
     Ok(Json(Detail {
         task: OperatorTaskView::load(&engine, &task).await?,
-        prompt: engine.store().content(&id).await?.prompt,
+        prompt: engine.store().content(&id).await?.prompt.filter(|_| !task.erased),
         waits_because: obstacles.into_iter().map(|code| Why { code, message: code.words() }).collect(),
         score: score.map(ScoreView::from),
         timeline: journal.into_iter().map(step).collect(),

@@ -8,20 +8,22 @@ use axum::{Json, Router};
 use reelq_core::{Account, Balance, Feature, Input, Instant, ModelName, Money, Offer, PeriodKind, offers};
 use reelq_engine::Engine;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::Problem;
-use crate::auth::Client;
+use crate::auth::{Backend, Client};
 use crate::extract::Paging;
 use crate::views::List;
 
 pub fn router() -> Router<Engine> {
     Router::new()
-        .route("/v1/budget", get(budget))
-        .route("/v1/models", get(models))
+        .route("/v1/budget", get(show_budget))
+        .route("/v1/models", get(list_models))
         .route("/healthz", get(|| async { "ok\n" }))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Budget)]
 pub struct BudgetView {
     currency: String,
     #[serde(flatten)]
@@ -43,32 +45,36 @@ impl BudgetView {
     }
 }
 
-async fn budget(State(engine): State<Engine>, Client(caller): Client) -> Result<Json<BudgetView>, Problem> {
-    if caller.user.is_some() {
-        return Err(Problem::forbidden("The budget is shown to the tenant's API key only."));
-    }
-    let (account, policy) = futures::try_join!(engine.account(&caller.tenant), engine.current_policy())?;
+/// Show the tenant's budget
+#[utoipa::path(get, path = "/v1/budget", responses((status = 200, description = "The current period", body = BudgetView)))]
+pub async fn show_budget(State(engine): State<Engine>, Backend(tenant): Backend) -> Result<Json<BudgetView>, Problem> {
+    let (account, policy) = futures::try_join!(engine.account(&tenant), engine.current_policy())?;
     Ok(Json(BudgetView::new(&account, &policy.currency, engine.now())))
 }
 
-#[derive(Serialize)]
-struct ModelView {
+#[derive(Serialize, ToSchema)]
+#[schema(as = Model)]
+pub struct ModelView {
     id: ModelName,
     inputs: Vec<Input>,
     seconds: Vec<u32>,
+    default_seconds: u32,
     sizes: Vec<SizeView>,
     currency: String,
     /// The lengths that each of the caller's features allows.
     features: BTreeMap<Feature, Vec<u32>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Size)]
 struct SizeView {
     size: String,
     price_per_second: Money,
 }
 
-async fn models(
+/// List what this caller may order
+#[utoipa::path(get, path = "/v1/models", params(Paging), responses((status = 200, description = "A page", body = List<ModelView>)))]
+pub async fn list_models(
     State(engine): State<Engine>,
     Client(caller): Client,
     paging: Paging,
@@ -91,6 +97,7 @@ async fn models(
             .iter()
             .map(|size| SizeView { size: size.size.clone(), price_per_second: size.price_per_second })
             .collect(),
+        default_seconds: model.seconds[0],
         currency: policy.currency.clone(),
         features: features.into_iter().map(|(feature, lengths)| (feature.clone(), lengths)).collect(),
     };

@@ -5,7 +5,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::post;
 use axum::{Json, Router};
-use reelq_core::Order;
+use reelq_core::{Caller, Order, Task};
 use reelq_engine::{Admitted, Engine};
 
 use crate::Problem;
@@ -15,35 +15,42 @@ use crate::messages::Language;
 use crate::views::TaskView;
 
 pub fn router() -> Router<Engine> {
-    Router::new().route("/v1/tasks", post(create))
+    Router::new().route("/v1/tasks", post(create_task))
 }
 
-async fn create(
+/// Order a video
+#[utoipa::path(post, path = "/v1/tasks", request_body = Order, params(("Idempotency-Key" = String, Header, min_length = 1, max_length = 255)), responses((status = 202, description = "The new task", body = TaskView), (status = 200, description = "The task that an identical request made", body = TaskView)))]
+pub async fn create_task(
     State(engine): State<Engine>,
     Client(caller): Client,
     language: Language,
     headers: HeaderMap,
     Body(order): Body<Order>,
 ) -> Result<impl IntoResponse, Problem> {
-    let (status, task) = match engine.admit(&caller, &order, idempotency_key(&headers)?).await? {
-        Admitted::New(task) => (StatusCode::ACCEPTED, task),
-        Admitted::Repeat(task) => (StatusCode::OK, task),
-    };
+    let (status, task) = admit(&engine, &caller, &order, idempotency_key(&headers)?).await?;
     let view = TaskView::load(&engine, &task, language).await?;
     Ok((status, [(header::LOCATION, format!("/v1/tasks/{}", task.id))], Json(view)))
 }
 
+pub async fn admit(engine: &Engine, caller: &Caller, order: &Order, key: &str) -> Result<(StatusCode, Task), Problem> {
+    Ok(match engine.admit(caller, order, key).await? {
+        Admitted::New(task) => (StatusCode::ACCEPTED, task),
+        Admitted::Repeat(task) => (StatusCode::OK, task),
+    })
+}
+
 fn idempotency_key(headers: &HeaderMap) -> Result<&str, Problem> {
     let mut values = headers.get_all("idempotency-key").iter();
-    let text = values.next().map_or(Ok(""), |value| value.to_str());
-    let text = text.map_err(|_| Problem::malformed("Idempotency-Key must be printable ASCII."))?.trim();
-    let key = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text);
-    if key.is_empty() {
-        let detail = "Send an Idempotency-Key header: any unique text, the same again when you repeat the request.";
-        return Err(Problem::new(StatusCode::BAD_REQUEST, "idempotency_key_missing", detail));
+    let text = values.next().map_or(Some(""), |value| value.to_str().ok()).filter(|_| values.next().is_none());
+    let text = text.ok_or(Problem::malformed("Send one Idempotency-Key, in printable ASCII."))?.trim();
+    checked_key(text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text))
+}
+
+pub fn checked_key(key: &str) -> Result<&str, Problem> {
+    let missing = "Send an Idempotency-Key: any unique text, the same again when you repeat the request.";
+    match key.chars().count() {
+        0 => Err(Problem::new(StatusCode::BAD_REQUEST, "idempotency_key_missing", missing)),
+        1..=255 => Ok(key),
+        _ => Err(Problem::malformed("An Idempotency-Key has at most 255 characters.")),
     }
-    if key.len() > 255 || values.next().is_some() {
-        return Err(Problem::malformed("Send one Idempotency-Key, of at most 255 characters."));
-    }
-    Ok(key)
 }

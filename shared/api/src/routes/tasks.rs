@@ -4,34 +4,68 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use reelq_core::{BatchName, Task, UserId};
 use reelq_engine::Engine;
+use reelq_store::{Page, Scope};
 
 use crate::Problem;
 use crate::auth::{Client, OwnTask};
-use crate::extract::Paging;
+use crate::extract::{Paging, Params};
 use crate::messages::Language;
 use crate::views::{EventView, List, TaskView};
 
 pub fn router() -> Router<Engine> {
     Router::new()
-        .route("/v1/tasks", get(list))
-        .route("/v1/tasks/{id}", get(show))
-        .route("/v1/tasks/{id}/events", get(events))
-        .route("/v1/tasks/{id}/cancel", post(cancel))
+        .route("/v1/tasks", get(list_tasks))
+        .route("/v1/tasks/{id}", get(show_task))
+        .route("/v1/tasks/{id}/events", get(list_events))
+        .route("/v1/tasks/{id}/cancel", post(cancel_task))
 }
 
-async fn list(
+/// How many more times a page may read, to find tasks that pass its filter.
+const FILTERED_READS: usize = 10;
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Filter {
+    state: Option<reelq_core::State>,
+    batch: Option<BatchName>,
+    user: Option<UserId>,
+}
+
+/// List tasks, newest first; a filtered page can be short and still have a `next`
+#[utoipa::path(get, path = "/v1/tasks", params(Paging, Filter), responses((status = 200, description = "A page", body = List<TaskView>)))]
+pub async fn list_tasks(
     State(engine): State<Engine>,
     Client(caller): Client,
     language: Language,
     paging: Paging,
+    Params(filter): Params<Filter>,
 ) -> Result<Json<List<TaskView>>, Problem> {
-    let mut page = engine.store().tasks_of(&caller.tenant, caller.user.as_ref(), paging.after(), paging.limit).await?;
-    page.rows.retain(|task| caller.owns(task));
+    let user = caller.acting_for(filter.user.as_ref())?;
+    let scope = user.as_ref().map(Scope::User).or(filter.batch.as_ref().map(Scope::Batch)).unwrap_or(Scope::All);
+    let is_wanted = |task: &Task| {
+        caller.owns(task)
+            && filter.state.is_none_or(|state| state == task.state())
+            && (filter.batch.is_none() || filter.batch == task.batch)
+    };
+    let mut page = Page { rows: Vec::new(), next: paging.after().map(str::to_owned) };
+    for size in [paging.limit].into_iter().chain([100; FILTERED_READS]) {
+        let read = engine.store().tasks_of(&caller.tenant, scope, page.next.as_deref(), size).await?;
+        page.rows.extend(read.rows.into_iter().filter(is_wanted));
+        page.next =
+            if page.rows.len() > paging.limit { Some(page.rows[paging.limit - 1].id.to_string()) } else { read.next };
+        if page.next.is_none() || page.rows.len() >= paging.limit {
+            break;
+        }
+    }
+    page.rows.truncate(paging.limit);
     TaskView::list(&engine, page, language).await.map(Json)
 }
 
-async fn show(
+/// Show a task
+#[utoipa::path(get, path = "/v1/tasks/{id}", params(("id" = reelq_core::TaskId, Path)), responses((status = 200, description = "The task", body = TaskView)))]
+pub async fn show_task(
     State(engine): State<Engine>,
     OwnTask(task): OwnTask,
     language: Language,
@@ -39,7 +73,9 @@ async fn show(
     TaskView::load(&engine, &task, language).await.map(Json)
 }
 
-async fn events(
+/// List a task's journal, oldest first
+#[utoipa::path(get, path = "/v1/tasks/{id}/events", params(("id" = reelq_core::TaskId, Path), Paging), responses((status = 200, description = "A page", body = List<EventView>)))]
+pub async fn list_events(
     State(engine): State<Engine>,
     OwnTask(task): OwnTask,
     paging: Paging,
@@ -49,7 +85,9 @@ async fn events(
     Ok(Json(List::of(page, |event| EventView::from(&event))))
 }
 
-async fn cancel(
+/// Cancel a task
+#[utoipa::path(post, path = "/v1/tasks/{id}/cancel", params(("id" = reelq_core::TaskId, Path)), responses((status = 200, description = "It is cancelled", body = TaskView), (status = 202, description = "It is with the provider", body = TaskView)))]
+pub async fn cancel_task(
     State(engine): State<Engine>,
     OwnTask(task): OwnTask,
     language: Language,

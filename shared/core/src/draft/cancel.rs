@@ -15,8 +15,7 @@ impl Draft {
             Stage::Done { .. } if self.task.state() == State::Cancelled => return Ok(()),
             Stage::Done { .. } => return Err(Refusal::AlreadyFinished),
             Stage::Backlog | Stage::InLine { .. } => {
-                self.task.cancel = Some(Cancel::Done);
-                self.end(Ending::Cancelled, Reason::CancelRequested);
+                self.cancel_if_waiting();
                 return Ok(());
             }
             Stage::Sending { .. } | Stage::Lost { .. } | Stage::Rendering { .. } => with_provider,
@@ -31,6 +30,13 @@ impl Draft {
         }
         self.log(Reason::CancelRequested);
         Ok(())
+    }
+
+    pub fn cancel_if_waiting(&mut self) {
+        if self.task.waits_for_slot() {
+            self.task.cancel = Some(Cancel::Done);
+            self.end(Ending::Cancelled, Reason::CancelRequested);
+        }
     }
 
     /// Cancels a suspended tenant's task, if it still waits.

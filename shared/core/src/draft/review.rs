@@ -36,13 +36,17 @@ impl Draft {
                     (attempt.outcome, attempt.job) = (AttemptOutcome::Accepted, Some(job.clone()));
                 }
                 self.track(self.now, self.now);
+                if let Stage::Rendering { unreadable_since, .. } = &mut self.task.stage {
+                    // A mistyped id then comes back for review at its first poll.
+                    *unreadable_since = Some(crate::Instant::default());
+                }
                 self.log(Reason::OperatorAttached)
             }
             Resolution::Release => self.end(Ending::Failed(Failure::ReleasedByOperator), Reason::OperatorReleased),
             Resolution::Charge => self.end(Ending::Charged { refunded: false }, Reason::OperatorCharged),
             Resolution::Resubmit => {
-                if self.task.cancel.is_some() {
-                    return Err(Refusal::Conflict("The client has asked to cancel this task.".to_owned()));
+                if self.task.cancel.is_some() || self.task.erased {
+                    return Err(Refusal::Conflict("The client has asked to cancel or delete this task.".to_owned()));
                 }
                 if !self.task.waiting {
                     account.require_room_to_wait(plan.max_waiting)?;

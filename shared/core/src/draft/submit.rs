@@ -53,7 +53,7 @@ impl Draft {
         let (attempt, Some(since)) = (attempt.clone(), awaited) else { return };
         let event = match submission {
             Submission::Accepted(_) | Submission::Unknown(_) => return self.lose_track(),
-            Submission::Declined(_) | Submission::Rejected(_) if self.task.cancel.is_some() => {
+            Submission::Declined(_) | Submission::Rejected(_) if self.task.cancel.is_some() || self.task.erased => {
                 self.end(Ending::Cancelled, Reason::CancelRequested)
             }
             Submission::Rejected(cause) => {

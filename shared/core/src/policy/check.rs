@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use toml::de::{DeTable, DeValue};
 
 use super::{Class, Model, Plan, Policy, Pool};
-use crate::{Duration, ModelName};
+use crate::{Duration, ModelName, Role};
 
 /// Everything that is wrong with a policy file, one mistake a line.
 #[derive(Debug, PartialEq)]
@@ -114,6 +114,9 @@ impl Checker<'_> {
         for (feature, class) in &plan.features {
             self.names(class, &self.policy.classes, "class", &["plans", name, "features", feature.as_str()]);
         }
+        for model in plan.models.iter().flatten() {
+            self.names(model, &self.policy.models, "model", &at("models"));
+        }
         for feature in &plan.fallback_features {
             self.names(feature, &plan.features, "feature", &at("fallback_features"));
         }
@@ -155,6 +158,10 @@ impl Checker<'_> {
         let Some(fallback) = self.policy.models.get(other) else { return };
         for (kind, covered) in [
             ("input", model.inputs.iter().all(|input| fallback.inputs.contains(input))),
+            (
+                "image",
+                [Role::FirstFrame, Role::LastFrame].iter().all(|role| !model.takes(*role) || fallback.takes(*role)),
+            ),
             ("length", model.seconds.iter().all(|seconds| fallback.seconds.contains(seconds))),
             ("size", model.sizes.iter().all(|size| fallback.size(&size.size).is_some())),
         ] {

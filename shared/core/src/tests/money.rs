@@ -59,3 +59,27 @@ fn credit_covers_only_what_the_period_cannot() {
     assert_eq!([bench.tasks[0].hold.from_credit, bench.tasks[1].hold.from_credit], [Money::ZERO, money("0.3")]);
     assert!(bench.admit(json!({})).is_err());
 }
+
+#[test]
+fn a_credit_and_an_operators_charge_are_in_the_ledger_with_their_time_and_name() {
+    let mut bench = Bench::new("0");
+    bench.commit(Change::of_credit(bench.account.tenant.clone(), money("1"), "inv-1", "ann", START));
+    bench.admit(json!({})).unwrap();
+    bench.claim(0, false);
+    bench.answer(0, Submission::Unknown(Doubt::Timeout));
+    bench.pass(5);
+    let bob = Actor::Operator { name: "bob".to_owned(), note: String::new() };
+    let mut draft = Draft::new(bench.tasks[0].clone(), bench.policy.clone(), bob, bench.now);
+    draft.resolve(&Resolution::Charge, &bench.account, &bench.policy.plans["pro"]).unwrap();
+    bench.commit(Change::of_lane(&bench.tasks[0].lane(), vec![draft], Seating::new(bench.account.tenant.clone(), 2)));
+    let rows: Vec<_> = bench.ledger.iter().map(|row| (row.kind, row.at, row.operator.as_deref())).collect();
+    assert_eq!(
+        rows,
+        [
+            (LedgerKind::Credit, START, Some("ann")),
+            (LedgerKind::Hold, START, None),
+            (LedgerKind::Charge, bench.now, Some("bob"))
+        ]
+    );
+    assert_eq!(bench.account.credit().available, money("0.5"));
+}

@@ -298,3 +298,23 @@ fn a_claim_on_a_tenant_read_before_the_lane_existed_is_conditional_on_that_read(
     bench.claim(0, true);
     assert_eq!(bench.change().tenant.as_ref().map(|tenant| tenant.rev), Some(1));
 }
+
+#[test]
+fn a_mistyped_attach_comes_back_for_review_at_its_first_poll() {
+    let mut bench = Bench::sending(json!({}), false);
+    bench.answer(0, Submission::Unknown(Doubt::Timeout));
+    bench.resolve(0, Resolution::Attach(job())).unwrap();
+    bench.observe(0, JobStatus::Unreadable(Unreadable::NotFound));
+    assert_eq!(bench.tasks[0].review, Some(ReviewReason::JobUnreadable));
+}
+
+#[test]
+fn only_a_freed_slot_rings_every_pool_that_the_tenant_waits_in_and_a_swap_spares_the_tenant() {
+    let mut bench = Bench::rendering();
+    (0..4).for_each(|_| bench.admit(json!({ "allow_fallback": true })).unwrap());
+    let rings_spare = |bench: &Bench| bench.change().rings.contains(&Ring::pool("spare".parse().unwrap()));
+    bench.claim(1, true);
+    assert_eq!((rings_spare(&bench), &bench.change().tenant, bench.tasks[3].state()), (false, &None, State::Queued));
+    bench.observe(0, JobStatus::Succeeded);
+    assert!(rings_spare(&bench));
+}

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use reelq_core::{
-    Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, Policy, Prompt, Ring, Stage, Submission, Task,
+    Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, Policy, Prompt, Ring, Role, Stage, Submission,
+    Task,
 };
 use reelq_store::StoreError;
 use secrecy::SecretString;
@@ -22,6 +23,7 @@ pub(super) struct Claimed {
     pub token: AttemptToken,
     pub policy: Arc<Policy>,
     pub prompt: Prompt,
+    pub images: Vec<(Role, url::Url)>,
     pub key: SecretString,
     pub pool_was_healthy: bool,
 }
@@ -63,11 +65,24 @@ impl Dispatcher {
             let (task, content) =
                 futures::join!(engine.task(&pick.entry.task), engine.store().content(&pick.entry.task));
             let missing = || StoreError::Broken(format!("task {} is in line but has no prompt", pick.entry.task));
-            let prompt = content?.prompt.ok_or_else(missing)?;
+            let (task, content) = (task?, content?);
+            if !task.waits_for_slot() {
+                claims.missed = true;
+                continue;
+            }
+            let (images, prompt) = (engine.source_links(&task, &content).await?, content.prompt.ok_or_else(missing)?);
             let token = AttemptToken::new(engine.random().bytes());
-            match self.claim(&pick, task?, account.take(), &token, &mut claims).await? {
+            match self.claim(&pick, task, account.take(), &token, &mut claims).await? {
                 Some(task) => {
-                    _ = pass.submits.unbounded_send(Claimed { task, token, policy, prompt, key, pool_was_healthy })
+                    _ = pass.submits.unbounded_send(Claimed {
+                        task,
+                        token,
+                        policy,
+                        prompt,
+                        images,
+                        key,
+                        pool_was_healthy,
+                    })
                 }
                 None => claims.missed = true,
             }

@@ -32,7 +32,7 @@ impl Dispatcher {
     }
 
     async fn send(&self, claimed: &Claimed, pool: &Pool, deadline: Instant) -> Submission {
-        let Claimed { task, token, policy, prompt, key, .. } = claimed;
+        let Claimed { task, token, policy, prompt, images, key, .. } = claimed;
         let (model, ends_at) = (&policy.models[task.rendering_model()], self.engine.now() + pool.submit_timeout);
         let in_time = matches!(task.stage, Stage::Sending { lease_until, .. } if ends_at <= lease_until.min(deadline));
         let Some(size) = model.size(&task.size).filter(|_| in_time) else {
@@ -40,8 +40,8 @@ impl Dispatcher {
         };
         let callback = task.attempt().filter(|attempt| attempt.callback);
         let callback = callback.map(|_| callback_url(&self.public_url, &task.pool, &task.id, token));
-        let render = Render { model, prompt, seconds: task.seconds, size, callback };
-        let submission = Provider::new(pool, key.clone(), &*self.transport).submit(&render).await;
+        let render = Render { model, prompt, seconds: task.seconds, size, images, callback };
+        let submission = Provider::new(pool, key.clone(), self.engine.transport()).submit(&render).await;
         match &submission {
             Submission::Declined(decline) => {
                 tracing::warn!(task = %task.id, pool = %task.pool, ?decline, "submit refused")

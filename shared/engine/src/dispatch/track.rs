@@ -24,7 +24,7 @@ impl Dispatcher {
         let pool = &policy.pools[&task.pool];
         let reading = match self.engine.provider_key(pool).await {
             Ok(key) => {
-                let provider = Provider::new(pool, key, &*self.transport);
+                let provider = Provider::new(pool, key, self.engine.transport());
                 if cancel {
                     provider.cancel(job).await;
                 }

@@ -1,0 +1,136 @@
+//! Many tasks under one name.
+
+use std::collections::BTreeMap;
+
+use axum::extract::State;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use reelq_core::{BatchName, Caller, Duration, Order, TenantId};
+use reelq_engine::Engine;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::create::{admit, checked_key};
+use crate::Problem;
+use crate::auth::Backend;
+use crate::extract::{Body, Ids, typed};
+use crate::messages::Language;
+use crate::problem::ProblemBody;
+use crate::views::TaskView;
+
+const MOST_AT_ONCE: usize = 100;
+/// Orders that are not reached within this are answered as busy, well before the gateway would give up.
+const ORDER_TIME: Duration = Duration::seconds(10);
+
+pub fn creating_router() -> Router<Engine> {
+    Router::new().route("/v1/batches/{name}/tasks", post(create_in_batch))
+}
+
+pub fn router() -> Router<Engine> {
+    Router::new().route("/v1/batches/{name}", get(show_batch)).route("/v1/batches/{name}/cancel", post(cancel_batch))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Orders {
+    /// Each is an order, with an `idempotency_key` beside its other fields.
+    #[schema(value_type = Vec<Object>, min_items = 1, max_items = 100)]
+    tasks: Vec<Map<String, Value>>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct OrderResults {
+    /// In the order of the request.
+    data: Vec<OrderResult>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct OrderResult {
+    /// What the order would have been answered with by itself.
+    status: u16,
+    task: Option<TaskView>,
+    error: Option<ProblemBody>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Batch)]
+pub struct BatchView {
+    name: BatchName,
+    total: u64,
+    /// By state.
+    counts: BTreeMap<String, u64>,
+}
+
+async fn order(
+    engine: &Engine,
+    caller: &Caller,
+    batch: &BatchName,
+    mut fields: Map<String, Value>,
+    language: Language,
+) -> Result<OrderResult, Problem> {
+    let key = fields.remove("idempotency_key").unwrap_or_default();
+    let order = Order { batch: Some(batch.clone()), ..typed(Value::Object(fields))? };
+    let (status, task) = admit(engine, caller, &order, checked_key(key.as_str().unwrap_or(""))?).await?;
+    Ok(OrderResult { status: status.as_u16(), task: Some(TaskView::load(engine, &task, language).await?), error: None })
+}
+
+/// Order up to 100 videos, each with its own result
+#[utoipa::path(post, path = "/v1/batches/{name}/tasks", params(("name" = BatchName, Path)), request_body = Orders, responses((status = 200, description = "Each order's result", body = OrderResults)))]
+pub async fn create_in_batch(
+    State(engine): State<Engine>,
+    Backend(tenant): Backend,
+    Ids(name): Ids<String>,
+    language: Language,
+    Body(Orders { tasks }): Body<Orders>,
+) -> Result<Json<OrderResults>, Problem> {
+    let name = BatchName::try_from(name).map_err(|error| Problem::invalid(error.to_string()))?;
+    if !(1..=MOST_AT_ONCE).contains(&tasks.len()) {
+        return Err(Problem::invalid(format!("`tasks` must have 1 to {MOST_AT_ONCE} orders.")));
+    }
+    let (caller, until, mut data) =
+        (Caller { tenant, user: None, features: None }, engine.now() + ORDER_TIME, Vec::new());
+    for fields in tasks {
+        let result = if engine.now() < until {
+            order(&engine, &caller, &name, fields, language).await
+        } else {
+            Err(Problem::busy())
+        };
+        data.push(result.unwrap_or_else(|problem| OrderResult {
+            status: problem.body().status,
+            task: None,
+            error: Some(problem.body()),
+        }));
+    }
+    Ok(Json(OrderResults { data }))
+}
+
+async fn view(engine: &Engine, tenant: &TenantId, name: BatchName) -> Result<Json<BatchView>, Problem> {
+    let counts = engine.store().batch(tenant, &name).await?.ok_or(Problem::not_found("batch"))?;
+    Ok(Json(BatchView {
+        name,
+        total: counts.values().sum(),
+        counts: counts.into_iter().map(|(state, count)| (state.name().to_owned(), count)).collect(),
+    }))
+}
+
+/// Count a batch's tasks by state
+#[utoipa::path(get, path = "/v1/batches/{name}", params(("name" = BatchName, Path)), responses((status = 200, description = "The batch", body = BatchView)))]
+pub async fn show_batch(
+    State(engine): State<Engine>,
+    Backend(tenant): Backend,
+    Ids(name): Ids<BatchName>,
+) -> Result<Json<BatchView>, Problem> {
+    view(&engine, &tenant, name).await
+}
+
+/// Cancel what a batch has waiting; repeat it while `accepted` or `queued` tasks are left
+#[utoipa::path(post, path = "/v1/batches/{name}/cancel", params(("name" = BatchName, Path)), responses((status = 200, description = "The batch", body = BatchView)))]
+pub async fn cancel_batch(
+    State(engine): State<Engine>,
+    Backend(tenant): Backend,
+    Ids(name): Ids<BatchName>,
+) -> Result<Json<BatchView>, Problem> {
+    engine.cancel_batch(&tenant, &name).await?;
+    view(&engine, &tenant, name).await
+}

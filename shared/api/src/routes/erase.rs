@@ -1,0 +1,41 @@
+//! Deleting personal data.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::routing::delete;
+use axum::{Json, Router};
+use reelq_core::{TaskId, UserId};
+use reelq_engine::Engine;
+
+use crate::Problem;
+use crate::auth::{Client, OwnTask};
+use crate::extract::Ids;
+use crate::messages::Language;
+use crate::views::TaskView;
+
+pub fn router() -> Router<Engine> {
+    Router::new()
+        .route("/v1/tasks/{id}/content", delete(erase_task))
+        .route("/v1/users/{user}/content", delete(erase_user))
+}
+
+/// Delete a task's prompt, images, video and metadata
+#[utoipa::path(delete, path = "/v1/tasks/{id}/content", params(("id" = TaskId, Path)), responses((status = 202, description = "The task, without its content", body = TaskView)))]
+pub async fn erase_task(
+    State(engine): State<Engine>,
+    OwnTask(task): OwnTask,
+    language: Language,
+) -> Result<(StatusCode, Json<TaskView>), Problem> {
+    Ok((StatusCode::ACCEPTED, Json(TaskView::load(&engine, &engine.erase(task).await?, language).await?)))
+}
+
+/// Delete the content of all of a user's tasks, and the user's uploads
+#[utoipa::path(delete, path = "/v1/users/{user}/content", params(("user" = UserId, Path)), responses((status = 202, description = "All of it is hidden, and is being deleted")))]
+pub async fn erase_user(
+    State(engine): State<Engine>,
+    Client(caller): Client,
+    Ids(user): Ids<UserId>,
+) -> Result<StatusCode, Problem> {
+    caller.acting_for(Some(&user))?;
+    if engine.erase_user(&caller.tenant, &user).await? { Ok(StatusCode::ACCEPTED) } else { Err(Problem::busy()) }
+}

@@ -1,0 +1,131 @@
+//! A tenant's webhook endpoint, and its log of deliveries.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use reelq_core::{Delivery, Notice, NoticeData, NoticeId, NoticeKind};
+use reelq_engine::Engine;
+use reelq_store::Endpoint;
+use serde::{Deserialize, Serialize};
+use url::Url;
+use utoipa::ToSchema;
+
+use crate::Problem;
+use crate::auth::Backend;
+use crate::extract::{Body, Ids, Paging};
+use crate::views::List;
+
+pub fn router() -> Router<Engine> {
+    Router::new()
+        .route("/v1/webhook", get(show_webhook).put(put_webhook).delete(delete_webhook))
+        .route("/v1/webhook/rotate", post(rotate_webhook))
+        .route("/v1/webhook/deliveries", get(list_deliveries))
+        .route("/v1/webhook/deliveries/{id}/replay", post(replay_delivery))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewWebhook {
+    #[schema(value_type = String, format = "uri")]
+    url: Url,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Webhook {
+    url: String,
+    /// For Standard Webhooks signatures.
+    secret: String,
+}
+
+fn webhook(Endpoint { url, secret, .. }: Endpoint) -> Json<Webhook> {
+    Json(Webhook { url, secret })
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Delivery)]
+pub struct DeliveryView {
+    /// Also its `webhook-id`.
+    id: NoticeId,
+    r#type: NoticeKind,
+    timestamp: String,
+    data: NoticeData,
+    /// `pending`, `delivered` or `failed`.
+    status: &'static str,
+    next_try_at: Option<String>,
+    tries: Vec<TryView>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Try)]
+pub struct TryView {
+    at: String,
+    /// The endpoint's HTTP status, or null if it gave none.
+    status: Option<u16>,
+}
+
+fn delivery(notice: Notice) -> DeliveryView {
+    let status = match notice.delivery {
+        Delivery::Pending { .. } => "pending",
+        Delivery::Delivered => "delivered",
+        Delivery::Failed => "failed",
+    };
+    DeliveryView {
+        next_try_at: notice.next_at().map(|at| at.to_string()),
+        tries: notice.tries.iter().map(|one| TryView { at: one.at.to_string(), status: one.status }).collect(),
+        id: notice.id,
+        r#type: notice.kind,
+        timestamp: notice.at.to_string(),
+        data: notice.data,
+        status,
+    }
+}
+
+/// Show the webhook endpoint
+#[utoipa::path(get, path = "/v1/webhook", responses((status = 200, description = "The endpoint", body = Webhook)))]
+pub async fn show_webhook(State(engine): State<Engine>, Backend(tenant): Backend) -> Result<Json<Webhook>, Problem> {
+    engine.store().endpoint(&tenant).await?.map(webhook).ok_or(Problem::not_found("webhook endpoint"))
+}
+
+/// Set the webhook endpoint, for tasks ordered from now on
+#[utoipa::path(put, path = "/v1/webhook", request_body = NewWebhook, responses((status = 200, description = "The endpoint", body = Webhook)))]
+pub async fn put_webhook(
+    State(engine): State<Engine>,
+    Backend(tenant): Backend,
+    Body(new): Body<NewWebhook>,
+) -> Result<Json<Webhook>, Problem> {
+    Ok(webhook(engine.put_endpoint(&tenant, &new.url).await?))
+}
+
+/// Remove the webhook endpoint
+#[utoipa::path(delete, path = "/v1/webhook", responses((status = 204, description = "There is none now")))]
+pub async fn delete_webhook(State(engine): State<Engine>, Backend(tenant): Backend) -> Result<StatusCode, Problem> {
+    engine.delete_endpoint(&tenant).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Make a new signing secret; the old one signs as well for a day
+#[utoipa::path(post, path = "/v1/webhook/rotate", responses((status = 200, description = "The endpoint", body = Webhook)))]
+pub async fn rotate_webhook(State(engine): State<Engine>, Backend(tenant): Backend) -> Result<Json<Webhook>, Problem> {
+    Ok(webhook(engine.rotate_endpoint(&tenant).await?))
+}
+
+/// List deliveries, newest first
+#[utoipa::path(get, path = "/v1/webhook/deliveries", params(Paging), responses((status = 200, description = "A page", body = List<DeliveryView>)))]
+pub async fn list_deliveries(
+    State(engine): State<Engine>,
+    Backend(tenant): Backend,
+    paging: Paging,
+) -> Result<Json<List<DeliveryView>>, Problem> {
+    Ok(Json(List::of(engine.store().notices(&tenant, paging.after(), paging.limit).await?, delivery)))
+}
+
+/// Send a delivery again, under the same id
+#[utoipa::path(post, path = "/v1/webhook/deliveries/{id}/replay", params(("id" = NoticeId, Path)), responses((status = 202, description = "The delivery", body = DeliveryView)))]
+pub async fn replay_delivery(
+    State(engine): State<Engine>,
+    Backend(tenant): Backend,
+    Ids(id): Ids<NoticeId>,
+) -> Result<(StatusCode, Json<DeliveryView>), Problem> {
+    Ok((StatusCode::ACCEPTED, Json(delivery(engine.replay_notice(&tenant, &id).await?))))
+}

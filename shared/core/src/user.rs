@@ -1,0 +1,48 @@
+//! Limits for each user inside a tenant.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Instant, Money, Refusal};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UserLimits {
+    pub max_unfinished: Option<u64>,
+    /// Held and spent, by the UTC day of the order.
+    pub max_spend_per_day: Option<Money>,
+    /// Orders and uploads that were accepted, by the clock minute.
+    pub max_requests_per_minute: Option<u64>,
+}
+
+/// A user's counters. Read them after the tenant: admissions, which alone raise them, all write the tenant.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub unfinished: u64,
+    pub spent_today: Money,
+    pub requests_this_minute: u64,
+}
+
+/// What one change adds to a user's counters.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct UsageTally {
+    pub unfinished: i64,
+    /// In millionths, by the end of the day.
+    pub spent: std::collections::BTreeMap<Instant, i128>,
+    pub request_at: Option<Instant>,
+}
+
+impl UserLimits {
+    pub fn require_request(&self, usage: Usage) -> Result<(), Refusal> {
+        let passed = self.max_requests_per_minute.filter(|most| usage.requests_this_minute >= *most);
+        passed.map_or(Ok(()), |most| Err(Refusal::TooManyRequests(most)))
+    }
+
+    pub(crate) fn require_order(&self, usage: Usage, price: Money) -> Result<(), Refusal> {
+        self.require_request(usage)?;
+        if let Some(most) = self.max_unfinished.filter(|most| usage.unfinished >= *most) {
+            return Err(Refusal::UserHasTooMany(most));
+        }
+        let passed = self.max_spend_per_day.filter(|most| usage.spent_today + price > *most);
+        passed.map_or(Ok(()), |most| Err(Refusal::UserBudgetExceeded(most)))
+    }
+}

@@ -1,0 +1,86 @@
+//! The counters of the groups inside a tenant: users and batches.
+
+use std::collections::BTreeMap;
+
+use reelq_core::{BatchName, Duration, Instant, Money, State, TenantId, Usage, UsageTally, UserId};
+
+use crate::item::{Item, number};
+use crate::keys::{self, Key, key};
+use crate::table::Range;
+use crate::write::Write;
+use crate::{Store, StoreError};
+
+const COUNT: &str = "n";
+
+fn usage_keys(tenant: &TenantId, user: &UserId, at: Instant) -> [Key; 3] {
+    let partition = keys::usage(tenant, user);
+    [
+        "UNFINISHED".to_owned(),
+        format!("DAY#{}", keys::time(at.next_midnight())),
+        format!("MINUTE#{}", at.seconds() / 60),
+    ]
+    .map(|name| key(&partition, name))
+}
+
+pub(crate) fn usage_writes(tenant: &TenantId, user: &UserId, tally: &UsageTally) -> Vec<Write> {
+    let add = |key, amount| Write::add(key, vec![(COUNT.to_owned(), amount)], Vec::new());
+    let for_a_while =
+        |write: Write, at: Instant| write.also_setting("expires", number((at + Duration::days(1)).seconds()));
+    let [unfinished, ..] = usage_keys(tenant, user, Instant::default());
+    let mut writes = Vec::from_iter(add(unfinished, tally.unfinished.into()));
+    for (midnight, amount) in &tally.spent {
+        let [_, day, _] = usage_keys(tenant, user, *midnight - Duration::seconds(1));
+        writes.extend(add(day, *amount).map(|write| for_a_while(write, *midnight)));
+    }
+    if let Some(at) = tally.request_at {
+        let [.., minute] = usage_keys(tenant, user, at);
+        writes.extend(add(minute, 1).map(|write| for_a_while(write, at)));
+    }
+    writes
+}
+
+/// Admissions count in an item of their own, so that a batch being ordered does not hold up its own claims.
+pub(crate) fn batch_write(
+    tenant: &TenantId,
+    batch: &BatchName,
+    moves: &BTreeMap<State, i64>,
+    is_admission: bool,
+) -> Option<Write> {
+    let amounts =
+        moves.iter().map(|(state, count)| (format!("{COUNT}:{}", state.name()), i128::from(*count))).collect();
+    Write::add(
+        key(keys::batch_counts(tenant, batch), if is_admission { "ADMITTED" } else { "MOVED" }),
+        amounts,
+        Vec::new(),
+    )
+}
+
+impl Store {
+    pub async fn usage(&self, tenant: &TenantId, user: &UserId, now: Instant) -> Result<Usage, StoreError> {
+        let [a, b, c] = usage_keys(tenant, user, now).map(|key| self.get(key));
+        let (unfinished, day, minute) = futures::try_join!(a, b, c)?;
+        let count = |item: Option<Item>| item.map_or(0, |item| item.count(COUNT));
+        Ok(Usage {
+            unfinished: count(unfinished),
+            spent_today: Money::from_millionths(count(day)),
+            requests_this_minute: count(minute),
+        })
+    }
+
+    pub async fn count_request(&self, tenant: &TenantId, user: &UserId, now: Instant) -> Result<(), StoreError> {
+        self.write(usage_writes(tenant, user, &UsageTally { request_at: Some(now), ..UsageTally::default() })).await
+    }
+
+    /// How many of a batch's tasks are in each state, in one read. `None` if there is no such batch.
+    pub async fn batch(
+        &self,
+        tenant: &TenantId,
+        batch: &BatchName,
+    ) -> Result<Option<BTreeMap<State, u64>>, StoreError> {
+        let items = self.query(Range::of(keys::batch_counts(tenant, batch)), 3).await?.rows;
+        let count = |state: State| {
+            items.iter().map(|item| item.signed(&format!("{COUNT}:{}", state.name()))).sum::<i64>().max(0) as u64
+        };
+        Ok((!items.is_empty()).then(|| State::ALL.map(|state| (state, count(state))).into()))
+    }
+}

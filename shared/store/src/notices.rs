@@ -1,0 +1,68 @@
+//! Tenants' webhook endpoints, and the notices for them.
+
+use reelq_core::{Instant, Notice, NoticeId, Target, TenantId};
+use serde::{Deserialize, Serialize};
+
+use crate::item::{Item, number};
+use crate::keys::{self, key};
+use crate::table::Range;
+use crate::write::Write;
+use crate::{Due, Page, Store, StoreError};
+
+/// It has no `Debug`, since it holds signing secrets.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub rev: u64,
+    pub url: String,
+    pub secret: String,
+    /// The secret before the last rotation, and until when it signs as well.
+    pub previous: Option<(String, Instant)>,
+}
+
+pub(crate) fn notice_write(notice: &Notice) -> Write {
+    let item = Item::document(key(keys::notices(&notice.tenant), &notice.id), notice);
+    let item = match notice.next_at() {
+        Some(at) => item.due(Due::Notice.partition(0), at),
+        None => item.with("expires", number((notice.at + Notice::KEPT_FOR).seconds())),
+    };
+    Write::revise(item, notice.rev)
+}
+
+impl Store {
+    pub async fn endpoint(&self, tenant: &TenantId) -> Result<Option<Endpoint>, StoreError> {
+        self.document(keys::endpoint(tenant)).await
+    }
+
+    /// Its `rev` is already the new one.
+    pub async fn save_endpoint(&self, tenant: &TenantId, endpoint: &Endpoint) -> Result<(), StoreError> {
+        self.write(vec![Write::revise(Item::document(keys::endpoint(tenant), endpoint), endpoint.rev)]).await
+    }
+
+    pub async fn delete_endpoint(&self, tenant: &TenantId) -> Result<(), StoreError> {
+        self.write(vec![Write::delete(keys::endpoint(tenant))]).await
+    }
+
+    pub async fn notice(&self, tenant: &TenantId, id: &NoticeId) -> Result<Option<Notice>, StoreError> {
+        self.document(key(keys::notices(tenant), id)).await
+    }
+
+    /// Newest first.
+    pub async fn notices(
+        &self,
+        tenant: &TenantId,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<Notice>, StoreError> {
+        self.list(Range::of(keys::notices(tenant)).descending().after(after), limit).await?.try_map(|item| item.read())
+    }
+
+    /// Its `rev` is already the new one.
+    pub async fn save_notice(&self, notice: &Notice) -> Result<(), StoreError> {
+        self.write(vec![notice_write(notice)]).await
+    }
+
+    pub async fn due_notices(&self, now: Instant, most: usize) -> Result<Vec<Target>, StoreError> {
+        let target = |item: &Item| Ok(Target::Notice { tenant: item.subject()?, id: item.target()? });
+        self.due(Due::Notice, 0, now, most).await?.iter().map(target).collect()
+    }
+}

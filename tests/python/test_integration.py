@@ -1,0 +1,138 @@
+"""The integrator's side, checked with other people's libraries and a real browser."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+import unicodedata
+import urllib.request
+from pathlib import Path
+
+import jwt
+import pytest
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from playwright.sync_api import expect
+from standardwebhooks import Webhook
+
+from client import Client, fetch, opener, until
+from stack import BINARIES, serve
+from template import ROOT
+
+IMAGE = ROOT / "docs/console.png"
+
+
+def environment(demo, **more):
+    path = f"{BINARIES}:{os.environ['PATH']}"
+    return {"PATH": path, "REELQ_URL": demo.url, "REELQ_API_KEY": demo.tenant.token} | more
+
+
+def test_the_guides_commands_work_and_the_official_library_verifies_a_delivery(demo, tmp_path):
+    heard = []
+    hook = serve(lambda _method, _path, headers, body: heard.append((body, dict(headers))) or (204, {}, b""))
+    script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/integrating.md").read_text(), re.DOTALL))
+    (tmp_path / "frame.png").write_bytes(IMAGE.read_bytes())
+    variables = environment(demo, HOOK_URL=f"http://{hook}")
+    subprocess.run(["bash", "-euo", "pipefail", "-c", script], cwd=tmp_path, env=variables, check=True, timeout=120)
+    assert all((tmp_path / name).read_bytes()[4:8] == b"ftyp" for name in ("video.mp4", "spring/fox.mp4"))
+    until(lambda: not list(tmp_path.glob("reelq-demo/files/uploads/*/*")))
+
+    task_id = demo.tenant.create("cat", "kling")
+    payload = Webhook(demo.tenant.ok("GET", "/v1/webhook")["secret"]).verify(*until(lambda: heard)[0])
+    assert (payload["type"], payload["data"]["task"]) == ("task.ready", task_id)
+
+
+def test_an_upload_link_takes_one_file_of_its_size_and_opens_nothing(demo):
+    made = demo.tenant.ok("POST", "/v1/uploads", {"content_type": "image/png", "size": 20, "holds_rights": True})
+    statuses = [fetch("PUT", made["url"], b"x" * size, made["headers"])[0] for size in (21, 19, 20, 20)]
+    assert (statuses, fetch("GET", made["url"])[0]) == ([403, 403, 200, 412], 403)
+
+
+def test_the_example_page_goes_from_an_upload_to_a_playing_video_and_can_cancel(demo, page):
+    page.goto(f"{demo.url}/example")
+    page.get_by_label("Prompt").fill("The camera pulls back")
+    page.get_by_label("First frame").set_input_files(IMAGE)
+    page.get_by_role("button", name="Make it").click()
+    expect(page.get_by_role("status")).to_contain_text("holds_rights")
+    page.get_by_label("I hold the rights").check()
+    page.get_by_role("button", name="Make it").click()
+    page.wait_for_function("document.querySelector('video').currentTime > 0.2")
+
+    page.get_by_label("Prompt").fill("[slow]")
+    page.get_by_role("button", name="Make it").click()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("status")).to_have_text("Cancelled. Nothing was charged.", timeout=30_000)
+
+
+@pytest.mark.parametrize(("origin", "allowed"), [("https://app.example.com", True), ("https://other.example", False)])
+def test_only_named_origins_pass_a_preflight(demo, origin, allowed):
+    headers = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+    with opener.open(urllib.request.Request(f"{demo.url}/v1/tasks", headers=headers, method="OPTIONS")) as reply:
+        assert (reply.headers["Access-Control-Allow-Origin"] == origin) == allowed
+        assert "idempotency-key" in reply.headers["Access-Control-Allow-Headers"]
+
+
+def test_an_openid_providers_tokens_are_accepted_and_its_keys_can_rotate(demo):
+    keys = {"RS256": rsa.generate_private_key(65537, 2048), "ES256": ec.generate_private_key(ec.SECP256R1())}
+    published = ["RS256"]
+
+    def jwks(*_):
+        public = [
+            jwt.get_algorithm_by_name(name).to_jwk(keys[name].public_key(), True) | {"kid": name} for name in published
+        ]
+        return 200, {}, json.dumps({"keys": public}).encode()
+
+    source = demo.admin.ok("GET", "/admin/v1/policy")["source"].replace("reelq-demo-", "login-")
+    login = f'[login]\nissuer = "idp"\naudience = "app"\njwks_url = "http://{serve(jwks)}"\nclaims.tenant = "org"\n'
+    demo.admin.ok("PUT", "/admin/v1/policy", (source + login).encode())
+
+    def status(algorithm, key=None, **changes):
+        claims = {"iss": "idp", "aud": "app", "exp": time.time() + 600, "org": "demo", "sub": "ann"} | changes
+        token = jwt.encode(claims, key or keys[algorithm], algorithm, {"kid": algorithm})
+        return Client(demo.url, token).call("GET", "/v1/tasks")[0]
+
+    assert (status("RS256"), status("ES256"), status("RS256", rsa.generate_private_key(65537, 2048))) == (200, 401, 401)
+    assert [status("RS256", **wrong) for wrong in ({"iss": "x"}, {"aud": "x"}, {"exp": 1}, {"org": None})] == [401] * 4
+    published[:] = ["ES256"]
+    until(lambda: status("ES256") == 200)
+    assert status("RS256") == 401
+
+
+def test_submit_carries_on_after_an_interruption_and_another_way_of_saving(demo, tmp_path):
+    rows = [(f"clip {n % 10}, été", "5") for n in range(12)] + [("[fail]", "10")]
+    (tmp_path / "clips.csv").write_text("prompt,seconds\n" + "".join(f'"{a}",{b}\n' for a, b in rows))
+    command, options = ["reelq", "submit", "clips.csv", "--model", "kling"], {"cwd": tmp_path, "env": environment(demo)}
+    unasked = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, **options)
+    assert "13 videos cost 3.50 USD" in unasked.stdout and demo.tenant.ok("GET", "/v1/tasks")["data"] == []
+
+    with subprocess.Popen([*command, "--yes"], **options) as first:
+        until(lambda: list(tmp_path.glob("clips/*.mp4")))
+        first.send_signal(signal.SIGKILL)
+    resaved = "\ufeffMy clips;\r\n\r\nPrompt ;SECONDS\r\n" + "".join(f"{a};{b},0\r\n;\r\n" for a, b in reversed(rows))
+    (tmp_path / "clips.csv").write_text(unicodedata.normalize("NFD", resaved))
+    again = subprocess.run([*command, "--yes"], capture_output=True, text=True, **options)
+    assert (again.returncode, len(list(tmp_path.glob("clips/*.mp4")))) == (1, 12)
+    assert "line 4: content moderation" in again.stderr
+    assert (demo.tenant.ok("GET", "/v1/batches/clips")["total"], demo.tenant.ok("GET", "/v1/budget")["spent"]) == (
+        13,
+        "3.00",
+    )
+
+
+def test_schemathesis_finds_no_server_error_and_no_mismatch(demo, tmp_path):
+    # Generated endpoints are other people's hosts, so that one operation gets a loopback address here instead.
+    demo.tenant.ok("PUT", "/v1/webhook", {"url": f"http://{serve(lambda *_: (204, {}, b''))}"})
+    batch = {"tasks": [{"idempotency_key": "a", "model": "kling", "prompt": "cat"}]}
+    task_id = demo.tenant.ok("POST", "/v1/batches/known/tasks", batch)["data"][0]["task"]["id"]
+    until(lambda: demo.tenant.task(task_id)["state"] == "ready")
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{demo.url}/v1/openapi.json", "--checks", checks]
+    command += ["--header", f"Authorization: Bearer {demo.tenant.token}", "--exclude-operation-id", "put_webhook"]
+    command += ["--seed", "1", "--max-examples", "12", "--phases", "coverage,fuzzing"]
+    # Made-up ids reach only the refusals, so a second run uses ones that exist.
+    for settings in ("", f'[parameters]\n"path.id" = "{task_id}"\n"path.name" = "known"\n'):
+        (tmp_path / "schemathesis.toml").write_text(settings)
+        run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert run.returncode == 0, run.stdout[-4000:]
