@@ -69,6 +69,12 @@ fn one_user_cannot_drain_a_tenant() {
         }
         assert_eq!(acme.post("fifth", json!({ "user": "ann" })).await.refusal(), (429, "too_many_requests"));
         sleep_ms(120_000).await;
+        let (eve, image) = (
+            world.user("acme", "eve", json!({})),
+            json!({ "content_type": "image/png", "size": 99, "holds_rights": true }),
+        );
+        let uploads = join_all((0..20).map(|_| eve.call("POST", "/v1/uploads", image.clone()))).await;
+        assert_eq!(uploads.iter().filter(|reply| reply.status == 201).count(), 4);
         assert_eq!(ann.post("dear", json!({ "seconds": 10 })).await.status, 202);
     });
 }
@@ -141,6 +147,7 @@ fn a_webhook_is_signed_with_both_secrets_after_a_rotation_and_holds_nothing_priv
             assert_eq!(acme.call("PUT", "/v1/webhook", json!({ "url": url })).await.status, 422);
         }
         let old = acme.call("PUT", "/v1/webhook", json!({ "url": "https://tenant.test/hook" })).await.text("secret");
+        acme.call("POST", "/v1/webhook/rotate", Value::Null).await;
         let new = acme.call("POST", "/v1/webhook/rotate", Value::Null).await.text("secret");
         let id = acme.create_with("private-words", json!({ "user": "ann" })).await;
         world.until("a webhook", || !world.provider.webhooks().is_empty()).await;
@@ -169,8 +176,9 @@ fn a_dead_endpoint_is_tried_for_a_day_delays_nothing_and_can_be_replayed() {
         world.lambda.configure(|settings| settings.sweeps_stopped = true);
         sleep_ms(Duration::hours(25).millis()).await;
         let (delivery, tries) = (acme.list("/v1/webhook/deliveries").await.remove(0), world.provider.requests("/dead"));
-        assert_eq!((&delivery["status"], &delivery["tries"][1]["status"]), (&json!("failed"), &json!(500)));
-        assert!((15..40).contains(&tries.len()) && tries.last().unwrap().since(began) >= Duration::days(1));
+        assert_eq!((&delivery["status"], &delivery["tries"][9]["status"]), (&json!("failed"), &json!(500)));
+        assert!(tries[1].since(tries[0]) > Duration::minutes(1), "an endpoint that hung is left alone");
+        assert!((12..40).contains(&tries.len()) && tries.last().unwrap().since(began) >= Duration::days(1));
         acme.call("PUT", "/v1/webhook", json!({ "url": "https://tenant.test/hook" })).await;
         acme.call("POST", &format!("/v1/webhook/deliveries/{}/replay", delivery["id"].as_str().unwrap()), Value::Null)
             .await;

@@ -121,6 +121,17 @@ def test_submit_carries_on_after_an_interruption_and_another_way_of_saving(demo,
     )
 
 
+def test_submit_refuses_an_unclosed_quote_and_an_edited_row(demo, tmp_path):
+    def submit(text):
+        (tmp_path / "a.csv").write_text(text)
+        command = ["reelq", "submit", "a.csv", "--model", "kling", "--yes"]
+        return subprocess.run(command, cwd=tmp_path, env=environment(demo), capture_output=True, text=True).stderr
+
+    assert "line 2 opens a quote" in submit('key,prompt\na,"A fox\nb,A boat\n')
+    assert submit("key,prompt\na,A fox") == ""
+    assert "a different request" in submit("key,prompt\na,A wolf")
+
+
 def test_schemathesis_finds_no_server_error_and_no_mismatch(demo, tmp_path):
     # Generated endpoints are other people's hosts, so that one operation gets a loopback address here instead.
     demo.tenant.ok("PUT", "/v1/webhook", {"url": f"http://{serve(lambda *_: (204, {}, b''))}"})

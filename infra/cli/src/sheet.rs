@@ -6,6 +6,9 @@ use serde::de::DeserializeOwned;
 /// Each row that is not empty, with its line number. The header is the first row that names `column`, in any
 /// letter case; that also settles whether cells are separated by commas, semicolons or tabs.
 pub fn rows<T: DeserializeOwned>(text: &str, column: &str) -> anyhow::Result<Vec<(u64, T)>> {
+    // The parser takes the end of the text for a closing quote. A last line of our own shows whether one was open.
+    const END: &str = "\0";
+    let text = &format!("{text}\n{END}");
     let with_header = |delimiter: u8| {
         let mut reader = csv::ReaderBuilder::new();
         let reader = reader
@@ -34,6 +37,13 @@ pub fn rows<T: DeserializeOwned>(text: &str, column: &str) -> anyhow::Result<Vec
     for record in records {
         let mut record = record?;
         let line = record.position().map_or(0, csv::Position::line);
+        if &record[0] == END {
+            break;
+        }
+        anyhow::ensure!(
+            !record.iter().any(|cell| cell.contains(END)),
+            "line {line} opens a quote that is never closed"
+        );
         if record.iter().all(str::is_empty) {
             continue;
         }

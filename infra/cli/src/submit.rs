@@ -84,8 +84,8 @@ pub async fn run(options: &Options, remote: &Remote) -> anyhow::Result<()> {
     }
     let out = options.out.clone().unwrap_or(batch.as_str().into());
     std::fs::create_dir_all(&out).with_context(|| format!("cannot make the folder {}", out.display()))?;
-    let unordered: Vec<&Row> = rows.iter().filter(|row| !video_file(&out, row).exists()).collect();
-    let progress = ProgressBar::new(rows.len() as u64).with_position((rows.len() - unordered.len()) as u64);
+    let unordered: Vec<&Row> = rows.iter().collect();
+    let progress = ProgressBar::new(rows.len() as u64);
     progress.set_style(ProgressStyle::with_template("{bar:40} {pos}/{len} {msg}")?);
     let mut run = Run { remote, batch, out, unordered, unfinished: BTreeMap::new(), without_video: 0, progress };
     run.finish().await.context("stopped; run the same command again to carry on")?;
@@ -159,6 +159,8 @@ impl<'a> Run<'a> {
             for (index, row) in sent.into_iter().enumerate() {
                 let result = &reply["data"][index];
                 match (result["task"]["id"].as_str(), result["status"].as_u64()) {
+                    // Only a repeat of the very same order is what the file on disk was made from.
+                    (Some(_), Some(200)) if video_file(&self.out, row).exists() => self.progress.inc(1),
                     (Some(id), _) => _ = self.unfinished.insert(id.to_owned(), row),
                     (None, Some(429 | 503)) => later.push(row),
                     (None, _) => self.give_up(row, &result["error"]["detail"]),

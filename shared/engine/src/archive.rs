@@ -1,7 +1,7 @@
 //! The archiver: it copies finished videos to our storage, and deletes what is past its retention.
 
 use reelq_core::{
-    Actor, Content, Duration, Duty, Instant, JobId, JobStatus, Reading, Ring, Stage, Target, Task, Unreadable, Upload,
+    Actor, Content, Duration, Duty, Instant, JobId, JobStatus, Reading, Ring, Stage, Target, Task, Unreadable,
 };
 use reelq_providers::{DownloadError, Provider, TransportError};
 
@@ -28,7 +28,10 @@ impl Engine {
         match self.draft(task.clone(), Actor::Archiver).await?.wake() {
             Some(Duty::Copy { job, due }) => self.copy(task, &job, due, deadline).await,
             Some(Duty::DropContent) => self.drop_content(task).await,
-            Some(Duty::DropTask) => Ok(self.store().delete_task(&task, &*self.policy(&task.policy).await?).await?),
+            Some(Duty::DropTask) => {
+                self.delete_file(&video_path(&task.id)).await?;
+                Ok(self.store().delete_task(&task, &*self.policy(&task.policy).await?).await?)
+            }
             Some(Duty::Poll { .. }) | None => Ok(()),
         }
     }
@@ -43,15 +46,22 @@ impl Engine {
             () = self.heartbeat(task.clone(), due) => return Ok(()),
         };
         match copied.unwrap_or(Err(DownloadError::Transport(TransportError::Timeout).into())) {
-            Ok(reading) => self.apply(task, Actor::Archiver, |draft| draft.stored(job, &reading)).await?,
+            Ok(reading) => {
+                let task = self.apply(task, Actor::Archiver, |draft| draft.stored(job, &reading)).await?;
+                // This copy may have landed after another one's had been stored and deleted.
+                if task.ending().is_some() && task.result_until(self.now()).is_err() {
+                    self.delete_file(&video_path(&task.id)).await?;
+                }
+            }
             Err(error) => {
                 tracing::warn!(task = %task.id, %error, "copy failed");
                 let (Stage::Copying { failures, .. }, jitter) = (task.stage.clone(), self.random().number()) else {
                     return Ok(());
                 };
-                self.apply(task, Actor::Archiver, |draft| draft.copy_failed(job, failures, retry_after, jitter)).await?
+                self.apply(task, Actor::Archiver, |draft| draft.copy_failed(job, failures, retry_after, jitter))
+                    .await?;
             }
-        };
+        }
         Ok(())
     }
 
@@ -91,12 +101,8 @@ impl Engine {
     /// Retention takes the video and the prompt. An erasure takes the metadata and the source images as well.
     async fn drop_content(&self, task: Task) -> Result<(), Error> {
         let (content, erased) = (self.store().content(&task.id).await?, task.erased);
-        for source in content.sources.iter().filter(|_| erased) {
-            if let Some(upload) =
-                self.store().upload(&Upload::owner(&task.tenant, task.user.as_ref()), &source.upload).await?
-            {
-                self.erase_upload(upload).await?;
-            }
+        if erased {
+            self.erase_sources(&task, &content).await?;
         }
         self.delete_file(&video_path(&task.id)).await?;
         self.store()

@@ -2,7 +2,7 @@
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
-use reelq_core::{Change, Duration, Notice, NoticeId, Refusal, Ring, Target, Tenant, TenantId};
+use reelq_core::{Change, Duration, Instant, Notice, NoticeId, Refusal, Ring, Target, Tenant, TenantId};
 use reelq_providers::{Request, standard_webhooks};
 use reelq_store::{Endpoint, StoreError};
 use secrecy::SecretString;
@@ -13,6 +13,9 @@ use crate::retry::{Patience, persist};
 use crate::{Engine, Error, logging::word};
 
 const TIMEOUT: Duration = Duration::seconds(15);
+/// An endpoint that hangs is left alone for this long, so that it cannot tie up other tenants' deliveries.
+const DOWN_FOR: Duration = Duration::minutes(1);
+const MOST_ROTATIONS_A_DAY: usize = 5;
 const ROTATION_OVERLAP: Duration = Duration::days(1);
 
 impl Engine {
@@ -30,25 +33,36 @@ impl Engine {
         }
         let secret = self.new_secret();
         let change = |old: Option<Endpoint>| {
-            let endpoint =
-                old.unwrap_or(Endpoint { rev: 0, url: String::new(), secret: secret.clone(), previous: None });
-            Ok(Endpoint { url: url.to_string(), ..endpoint })
+            let endpoint = old.unwrap_or(Endpoint {
+                rev: 0,
+                url: String::new(),
+                secret: secret.clone(),
+                previous: Vec::new(),
+                down_until: Instant::default(),
+            });
+            Ok(Endpoint { url: url.to_string(), down_until: Instant::default(), ..endpoint })
         };
         let endpoint = persist!(self, Patience::REQUEST, self.change_endpoint(tenant, &change).await)?;
         persist!(self, Patience::REQUEST, self.set_notified(tenant, true).await)?;
         Ok(endpoint)
     }
 
-    /// Deliveries carry both signatures for a day.
+    /// Deliveries are signed with the old secret as well, for a day.
     pub async fn rotate_endpoint(&self, tenant: &TenantId) -> Result<Endpoint, Error> {
         let secret = self.new_secret();
         let change = |old: Option<Endpoint>| match old.ok_or(Refusal::NotFound("webhook endpoint"))? {
             rotated if rotated.secret == secret => Ok(rotated),
-            old => Ok(Endpoint {
-                previous: Some((old.secret.clone(), self.now() + ROTATION_OVERLAP)),
-                secret: secret.clone(),
-                ..old
-            }),
+            mut endpoint => {
+                // A client that repeats a rotation whose reply it lost must not lose the secret that it has deployed.
+                endpoint.previous.retain(|(_, until)| self.now() < *until);
+                if endpoint.previous.len() >= MOST_ROTATIONS_A_DAY {
+                    return Err(Refusal::Conflict("The secret has been rotated too often in a day.".to_owned()));
+                }
+                endpoint
+                    .previous
+                    .push((std::mem::replace(&mut endpoint.secret, secret.clone()), self.now() + ROTATION_OVERLAP));
+                Ok(endpoint)
+            }
         };
         persist!(self, Patience::REQUEST, self.change_endpoint(tenant, &change).await)
     }
@@ -74,9 +88,16 @@ impl Engine {
             return Ok(());
         };
         let (status, retry_after) = match self.store().endpoint(tenant).await? {
-            Some(endpoint) => {
-                self.post(&endpoint, &notice).await.map_or((None, None), |(status, wait)| (Some(status), wait))
-            }
+            Some(endpoint) if self.now() < endpoint.down_until => (None, None),
+            Some(endpoint) => match tokio::time::timeout(TIMEOUT.std(), self.post(&endpoint, &notice)).await {
+                Ok(answer) => answer.map_or((None, None), |(status, wait)| (Some(status), wait)),
+                Err(_) => {
+                    // If this loses a race, another delivery has said the same.
+                    let down = Endpoint { rev: endpoint.rev + 1, down_until: self.now() + DOWN_FOR, ..endpoint };
+                    _ = self.store().save_endpoint(tenant, &down).await;
+                    (None, None)
+                }
+            },
             None => (Some(410), None),
         };
         let notice = notice.tried(status, retry_after.unwrap_or_default(), self.now(), self.random().number());
@@ -90,13 +111,13 @@ impl Engine {
     async fn post(&self, endpoint: &Endpoint, notice: &Notice) -> Option<(u16, Option<Duration>)> {
         let payload = json!({ "type": notice.kind, "timestamp": notice.at.to_string(), "data": notice.data });
         let mut request = Request { fresh: true, ..Request::post(endpoint.url.parse().ok()?, &payload) };
-        let previous = endpoint.previous.as_ref().filter(|(_, until)| self.now() < *until).map(|(secret, _)| secret);
+        let previous = endpoint.previous.iter().filter(|(_, until)| self.now() < *until).map(|(secret, _)| secret);
         let secrets: Vec<SecretString> =
             [&endpoint.secret].into_iter().chain(previous).map(|secret| secret.as_str().into()).collect();
         for (name, value) in standard_webhooks::sign(&secrets, notice.id.as_str(), self.now(), &request.body)? {
             request.headers.insert(name, value.parse().ok()?);
         }
-        let response = tokio::time::timeout(TIMEOUT.std(), self.transport().send(request)).await.ok()?.ok()?;
+        let response = self.transport().send(request).await.ok()?;
         Some((response.status.as_u16(), response.retry_after()))
     }
 

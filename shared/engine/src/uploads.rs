@@ -3,7 +3,8 @@
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectStoreExt};
 use reelq_core::{
-    Caller, Content, Duration, ImageType, Instant, Refusal, Ring, Role, Source, Target, Task, Upload, UploadId, UserId,
+    Caller, Content, Duration, ImageType, Instant, Refusal, Ring, Role, Source, Target, Task, TenantId, Upload,
+    UploadId, UserId, UserLimits,
 };
 use url::Url;
 
@@ -42,14 +43,19 @@ impl Engine {
         upload.require_acceptable()?;
         tenant.require_not_suspended()?;
         if let (Some(limits), Some(user)) = (&policy.plan(&tenant.plan)?.user, &user) {
-            limits.require_request(self.store().usage(&tenant.id, user, now).await?)?;
-            persist!(self, Patience::REQUEST, self.store().count_request(&tenant.id, user, now).await)?;
+            persist!(self, Patience::REQUEST, self.count_upload(&tenant.id, user, limits).await)?;
         }
         persist!(self, Patience::REQUEST, self.store().save_upload(&upload).await)?;
         // A file that came after its record had gone would never be deleted.
         let life = UPLOAD_WITHIN.min(policy.keep_results);
         let link = self.ports.files.upload_link(&path(&upload.owner, &upload.id), &upload, life).await?;
         Ok((upload, link, now + life))
+    }
+
+    async fn count_upload(&self, tenant: &TenantId, user: &UserId, limits: &UserLimits) -> Result<(), Error> {
+        let (Some(limit), now) = (limits.max_requests_per_minute, self.now()) else { return Ok(()) };
+        limits.require_request(self.store().usage(tenant, user, now).await?)?;
+        Ok(self.store().count_request(tenant, user, now, limit).await?)
     }
 
     /// Checks each image's owner, statement, size and type. Returns until when all of them are kept.

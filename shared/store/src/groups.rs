@@ -67,8 +67,18 @@ impl Store {
         })
     }
 
-    pub async fn count_request(&self, tenant: &TenantId, user: &UserId, now: Instant) -> Result<(), StoreError> {
-        self.write(usage_writes(tenant, user, &UsageTally { request_at: Some(now), ..UsageTally::default() })).await
+    /// Counts a request that does not write the tenant, on condition that the minute's count is still below `limit`.
+    pub async fn count_request(
+        &self,
+        tenant: &TenantId,
+        user: &UserId,
+        now: Instant,
+        limit: u64,
+    ) -> Result<(), StoreError> {
+        let writes = usage_writes(tenant, user, &UsageTally { request_at: Some(now), ..UsageTally::default() });
+        let below =
+            |write: Write| write.only_if("attribute_not_exists(n) OR n < :limit").value(":limit", number(limit));
+        self.write(writes.into_iter().map(below).collect()).await
     }
 
     /// How many of a batch's tasks are in each state, in one read. `None` if there is no such batch.

@@ -15,8 +15,10 @@ pub struct Endpoint {
     pub rev: u64,
     pub url: String,
     pub secret: String,
-    /// The secret before the last rotation, and until when it signs as well.
-    pub previous: Option<(String, Instant)>,
+    /// Earlier secrets, oldest first, and until when each signs as well.
+    pub previous: Vec<(String, Instant)>,
+    /// It timed out, so nothing connects to it before this.
+    pub down_until: Instant,
 }
 
 pub(crate) fn notice_write(notice: &Notice) -> Write {

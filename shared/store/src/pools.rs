@@ -80,11 +80,4 @@ impl Store {
             if regardless { "holder = :holder" } else { "holder = :holder AND attribute_not_exists(again)" };
         self.try_write(Write::delete(keys::lease(pool)).only_if(condition).value(":holder", text(holder))).await
     }
-
-    async fn try_write(&self, write: Write) -> Result<bool, StoreError> {
-        match self.write(vec![write]).await {
-            Err(StoreError::Raced) => Ok(false),
-            written => written.map(|()| true),
-        }
-    }
 }

@@ -176,11 +176,13 @@ impl Store {
         }
     }
 
+    /// It never brings back content that has been deleted.
     pub async fn replace_content(&self, id: &TaskId, content: &Content) -> Result<(), StoreError> {
         let key = keys::content(id);
-        let write =
-            if *content == Content::default() { Write::delete(key) } else { Write::put(Item::document(key, content)) };
-        self.write(vec![write]).await
+        if *content == Content::default() {
+            return self.write(vec![Write::delete(key)]).await;
+        }
+        self.try_write(Write::put(Item::document(key, content)).only_if("attribute_exists(pk)")).await.map(drop)
     }
 
     /// Deletes a finished task and all that refers to it, except the ledger.

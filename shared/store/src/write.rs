@@ -123,6 +123,14 @@ impl Store {
         }
     }
 
+    /// False if it lost a race.
+    pub(crate) async fn try_write(&self, write: Write) -> Result<bool, StoreError> {
+        match self.write(vec![write]).await {
+            Err(StoreError::Raced) => Ok(false),
+            written => written.map(|()| true),
+        }
+    }
+
     async fn write_one(&self, write: Write) -> Result<(), StoreError> {
         match write.action {
             Action::Put(Item(item)) => {

@@ -318,3 +318,18 @@ fn only_a_freed_slot_rings_every_pool_that_the_tenant_waits_in_and_a_swap_spares
     bench.observe(0, JobStatus::Succeeded);
     assert!(rings_spare(&bench));
 }
+
+#[test]
+fn a_poll_does_not_load_the_tenant_and_a_freed_slot_does() {
+    let mut bench = Bench::rendering();
+    bench.admit(json!({})).unwrap();
+    assert!(!bench.step(1, |draft| draft.needs_tenant()));
+    for (status, needs) in [(RUNNING, false), (JobStatus::Succeeded, true)] {
+        let reading = Reading { status, cost: None };
+        let needs_tenant = bench.step(0, |draft| {
+            draft.observe(&job(), &reading, true);
+            draft.needs_tenant()
+        });
+        assert_eq!(needs_tenant, needs);
+    }
+}
