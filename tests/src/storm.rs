@@ -139,7 +139,7 @@ async fn order(world: &Arc<World>, clients: &[Client], number: u64) {
         "seconds": chaos.choose(&[5, 10]),
         "allow_fallback": chaos.chance(0.3),
     });
-    if fields["model"] == "hooked" && fields["feature"] == "generate" && tenant < 3 && chaos.chance(0.3) {
+    if fields["model"] == "hooked" && fields["feature"] == "generate" && tenant < 2 && chaos.chance(0.4) {
         fields["inputs"] = json!([{ "role": "first_frame", "upload": client.upload(crate::PNG).await }]);
     }
     if client.token.starts_with("rq_") && chaos.chance(0.3) {
