@@ -131,6 +131,8 @@ fn a_batch_is_ordered_counted_filtered_and_cancelled() {
 fn verifies(world: &World, hook: &Callback, secret: &str) -> bool {
     let headers = hook.headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
     standard_webhooks::verify(&Delivery {
+        public_keys: &[],
+        account_id: None,
         headers: &headers,
         body: &hook.body,
         secrets: &[secret.into()],

@@ -12,13 +12,13 @@ use reelq_tests::policy;
 use serde_json::{Value, json};
 
 /// Gives each reply in turn, and keeps the requests.
-struct Canned {
+pub struct Canned {
     replies: Mutex<Vec<(u16, Value)>>,
     headers: Vec<(&'static str, &'static str)>,
-    requests: Mutex<Vec<Request>>,
+    pub requests: Mutex<Vec<Request>>,
 }
 
-fn canned(replies: &[(u16, Value)], headers: &[(&'static str, &'static str)]) -> Canned {
+pub fn canned(replies: &[(u16, Value)], headers: &[(&'static str, &'static str)]) -> Canned {
     Canned { replies: Mutex::new(replies.into()), headers: headers.into(), requests: Mutex::default() }
 }
 
@@ -41,8 +41,8 @@ async fn submit(changes: &str, name: &str, transport: &Canned) -> Submission {
     let (policy, prompt) =
         (Policy::parse(&policy::with(changes)).unwrap(), serde_json::from_value(json!("a cat")).unwrap());
     let model = &policy.models[name];
-    let render = Render { model, prompt: &prompt, seconds: 10, size: &model.sizes[0], images: &[], callback: None };
-    Provider::new(&policy.pools[name], "the-key".into(), transport).submit(&render).await
+    let render = Render { prompt: &prompt, seconds: 10, size: &model.sizes[0], images: &[], callback: None };
+    Provider::new(&policy.pools[name], model, "the-key".into(), transport).submit(&render).await
 }
 
 #[tokio::test]
@@ -135,30 +135,12 @@ async fn russiaapis_status_is_read_in_each_of_its_shapes() {
         (enveloped(json!({ "status": "UNKNOWN" })), JobStatus::Unreadable(Unreadable::UnknownWord), None),
     ] {
         let transport = canned(&[(200, body)], &[]);
-        let status = Provider::new(&policy.pools["polled"], "key".into(), &transport)
+        let status = Provider::new(&policy.pools["polled"], &policy.models["polled"], "key".into(), &transport)
             .status(&job, async { Some("a cat".into()) })
             .await;
         assert_eq!(status.reading.status, expected);
         assert!(first_link.is_none_or(|link| status.links[0].as_str() == link));
     }
-}
-
-#[tokio::test]
-async fn the_key_does_not_follow_a_redirect_to_another_origin() {
-    let (policy, transport) = (
-        Policy::parse(&policy::with("")).unwrap(),
-        canned(&[(302, Value::Null), (200, Value::Null)], &[("location", "https://cdn.test/v")]),
-    );
-    let provider = Provider::new(&policy.pools["polled"], "key".into(), &transport);
-    assert!(provider.download(&["https://gateway.test/v1/videos/1/content".parse().unwrap()]).await.is_ok());
-    let with_key: Vec<_> = transport
-        .requests
-        .lock()
-        .unwrap()
-        .iter()
-        .map(|request| request.headers.contains_key("authorization"))
-        .collect();
-    assert_eq!(with_key, [true, false]);
 }
 
 #[test]
@@ -181,7 +163,15 @@ fn a_signature_made_with_either_of_two_secrets_verifies() {
     let signed = standard_webhooks::sign(&secrets, "msg_1", now, b"{}").unwrap();
     let headers = signed.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
     let verify = |secret: &str| {
-        standard_webhooks::verify(&Delivery { headers: &headers, body: b"{}", secrets: &[secret.into()], now }).is_ok()
+        standard_webhooks::verify(&Delivery {
+            headers: &headers,
+            body: b"{}",
+            secrets: &[secret.into()],
+            public_keys: &[],
+            account_id: None,
+            now,
+        })
+        .is_ok()
     };
     assert_eq!(["whsec_b2xk", "whsec_bmV3", "whsec_b3RoZXI=", "whsec_"].map(verify), [true, true, false, false]);
 }

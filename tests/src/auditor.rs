@@ -131,8 +131,13 @@ impl World {
                 receipts.decisions.get(id).map_or(0, |all| all.iter().filter(|one| *one == action).count())
             };
             chaos.require(jobs.len() <= 1 + ordered("resubmit"), || format!("{id} was billed {} times", jobs.len()));
-            let is_sent =
-                |job: &Job| job.request["duration"] == task.seconds || job.request["input"]["duration"] == task.seconds;
+            let is_own = |id: &reelq_core::JobId| jobs.iter().any(|job| job.id == id.as_str());
+            let is_matched_rightly = task.attempts.iter().filter_map(|attempt| attempt.job.as_ref()).all(is_own);
+            chaos.require(is_matched_rightly || ordered("attach") > 0, || format!("{id} was given another task's job"));
+            let is_sent = |job: &Job| {
+                let sent = &job.request.get("input").unwrap_or(&job.request)["duration"];
+                sent.to_string().trim_matches('"').parse() == Ok(task.seconds)
+            };
             chaos.require(jobs.iter().all(is_sent), || format!("{id} was sent with another length than was priced"));
             if task.state() == State::Ready {
                 let is_shown = jobs.last().is_some_and(|job| job.provider == self.provider_of(&task));

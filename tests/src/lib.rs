@@ -9,6 +9,7 @@ mod lambda;
 mod mirror;
 pub mod policy;
 mod provider;
+pub mod recovery;
 pub mod storm;
 mod world;
 

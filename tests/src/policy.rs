@@ -14,7 +14,7 @@ pro = { max_active = 4, max_waiting = 1000000, features = { preview = "interacti
 
 [pools]
 polled = { provider = "russiaapi", base_url = "https://gateway.test", secret = "mock", slots = 10, submit_timeout = "10s", poll_every = "2s", retry_max = "20s", longest_render = "3m" }
-hooked = { provider = "replicate", base_url = "https://replicate.test", secret = "mock", slots = 10, submit_timeout = "10s", poll_every = "2s", retry_max = "20s", longest_render = "3m" }
+hooked = { provider = "replicate", base_url = "https://replicate.test", secret = "mock", account_id = "sandbox-user", slots = 10, submit_timeout = "10s", poll_every = "2s", retry_max = "20s", longest_render = "3m" }
 
 [models]
 polled = { pool = "polled", provider_model = "kling-v1-6", seconds = [5, 10], sizes = [{ size = "1280x720", price_per_second = "0.05" }] }

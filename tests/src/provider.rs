@@ -48,6 +48,7 @@ struct State {
     troubles: Vec<(String, Trouble)>,
     down_until: Instant,
     webhooks: Vec<Callback>,
+    unanswered_prompts: Vec<String>,
     /// When each request came, with its method and URL.
     requests: Vec<(Instant, String)>,
 }
@@ -91,6 +92,11 @@ impl Provider {
         lock(&self.state).webhooks.clone()
     }
 
+    /// The prompts of the submits that were billed, and whose reply was then lost or held back.
+    pub fn unanswered_prompts(&self) -> Vec<String> {
+        lock(&self.state).unanswered_prompts.clone()
+    }
+
     pub fn go_down(&self, for_how_long: Duration) {
         lock(&self.state).down_until = self.chaos.now() + for_how_long;
     }
@@ -111,7 +117,7 @@ impl Provider {
         }
         let (fault, troubles) = match request.method {
             _ if request.fresh => (chaos.faults().submit_reply_lost, vec![Trouble::Reset, Trouble::SlowReply(60_000)]),
-            Method::GET if line.contains("/files/") || line.ends_with("/content") => (
+            Method::GET if line.contains("/files/") || line.contains("/content") => (
                 chaos.faults().download_broken,
                 vec![Trouble::Truncated, Trouble::Reset, Trouble::Reply(503, json!({}))],
             ),
@@ -150,10 +156,14 @@ impl Provider {
                 Answer { status: 204, headers: Vec::new(), body: Bytes::new() }
             }
             _ => {
-                let (method, path, headers) = (&request.method, request.url.path(), &request.headers);
-                self.sandbox().answer(&Call { method, path, headers, body: &request.body, now: chaos.now() })
+                let (method, url, headers) = (&request.method, &request.url, &request.headers);
+                self.sandbox().answer(&Call { method, url, headers, body: &request.body, now: chaos.now() })
             }
         };
+        if request.fresh && answer.status < 300 && matches!(trouble, Some(Trouble::Reset | Trouble::SlowReply(_))) {
+            let billed = self.sandbox().jobs.values().next_back().map(|job| job.prompt.clone());
+            lock(&self.state).unanswered_prompts.extend(billed);
+        }
         chaos.record((request.url.path(), answer.status));
         sleep_ms(if request.fresh { chaos.between(20, 400) } else { chaos.between(10, 60) }).await;
         let mut chunks: Vec<Result<Bytes, _>> = vec![Ok(answer.body.clone())];

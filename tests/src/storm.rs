@@ -34,8 +34,8 @@ pub fn run(seed: u64) -> Run {
     // One seed in eight has no faults, where a missing ring cannot hide behind the sweep.
     let is_fair = seed.is_multiple_of(8);
     let skews: &[i64] = if is_fair { &[0, 0, 0] } else { &[0, 1500, -1500] };
-    simulate(seed, skews, r#"version = "v0""#, async |world| {
-        world.apply(&policy(&world.chaos, 1)).await;
+    simulate(seed, skews, &format!("version = 'v0'\n{}", providers(seed)), async |world| {
+        world.apply(&policy(&world.chaos, seed, 1)).await;
         sleep_ms(5000).await;
         let mut clients = Vec::new();
         for (name, plan, limit) in TENANTS {
@@ -51,7 +51,7 @@ pub fn run(seed: u64) -> Run {
             *world.chaos.faults() = faults(&world.chaos);
         }
         let orders = join_all((0..ORDERS).map(|number| order(&world, &clients, number)));
-        join(orders, operate(&world, is_fair)).await;
+        join(orders, operate(&world, seed, is_fair)).await;
         tokio::spawn(world.clone().watch_for_idleness(Duration::seconds(130)));
         let tasks = crate::chaos::lock(&world.receipts).tasks.len();
         world.settle().await;
@@ -104,13 +104,27 @@ fn script(chaos: &Chaos, trouble: f64) -> Script {
     }
 }
 
-fn policy(chaos: &Chaos, version: u32) -> String {
+/// Seeds take turns at the providers.
+fn providers(seed: u64) -> String {
+    let polled = ["russiaapi", "russiaapi", "russiaapi", "russiaapi", "runway"][seed as usize % 5];
+    let hooked = ["replicate", "openrouter", "fal"][seed as usize % 3];
+    format!("pools.polled.provider = '{polled}'\npools.hooked.provider = '{hooked}'")
+}
+
+fn policy(chaos: &Chaos, seed: u64, version: u32) -> String {
     format!(
         r#"
         version = "v{version}"
         plans.pro = {{ max_active = {}, max_waiting = {}, user = {{ max_unfinished = 3, max_spend_per_day = "2" }} }}
-        pools.polled = {{ slots = {}, poll_every = "10s", guaranteed = {{ batch = 1 }}, give_up_after = "{}" }}
-        pools.hooked = {{ slots = {}, poll_every = "20s" }}
+        {}
+        pools.polled.slots = {}
+        pools.polled.poll_every = "10s"
+        pools.polled.guaranteed.batch = 1
+        pools.polled.give_up_after = "{}"
+        pools.polled.exclusive_account = {}
+        pools.hooked.slots = {}
+        pools.hooked.poll_every = "20s"
+        pools.hooked.exclusive_account = {}
         classes.interactive = {{ start_within = "40s", finish_within = "30s", on_overdue = "review", max_unfinished = 4 }}
         models.hooked.inputs = ["text", "image"]
         classes.standard = {{ inputs = ["text", "image"], start_within = "{}", finish_within = "40s" }}
@@ -118,9 +132,12 @@ fn policy(chaos: &Chaos, version: u32) -> String {
         "#,
         chaos.between(2, 5),
         chaos.choose(&[15, 1000, 1000]),
+        providers(seed),
         chaos.between(3, 9),
         chaos.choose(&["45s", "1h"]),
+        chaos.chance(0.7),
         chaos.between(2, 6),
+        chaos.chance(0.5),
         chaos.choose(&["3m", "1h"]),
         chaos.between(4, 7),
     )
@@ -160,7 +177,7 @@ async fn order(world: &Arc<World>, clients: &[Client], number: u64) {
     }
 }
 
-async fn operate(world: &Arc<World>, is_fair: bool) {
+async fn operate(world: &Arc<World>, seed: u64, is_fair: bool) {
     let (chaos, mut version) = (&world.chaos, 1);
     let until = chaos.now() + Duration::from_millis(STORM_MS);
     while chaos.now() < until {
@@ -168,7 +185,7 @@ async fn operate(world: &Arc<World>, is_fair: bool) {
         match chaos.between(0, 10) {
             0 => {
                 version += 1;
-                world.apply(&policy(chaos, version)).await;
+                world.apply(&policy(chaos, seed, version)).await;
             }
             1 => {
                 let (plan, limit) = (chaos.choose(&["pro", "pro", "free"]), chaos.choose(&["2", "5", "1000"]));

@@ -11,7 +11,7 @@ use reelq::serve::embedded;
 use reelq_core::{Duration, Task, TaskId};
 use reelq_engine::{Dispatcher, Engine, Error, Files, Ports, Random, SecretId, Secrets, Turns, logging};
 use reelq_providers::Reach;
-use reelq_sandbox::{Callback, Job, Outcome};
+use reelq_sandbox::{Callback, Job, Outcome, Sandbox};
 use reelq_store::Store;
 use secrecy::SecretString;
 use serde_json::{Value, json};
@@ -266,6 +266,7 @@ impl Secrets for Vault {
             SecretId::JwtSecret => JWT_SECRET,
             SecretId::ProviderKey(_) => PROVIDER_KEY,
             SecretId::WebhookSecret(_) => WEBHOOK_SECRET,
+            SecretId::DashboardToken(_) => &Sandbox::dashboard_token(PROVIDER_KEY),
         };
         Ok(lock(&self.0).get(id).cloned().unwrap_or_else(|| vec![usual.into()]))
     }

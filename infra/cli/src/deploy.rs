@@ -196,6 +196,7 @@ impl Options {
     }
 
     /// Takes each secret that is not stored yet from its environment variable, or else asks for it without echo.
+    /// An optional one is not asked for.
     fn secrets_to_store(&self, policy: &Policy) -> anyhow::Result<BTreeMap<String, SecretString>> {
         let mut secrets = BTreeMap::new();
         for id in policy.pools.values().flat_map(SecretId::all_of) {
@@ -211,6 +212,7 @@ impl Options {
             }
             let value = match std::env::var(&variable) {
                 Ok(value) => value,
+                Err(_) if id.is_optional() => continue,
                 Err(_) if std::io::stdin().is_terminal() => {
                     rpassword::prompt_password(format!("{variable} (not shown): "))?
                 }

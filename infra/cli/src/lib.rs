@@ -1,8 +1,10 @@
 //! The `reelq` command: the one-machine host, and the operator's commands.
 
 mod deploy;
+mod environment;
 mod operate;
 mod output;
+mod provider;
 mod remote;
 mod sandbox;
 pub mod serve;
@@ -32,6 +34,9 @@ enum Command {
     Serve(serve::Options),
     /// Deploy to AWS, or upgrade what is there
     Deploy(deploy::Options),
+    /// Test a policy against the real providers
+    #[command(subcommand)]
+    Provider(provider::Command),
     /// Run the stand-in provider by itself
     Sandbox(sandbox::Options),
     /// Order a file of videos, and download them. Run it again to carry on; nothing is paid for twice.
@@ -47,6 +52,9 @@ impl Cli {
         match self.command {
             Command::Serve(options) => serve::run(options).await,
             Command::Deploy(options) => deploy::run(options).await,
+            Command::Provider(provider::Command::Check(options)) => {
+                provider::check(&options, self.operating.output()).await
+            }
             Command::Sandbox(options) => sandbox::run(options).await,
             Command::Submit(options) => submit::run(&options, &self.operating.client("REELQ_API_KEY")?).await,
             Command::Simulate(options) => simulate::run(&options, self.operating.output()),

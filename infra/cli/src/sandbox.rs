@@ -26,6 +26,7 @@ pub async fn run(Options { port, render }: Options) -> anyhow::Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
     let origin = format!("http://{}", listener.local_addr()?);
     println!("base_url: {origin}\nAPI key: {KEY}\nwebhook secret: {WEBHOOK_SECRET}");
+    println!("dashboard token: {}\naccount_id: {}", Sandbox::dashboard_token(KEY), Sandbox::ACCOUNT_ID);
     let sandbox = Sandbox::new(KEY, WEBHOOK_SECRET, origin.parse()?, move |prompt| Script::tagged(prompt, render));
     let network = Arc::new(Network::new(Reach::PublicAndLoopback));
     reelq_sandbox::listen(Arc::new(Mutex::new(sandbox)), listener, network, || SystemClock.now()).await;

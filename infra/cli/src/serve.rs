@@ -2,7 +2,6 @@
 
 mod demo;
 pub mod embedded;
-mod environment;
 mod example;
 mod files;
 mod folder;
@@ -27,9 +26,9 @@ use tower_http::cors::{AllowOrigin, CorsLayer};
 use url::Url;
 
 use self::demo::Demo;
-use self::environment::Environment;
 use self::files::LocalFiles;
 use self::folder::Folder;
+use crate::environment::Environment;
 
 /// How long open requests and downloads may delay a shutdown.
 const REQUEST_GRACE: Duration = Duration::seconds(5);

@@ -50,6 +50,7 @@ impl Script {
 pub struct Job {
     pub id: String,
     pub provider: ProviderKind,
+    pub model: String,
     pub prompt: String,
     pub request: Value,
     pub callback: Option<Url>,

@@ -2,12 +2,17 @@
 //!
 //! [`Sandbox`] does no I/O, so a simulation can drive it in virtual time; [`listen`] puts it on a socket.
 
+mod call;
+mod fal;
 mod job;
+mod openrouter;
 mod replicate;
+mod runway;
 mod russiaapi;
 mod sandbox;
 mod server;
 
+pub use call::{Answer, Call};
 pub use job::{Job, Outcome, Reception, Script};
-pub use sandbox::{Answer, CLIP, Call, Callback, Sandbox};
+pub use sandbox::{CLIP, Callback, Sandbox};
 pub use server::listen;

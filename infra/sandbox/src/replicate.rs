@@ -1,18 +1,30 @@
 //! Replicate's wire format.
 
 use reelq_core::{Instant, ProviderKind};
+use reelq_providers::standard_webhooks;
 use serde_json::{Value, json};
 
+use crate::sandbox::{Order, Signed};
 use crate::{Answer, Call, Job, Outcome, Reception, Sandbox};
 
 pub fn answer(sandbox: &mut Sandbox, call: &Call, path: &[&str]) -> Option<Answer> {
     Some(match (call.method.as_str(), path) {
-        (_, ["v1", "models" | "predictions", ..]) if !sandbox.is_authorized(call) => problem(401, "Invalid token."),
-        ("POST", ["v1", "models", _, _, "predictions"] | ["v1", "predictions"]) => {
-            let request: Value = serde_json::from_slice(call.body).unwrap_or_default();
-            let fields = (&request["input"]["prompt"], &request["webhook"]);
-            sandbox.submit(ProviderKind::Replicate, fields, &request, call.now, submitted)
+        (_, ["v1", "models" | "predictions", ..]) if !sandbox.is_authorized(call, "Bearer") => {
+            problem(401, "Invalid token.")
         }
+        ("POST", ["v1", "models", _, _, "predictions"] | ["v1", "predictions"]) => {
+            let (request, model) = (call.json(), path.get(2..4).map(|name| name.join("/")));
+            let (prompt, callback) = (&request["input"]["prompt"], request["webhook"].as_str());
+            sandbox.submit(
+                Order { provider: ProviderKind::Replicate, model: model.as_deref(), prompt, callback },
+                &request,
+                call.now,
+                submitted,
+            )
+        }
+        ("GET", ["v1", "predictions"]) => list(sandbox, call),
+        ("GET", ["v1", "models", _, _]) => Answer::json(200, json!({ "latest_version": version() })),
+        ("GET", ["v1", "models", _, _, "versions", _]) => Answer::json(200, version()),
         ("GET", ["v1", "predictions", id]) => Answer::json(200, prediction(sandbox, &sandbox.job(id)?, call.now)),
         ("POST", ["v1", "predictions", id, "cancel"]) => {
             sandbox.end(id, Outcome::Cancelled, call.now);
@@ -29,17 +41,13 @@ fn problem(status: u16, detail: &str) -> Answer {
 fn submitted(sandbox: &Sandbox, job: Result<&Job, Reception>) -> Answer {
     match job {
         Ok(job) => Answer::json(201, prediction(sandbox, job, Instant::default())),
-        Err(Reception::RateLimit | Reception::Busy) => {
-            let mut throttled = problem(429, "Request was throttled.");
-            throttled.headers.push(("retry-after", "1".to_owned()));
-            throttled
-        }
+        Err(Reception::RateLimit | Reception::Busy) => problem(429, "Request was throttled.").retry_after(1),
         Err(Reception::NoCredit) => problem(402, "You have insufficient credit to run this model."),
         Err(_) => problem(422, "The input is not valid."),
     }
 }
 
-pub fn prediction(sandbox: &Sandbox, job: &Job, now: Instant) -> Value {
+fn prediction(sandbox: &Sandbox, job: &Job, now: Instant) -> Value {
     let (word, output, error) = match job.outcome_at(now) {
         None if now < job.started => ("starting", None, None),
         None => ("processing", None, None),
@@ -48,7 +56,38 @@ pub fn prediction(sandbox: &Sandbox, job: &Job, now: Instant) -> Value {
         Some(Outcome::Cancelled) => ("canceled", None, None),
     };
     json!({
-        "id": job.id, "model": "sandbox/video", "version": "hidden", "status": word, "input": job.request["input"],
+        "id": job.id, "model": job.model, "version": "hidden", "status": word, "input": job.request["input"],
         "output": output, "error": error, "logs": "", "data_removed": false, "created_at": job.started.to_string(),
     })
+}
+
+fn list(sandbox: &Sandbox, call: &Call) -> Answer {
+    let jobs =
+        sandbox.made_between(ProviderKind::Replicate, call.parsed("created_after"), call.parsed("created_before"));
+    let page = call.parsed("cursor").unwrap_or(1);
+    let (jobs, total) = Sandbox::page(jobs, page);
+    let results: Vec<_> = jobs.into_iter().map(|job| prediction(sandbox, job, call.now)).collect();
+    let next = Sandbox::next_page(page, total).map(|next| format!("{}/v1/predictions?cursor={next}", call.origin()));
+    Answer::json(200, json!({ "previous": null, "next": next, "results": results }))
+}
+
+fn version() -> Value {
+    let text = json!({ "type": "string" });
+    let properties = json!({
+        "prompt": text, "size": text, "image": text, "last_frame_image": text,
+        "duration": { "type": "integer", "minimum": 2, "maximum": 12 },
+        "resolution": { "allOf": [{ "$ref": "#/components/schemas/resolution" }] },
+    });
+    let schemas = json!({
+        "Input": { "type": "object", "required": ["prompt"], "properties": properties },
+        "resolution": { "type": "string", "enum": ["480p", "720p", "1080p"] },
+    });
+    json!({ "id": "sandbox", "openapi_schema": { "components": { "schemas": schemas } } })
+}
+
+pub fn callback(sandbox: &Sandbox, job: &Job, now: Instant) -> Option<Signed> {
+    let body = prediction(sandbox, job, now);
+    let event = format!("msg_{}_{}", job.id, if job.outcome_at(now).is_some() { "end" } else { "start" });
+    let secrets = std::slice::from_ref(&sandbox.webhook_secret);
+    Some((standard_webhooks::sign(secrets, &event, now, body.to_string().as_bytes())?.into(), body))
 }

@@ -1,24 +1,38 @@
 //! RussiaAPI's wire format, as its gateway really answers.
 
-use reelq_core::ProviderKind;
-use serde_json::{Value, json};
+use reelq_core::{Instant, ProviderKind};
+use secrecy::ExposeSecret;
+use serde_json::json;
 
+use crate::sandbox::Order;
 use crate::{Answer, Call, Job, Outcome, Reception, Sandbox};
 
 pub fn answer(sandbox: &mut Sandbox, call: &Call, path: &[&str]) -> Option<Answer> {
     Some(match (call.method.as_str(), path) {
-        (_, ["v1", "video" | "videos", ..]) if !sandbox.is_authorized(call) => {
+        (_, ["v1", "video" | "videos", ..] | ["v1", "models"]) if !sandbox.is_authorized(call, "Bearer") => {
             Answer::json(401, json!({ "error": { "message": "invalid token", "type": "new_api_error" } }))
         }
         ("POST", ["v1", "video", "generations"]) => {
-            let request: Value = serde_json::from_slice(call.body).unwrap_or_default();
-            sandbox.submit(ProviderKind::RussiaApi, (&request["prompt"], &Value::Null), &request, call.now, submitted)
+            let request = call.json();
+            let (model, prompt) = (request["model"].as_str(), &request["prompt"]);
+            sandbox.submit(
+                Order { provider: ProviderKind::RussiaApi, model, prompt, callback: None },
+                &request,
+                call.now,
+                submitted,
+            )
         }
         ("GET", ["v1", "video", "generations", id]) => match sandbox.job(id) {
             Some(job) => status(sandbox, &job, call),
             None => error(400, "task_not_exist", "task_not_exist"),
         },
         ("GET", ["v1", "videos", id, "content"]) => sandbox.download(id, call.now)?,
+        ("GET", ["v1", "models"]) => {
+            let models =
+                ["kling-v1-6", "doubao-seedance-1-5-pro-251215"].map(|id| json!({ "id": id, "object": "model" }));
+            Answer::json(200, json!({ "success": true, "object": "list", "data": models }))
+        }
+        ("GET", ["api", "task", "self"]) => list(sandbox, call),
         _ => return None,
     })
 }
@@ -56,4 +70,25 @@ fn status(sandbox: &Sandbox, job: &Job, call: &Call) -> Answer {
         "result_url": result, "quota": quota, "submit_time": job.started.seconds(),
     });
     Answer::json(200, json!({ "code": "success", "message": "", "data": data }))
+}
+
+/// Only the dashboard's token opens it, and it has no prompts.
+fn list(sandbox: &Sandbox, call: &Call) -> Answer {
+    if call.header("authorization")
+        != Some(&format!("Bearer {}", Sandbox::dashboard_token(sandbox.key.expose_secret())))
+    {
+        return Answer::json(401, json!({ "success": false, "message": "invalid access token" }));
+    }
+    let time = |name| call.parsed(name).map(|seconds: i64| Instant::from_millis(seconds.saturating_mul(1000)));
+    let (jobs, page) = (
+        sandbox.made_between(ProviderKind::RussiaApi, time("start_timestamp"), time("end_timestamp")),
+        call.parsed("p").unwrap_or(1),
+    );
+    let (jobs, total) = Sandbox::page(jobs, page);
+    let row = |job: &Job| json!({ "task_id": job.id, "submit_time": job.started.seconds(), "properties": { "input": "", "origin_model_name": job.model } });
+    let items: Vec<_> = jobs.into_iter().map(row).collect();
+    Answer::json(
+        200,
+        json!({ "success": true, "message": "", "data": { "page": page, "page_size": 100, "total": total, "items": items } }),
+    )
 }

@@ -2,31 +2,28 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use axum::http::{HeaderMap, Method, header};
 use bytes::Bytes;
 use reelq_core::{Instant, ProviderKind};
-use reelq_providers::standard_webhooks;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::{Job, Outcome, Reception, Script, replicate, russiaapi};
+use crate::{Answer, Call, Job, Outcome, Reception, Script, fal, openrouter, replicate, runway, russiaapi};
 
 /// A three-second H.264 clip of a turning square.
 pub const CLIP: &[u8] = include_bytes!("clip.mp4");
 
-pub struct Call<'a> {
-    pub method: &'a Method,
-    pub path: &'a str,
-    pub headers: &'a HeaderMap,
-    pub body: &'a [u8],
-    pub now: Instant,
-}
+const PAGE_SIZE: usize = 100;
 
-pub struct Answer {
-    pub status: u16,
-    pub headers: Vec<(&'static str, String)>,
-    pub body: Bytes,
+/// A callback's headers and body.
+pub(crate) type Signed = (Vec<(&'static str, String)>, Value);
+
+/// What a submit asks for.
+pub(crate) struct Order<'a> {
+    pub provider: ProviderKind,
+    pub model: Option<&'a str>,
+    pub prompt: &'a Value,
+    pub callback: Option<&'a str>,
 }
 
 /// A signed callback, ready to be posted.
@@ -40,6 +37,7 @@ pub struct Callback {
 pub struct Sandbox {
     pub key: SecretString,
     pub webhook_secret: SecretString,
+    pub account_id: String,
     /// Where its videos are said to be.
     pub files: Url,
     /// Chooses each submit's script from its prompt.
@@ -50,17 +48,9 @@ pub struct Sandbox {
     callbacks: BTreeSet<(Instant, String)>,
 }
 
-impl Answer {
-    pub(crate) fn json(status: u16, body: Value) -> Self {
-        Self::bytes(status, "application/json", body.to_string().into())
-    }
-
-    fn bytes(status: u16, kind: &str, body: Bytes) -> Self {
-        Self { status, headers: vec![("content-type", kind.to_owned())], body }
-    }
-}
-
 impl Sandbox {
+    pub const ACCOUNT_ID: &str = "sandbox-user";
+
     pub fn new(
         key: &str,
         webhook_secret: &str,
@@ -70,6 +60,7 @@ impl Sandbox {
         Self {
             key: key.into(),
             webhook_secret: webhook_secret.into(),
+            account_id: Self::ACCOUNT_ID.to_owned(),
             files,
             script: Box::new(script),
             jobs: BTreeMap::new(),
@@ -79,10 +70,12 @@ impl Sandbox {
     }
 
     pub fn answer(&mut self, call: &Call) -> Answer {
-        let path: Vec<&str> = call.path.split('/').skip(1).collect();
+        let path: Vec<&str> = call.url.path().split('/').skip(1).collect();
         let answer = match path[..] {
             ["files", name] => name.strip_suffix(".mp4").and_then(|id| self.download(id, call.now)),
-            _ => russiaapi::answer(self, call, &path).or_else(|| replicate::answer(self, call, &path)),
+            _ => [fal::answer, russiaapi::answer, replicate::answer, openrouter::answer, runway::answer]
+                .into_iter()
+                .find_map(|format| format(self, call, &path)),
         };
         answer.unwrap_or_else(|| Answer::json(404, json!({ "detail": "Not found.", "status": 404 })))
     }
@@ -96,10 +89,13 @@ impl Sandbox {
     /// The callback that tells of a job as it is now.
     pub fn callback(&self, id: &str, now: Instant) -> Option<Callback> {
         let job = self.jobs.get(id)?;
-        let body = Bytes::from(replicate::prediction(self, job, now).to_string());
-        let event = format!("msg_{id}_{}", if job.outcome_at(now).is_some() { "end" } else { "start" });
-        let headers = standard_webhooks::sign(std::slice::from_ref(&self.webhook_secret), &event, now, &body)?;
-        Some(Callback { url: job.callback.clone()?, headers: headers.into(), body })
+        let (headers, body) = match job.provider {
+            ProviderKind::Replicate => replicate::callback(self, job, now)?,
+            ProviderKind::OpenRouter => openrouter::callback(self, job, now),
+            ProviderKind::Fal => fal::callback(self, job, now),
+            ProviderKind::RussiaApi | ProviderKind::Runway => return None,
+        };
+        Some(Callback { url: job.callback.clone()?, headers, body: body.to_string().into() })
     }
 
     /// The jobs that were billed for a prompt.
@@ -121,16 +117,40 @@ impl Sandbox {
         [CLIP, &(8 + id.len() as u32).to_be_bytes(), b"free", id.as_bytes()].concat().into()
     }
 
-    pub(crate) fn is_authorized(&self, call: &Call) -> bool {
-        let given = call.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        given.is_some_and(|(_, key)| key == self.key.expose_secret())
+    /// What opens the list of jobs where the API key does not.
+    pub fn dashboard_token(key: &str) -> String {
+        format!("dashboard-{key}")
+    }
+
+    pub(crate) fn is_authorized(&self, call: &Call, scheme: &str) -> bool {
+        call.header("authorization") == Some(&format!("{scheme} {}", self.key.expose_secret()))
+    }
+
+    /// Newest first.
+    pub(crate) fn made_between(
+        &self,
+        provider: ProviderKind,
+        from: Option<Instant>,
+        to: Option<Instant>,
+    ) -> impl Iterator<Item = &Job> {
+        let recent = self.jobs.values().rev().take_while(move |job| from.is_none_or(|from| job.started >= from));
+        recent.filter(move |job| job.provider == provider && to.is_none_or(|to| job.started <= to))
+    }
+
+    /// The page with this number, counted from one, and how many jobs all pages have.
+    pub(crate) fn page<'a>(jobs: impl Iterator<Item = &'a Job>, number: usize) -> (Vec<&'a Job>, usize) {
+        let jobs: Vec<_> = jobs.collect();
+        (jobs.chunks(PAGE_SIZE).nth(number.saturating_sub(1)).unwrap_or_default().to_vec(), jobs.len())
+    }
+
+    pub(crate) fn next_page(number: usize, total: usize) -> Option<String> {
+        (number < total.div_ceil(PAGE_SIZE)).then(|| (number + 1).to_string())
     }
 
     /// Follows the script for a submit. `reply` gives the provider's own words for the job or the refusal.
     pub(crate) fn submit(
         &mut self,
-        provider: ProviderKind,
-        (prompt, callback): (&Value, &Value),
+        Order { provider, model, prompt, callback }: Order,
         request: &Value,
         now: Instant,
         reply: impl FnOnce(&Self, Result<&Job, Reception>) -> Answer,
@@ -143,15 +163,17 @@ impl Sandbox {
         let job = Job {
             id: format!("task_{:020}{:012}", now.millis(), self.jobs.len()),
             provider,
+            model: model.unwrap_or("").to_owned(),
             prompt: prompt.to_owned(),
             request: request.clone(),
-            callback: callback.as_str().and_then(|url| url.parse().ok()),
+            callback: callback.and_then(|url| url.parse().ok()),
             started: now,
             ends: now + script.render,
             outcome: if script.fails { Outcome::Failed } else { Outcome::Succeeded },
         };
         if job.callback.is_some() {
-            self.callbacks.extend([(job.started, job.id.clone()), (job.ends, job.id.clone())]);
+            let start = (provider == ProviderKind::Replicate).then_some(job.started);
+            self.callbacks.extend(start.into_iter().chain([job.ends]).map(|at| (at, job.id.clone())));
         }
         self.jobs.insert(job.id.clone(), job.clone());
         match script.reception {
@@ -165,6 +187,7 @@ impl Sandbox {
         let resumed = || Job {
             id: id.to_owned(),
             provider: ProviderKind::RussiaApi,
+            model: String::new(),
             prompt: String::new(),
             request: Value::Null,
             callback: None,

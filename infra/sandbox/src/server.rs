@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use axum::Router;
+use axum::extract::DefaultBodyLimit;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::AppendHeaders;
 use bytes::Bytes;
@@ -21,13 +22,19 @@ pub async fn listen(
     now: fn() -> Instant,
 ) {
     let answering = sandbox.clone();
+    let origin = listener.local_addr().map(|address| format!("http://{address}")).expect("the listener is bound");
     let routes = Router::new().fallback(move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
-        let call = Call { method: &method, path: uri.path(), headers: &headers, body: &body, now: now() };
+        let mut url = url::Url::parse(&origin).expect("an address makes a URL");
+        url.set_path(uri.path());
+        url.set_query(uri.query());
+        let call = Call { method: &method, url: &url, headers: &headers, body: &body, now: now() };
         let answer = answering.lock().unwrap_or_else(PoisonError::into_inner).answer(&call);
         let mut response = axum::response::IntoResponse::into_response(axum::body::Body::from(answer.body));
         *response.status_mut() = StatusCode::from_u16(answer.status).unwrap_or_default();
         (AppendHeaders(answer.headers), response)
     });
+    // An image may come inside the request.
+    let routes = routes.layer(DefaultBodyLimit::max(32 * 1024 * 1024));
     let calling_back = async {
         loop {
             tokio::time::sleep(Duration::from_millis(50)).await;

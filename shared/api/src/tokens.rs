@@ -47,7 +47,11 @@ async fn from_provider(engine: &Engine, token: &str, header: &Header) -> Result<
     let policy = engine.current_policy().await?;
     let login =
         policy.login.as_ref().ok_or_else(|| refuse("must be HS256, since the policy names no login provider"))?;
-    let jwk = engine.signing_key(&login.jwks_url, header.kid.as_deref()).await?;
+    let id = header.kid.as_deref();
+    let named = |keys: &[Value]| {
+        keys.iter().find(|key| key["kid"].as_str() == id || (id.is_none() && keys.len() == 1)).cloned()
+    };
+    let jwk = engine.with_public_keys(&login.jwks_url, named).await?;
     let key = jwk.and_then(|jwk| DecodingKey::from_jwk(&serde_json::from_value(jwk).ok()?).ok());
     let key = key.ok_or_else(|| refuse("is not signed with a known key"))?;
     let decoded =

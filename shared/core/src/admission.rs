@@ -56,6 +56,12 @@ impl Prompt {
     }
 }
 
+impl From<String> for Prompt {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
 impl fmt::Debug for Prompt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Prompt(..)")

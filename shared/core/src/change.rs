@@ -29,7 +29,7 @@ pub struct TaskWrite {
     pub after: Task,
     pub timer: Option<(Timer, Instant)>,
     pub events: Vec<Event>,
-    /// Provider jobs that now belong to this task, as `account/job`. The commit fails if one belongs to another.
+    /// Provider jobs that now belong to this task, by name. The commit fails if one belongs to another.
     pub new_jobs: Vec<String>,
 }
 

@@ -5,6 +5,7 @@ mod copy;
 mod due;
 mod erase;
 mod review;
+mod search;
 mod submit;
 mod track;
 

@@ -57,6 +57,7 @@ pub enum Reason {
     FellBack,
     OutcomeUnknown,
     JobFound,
+    JobMatched,
     JobNotFound,
     Overdue,
     GaveUp,

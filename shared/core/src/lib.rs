@@ -13,6 +13,7 @@ mod ids;
 mod journal;
 mod lanes;
 mod ledger;
+mod matching;
 mod money;
 mod notice;
 mod outcome;
@@ -43,6 +44,7 @@ pub use ids::{
 pub use journal::{Actor, Event, Reason};
 pub use lanes::{Backlog, BacklogNeed, Lane, LaneKey, LineEntry, Seating};
 pub use ledger::{LedgerKind, LedgerRow};
+pub use matching::{Candidate, LookUp, Unanswered};
 pub use money::Money;
 pub use notice::{Delivery, Notice, NoticeData, NoticeKind, Try};
 pub use outcome::{Cause, Decline, Doubt, JobStatus, Reading, Submission, Unreadable};

@@ -14,8 +14,8 @@ pub use advice::Difference;
 pub use check::PolicyError;
 
 use crate::{
-    ClassName, Duration, Feature, ModelName, Money, PlanName, PolicyVersion, PoolName, Refusal, Role, SecretName,
-    TenantId, UserLimits,
+    ClassName, Duration, Feature, JobId, ModelName, Money, PlanName, PolicyVersion, PoolName, Refusal, Role,
+    SecretName, TenantId, UserLimits,
 };
 
 /// One immutable version of the policy. [`Policy::parse`] guarantees that every name in it resolves.
@@ -106,6 +106,11 @@ pub struct Pool {
     pub provider: ProviderKind,
     pub base_url: Url,
     pub secret: SecretName,
+    /// The account's user id at the provider, for those that need it.
+    pub account_id: Option<String>,
+    /// Nothing but this deployment makes jobs on the account, so a lost submit may be matched from its list of jobs.
+    #[serde(default)]
+    pub exclusive_account: bool,
     pub slots: u32,
     #[serde(default)]
     pub guaranteed: BTreeMap<ClassName, u32>,
@@ -130,6 +135,9 @@ pub struct Pool {
 pub enum ProviderKind {
     RussiaApi,
     Replicate,
+    OpenRouter,
+    Fal,
+    Runway,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -170,6 +178,8 @@ pub struct Fields {
     pub seconds: Option<String>,
     /// The length as a string.
     pub seconds_text: Option<String>,
+    /// What follows the number in that string, as in "8s".
+    pub seconds_unit: Option<String>,
     pub size: Option<String>,
     /// A path that ends in `[]` takes a list.
     pub first_frame: Option<String>,
@@ -233,9 +243,9 @@ impl Pool {
         self.retry_first.backoff(round, self.retry_max, jitter)
     }
 
-    /// Tells provider accounts apart. A job id is unique within one.
-    pub fn account(&self) -> String {
-        crate::digest(&[self.base_url.as_str(), self.secret.as_str()])
+    /// Names a job across all providers. It leaves the account out, since one account can have several keys.
+    pub fn job_name(&self, job: &JobId) -> String {
+        format!("{}/{job}", crate::digest(&[self.base_url.as_str()]))
     }
 }
 

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    AttemptToken, BatchName, Cause, ClassName, Decline, Doubt, Feature, Hold, Instant, JobId, ModelName, Money, Policy,
-    PolicyVersion, PoolName, Refusal, TaskId, TenantId, UserId,
+    AttemptToken, BatchName, Candidate, Cause, ClassName, Decline, Doubt, Feature, Hold, Instant, JobId, ModelName,
+    Money, Policy, PolicyVersion, PoolName, Refusal, TaskId, TenantId, UserId,
 };
 
 /// Empty fields are left out when stored: DynamoDB bills each write by the started kilobyte.
@@ -113,6 +113,9 @@ pub enum Stage {
         since: Instant,
         /// When to stop hoping for the id.
         search_until: Option<Instant>,
+        /// When next to look for it on the provider's list.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        look_at: Option<Instant>,
     },
     Rendering {
         /// `finish_within` and `give_up_after` count from here.
@@ -228,6 +231,9 @@ pub struct Attempt {
     /// Short digests of the latest callbacks' event ids.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub seen: Vec<String>,
+    /// While it has no job: those on the provider's list that could be its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<Candidate>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -241,6 +247,10 @@ pub enum AttemptOutcome {
 }
 
 impl Attempt {
+    pub(crate) fn accept(&mut self, job: JobId) {
+        (self.outcome, self.job, self.candidates) = (AttemptOutcome::Accepted, Some(job), Vec::new());
+    }
+
     pub fn may_bill(&self) -> bool {
         match self.outcome {
             AttemptOutcome::Sending | AttemptOutcome::Accepted | AttemptOutcome::Unknown(_) => true,
@@ -330,10 +340,10 @@ impl Task {
         self.attempt()?.job.as_ref()
     }
 
-    /// Every provider job that belongs to it, as `account/job`.
+    /// Every provider job that belongs to it, by [`crate::Pool::job_name`].
     pub fn jobs(&self, policy: &Policy) -> BTreeSet<String> {
         let named = self.attempts.iter().filter_map(|attempt| Some((&attempt.pool, attempt.job.as_ref()?)));
-        named.map(|(pool, job)| format!("{}/{job}", policy.pools[pool].account())).collect()
+        named.map(|(pool, job)| policy.pools[pool].job_name(job)).collect()
     }
 
     /// When it next needs attention. Only a task that stands on the review list can be without a time.
@@ -341,7 +351,7 @@ impl Task {
         match self.stage {
             Stage::Backlog | Stage::InLine { .. } => Some((Timer::StartDeadline, self.start_by)),
             Stage::Sending { lease_until, .. } => Some((Timer::Provider, lease_until)),
-            Stage::Lost { search_until, .. } => Some((Timer::Provider, search_until?)),
+            Stage::Lost { search_until, look_at, .. } => Some((Timer::Provider, look_at.or(search_until)?)),
             Stage::Rendering { poll_at, overdue: true, .. } => Some((Timer::Provider, poll_at?)),
             Stage::Rendering { poll_at, started_at, .. } => {
                 Some((Timer::Provider, poll_at?.min(started_at + policy.classes[&self.class].finish_within)))

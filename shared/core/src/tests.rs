@@ -1,5 +1,6 @@
 //! Tests of the rules alone, on a bench that applies changes to plain values.
 
+mod matching;
 mod money;
 mod policy;
 mod transitions;

@@ -3,7 +3,7 @@
 use reelq_core::{
     Actor, Content, Duration, Duty, Instant, JobId, JobStatus, Reading, Ring, Stage, Target, Task, Unreadable,
 };
-use reelq_providers::{DownloadError, Provider, TransportError};
+use reelq_providers::{DownloadError, TransportError};
 
 use crate::videos::CopyError;
 use crate::{Engine, Error, video_path};
@@ -32,7 +32,7 @@ impl Engine {
                 self.delete_file(&video_path(&task.id)).await?;
                 Ok(self.store().delete_task(&task, &*self.policy(&task.policy).await?).await?)
             }
-            Some(Duty::Poll { .. }) | None => Ok(()),
+            Some(Duty::Poll { .. } | Duty::LookUp) | None => Ok(()),
         }
     }
 
@@ -69,7 +69,7 @@ impl Engine {
     async fn fetch(&self, task: &Task, job: &JobId, retry_after: &mut Duration) -> Result<Reading, CopyError> {
         let policy = self.policy(&task.policy).await?;
         let pool = &policy.pools[&task.pool];
-        let provider = Provider::new(pool, self.provider_key(pool).await?, self.transport());
+        let provider = self.provider(task, &policy, self.provider_key(pool).await?);
         let status = self.job_status(&provider, task, job).await;
         if let JobStatus::Unreadable(Unreadable::Unavailable { retry_after: Some(wait) }) = status.reading.status {
             *retry_after = wait;

@@ -2,8 +2,9 @@
 
 use http::HeaderMap;
 use reelq_core::{Actor, AttemptToken, Pool, PoolName, TaskId};
-use reelq_providers::{Delivery, Forged, Reach, abilities, verify_callback};
+use reelq_providers::{Callback, Delivery, Forged, Reach, abilities, public_keys_url, verify_callback};
 use reelq_store::StoreError;
+use serde_json::Value;
 use url::Url;
 
 use crate::{Engine, Error, SecretId};
@@ -11,7 +12,7 @@ use crate::{Engine, Error, SecretId};
 /// A provider on the internet cannot reach a loopback address, and may refuse a submit that names one.
 pub fn takes_callbacks(pool: &Pool, public_url: &Url) -> bool {
     let is_public = |url| Reach::Public.allows_url(url);
-    abilities(pool.provider).callbacks && (is_public(public_url) || !is_public(&pool.base_url))
+    abilities(pool.provider).callbacks.is_some() && (is_public(public_url) || !is_public(&pool.base_url))
 }
 
 /// It names the pool as well, so that a callback can still be verified after its task has been deleted.
@@ -35,12 +36,10 @@ impl Engine {
             None => self.current_policy().await?,
         };
         let pool = policy.pools.get(pool_name).ok_or(Forged)?;
-        let secret = SecretId::WebhookSecret(pool.secret.clone());
-        let delivery = Delivery { headers, body, secrets: &self.secrets(&secret).await?, now: self.now() };
-        let callback = verify_callback(pool.provider, &delivery).inspect_err(|_| {
+        let Some(callback) = self.verify(pool, headers, body).await? else {
             tracing::warn!(task = %id, pool = %pool_name, "callback refused: bad or stale signature");
-            self.doubt_secret(&secret);
-        })?;
+            return Err(Forged.into());
+        };
 
         // One pool's secret must not speak for another pool's attempt.
         let is_ours = |attempt: &reelq_core::Attempt| attempt.token == *token && attempt.pool == *pool_name;
@@ -51,5 +50,18 @@ impl Engine {
             Ok(_) | Err(Error::Store(StoreError::JobTaken)) => Ok(()),
             Err(error) => Err(error),
         }
+    }
+
+    async fn verify(&self, pool: &Pool, headers: &HeaderMap, body: &[u8]) -> Result<Option<Callback>, Error> {
+        let account_id = pool.account_id.as_deref();
+        let delivery = Delivery { headers, body, secrets: &[], public_keys: &[], account_id, now: self.now() };
+        if let Some(url) = public_keys_url(pool) {
+            let verify =
+                |public_keys: &[Value]| verify_callback(pool.provider, &Delivery { public_keys, ..delivery }).ok();
+            return self.with_public_keys(&url, verify).await;
+        }
+        let Some(secret) = SecretId::for_callbacks(pool) else { return Ok(None) };
+        let verified = verify_callback(pool.provider, &Delivery { secrets: &self.secrets(&secret).await?, ..delivery });
+        Ok(verified.inspect_err(|_| self.doubt_secret(&secret)).ok())
     }
 }

@@ -2,12 +2,13 @@
 
 mod claim;
 mod lines;
+mod look_up;
 mod pass;
 mod submit;
 mod track;
 mod turns;
 
-use reelq_core::{Instant, JobId, Pool, Ring, Target, Task};
+use reelq_core::{Instant, JobId, Policy, Pool, Ring, Target, Task};
 use reelq_providers::{Provider, Status};
 use secrecy::SecretString;
 use url::Url;
@@ -46,6 +47,11 @@ impl Engine {
         keys.into_iter()
             .next()
             .ok_or_else(|| Error::Unavailable(format!("the API key of `{}` is not set", pool.secret)))
+    }
+
+    /// The provider, account and model that a task's own policy version names.
+    pub(crate) fn provider<'a>(&'a self, task: &Task, policy: &'a Policy, key: SecretString) -> Provider<'a> {
+        Provider::new(&policy.pools[&task.pool], &policy.models[task.rendering_model()], key, self.transport())
     }
 
     pub(crate) async fn job_status(&self, provider: &Provider<'_>, task: &Task, job: &JobId) -> Status {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::signing_keys::KeyCache;
 use reelq_core::{
     Account, Actor, Backlog, Change, Draft, Instant, LaneKey, Refusal, Ring, Seating, Task, TaskId, Tenant, TenantId,
 };
@@ -11,6 +10,7 @@ use reelq_store::{Store, StoreError};
 use secrecy::SecretString;
 
 use crate::policies::PolicyCache;
+use crate::public_keys::KeyCache;
 use crate::retry::{Patience, persist};
 use crate::{Error, Ports, Random, SecretId};
 
@@ -18,12 +18,12 @@ use crate::{Error, Ports, Random, SecretId};
 pub struct Engine {
     pub(crate) ports: Arc<Ports>,
     pub(crate) policies: Arc<PolicyCache>,
-    pub(crate) signing_keys: Arc<KeyCache>,
+    pub(crate) public_keys: Arc<KeyCache>,
 }
 
 impl Engine {
     pub fn new(ports: Ports) -> Self {
-        Self { ports: Arc::new(ports), policies: Arc::default(), signing_keys: Arc::default() }
+        Self { ports: Arc::new(ports), policies: Arc::default(), public_keys: Arc::default() }
     }
 
     /// For reading. Every write goes through a use case.

@@ -9,7 +9,7 @@ use object_store::path::Path;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use reelq_core::{Duration, Instant, Pool, Ring, SecretName, Upload};
-use reelq_providers::{Reach, Transport, abilities};
+use reelq_providers::{Credential, Reach, Signer, Transport, abilities};
 use reelq_store::Store;
 use secrecy::SecretString;
 use url::Url;
@@ -74,13 +74,31 @@ pub enum SecretId {
     JwtSecret,
     ProviderKey(SecretName),
     WebhookSecret(SecretName),
+    /// Opens a provider's list of jobs, where its API key does not.
+    DashboardToken(SecretName),
 }
 
 impl SecretId {
-    /// The secrets that a pool uses.
+    /// The secrets that a pool can use.
     pub fn all_of(pool: &Pool) -> impl Iterator<Item = Self> {
-        let signing = abilities(pool.provider).callbacks.then(|| Self::WebhookSecret(pool.secret.clone()));
-        [Self::ProviderKey(pool.secret.clone())].into_iter().chain(signing)
+        let token = Self::for_look_up(pool).filter(Self::is_optional);
+        [Self::ProviderKey(pool.secret.clone())].into_iter().chain(Self::for_callbacks(pool)).chain(token)
+    }
+
+    pub fn for_callbacks(pool: &Pool) -> Option<Self> {
+        let is_shared = abilities(pool.provider).callbacks == Some(Signer::SharedSecret);
+        is_shared.then(|| Self::WebhookSecret(pool.secret.clone()))
+    }
+
+    pub fn for_look_up(pool: &Pool) -> Option<Self> {
+        Some(match abilities(pool.provider).look_up? {
+            Credential::ApiKey => Self::ProviderKey(pool.secret.clone()),
+            Credential::DashboardToken => Self::DashboardToken(pool.secret.clone()),
+        })
+    }
+
+    pub fn is_optional(&self) -> bool {
+        matches!(self, Self::DashboardToken(_))
     }
 
     /// The environment variable that holds it on one machine.
@@ -90,6 +108,7 @@ impl SecretId {
             Self::JwtSecret => "reelq_jwt_secret".to_owned(),
             Self::ProviderKey(name) => format!("{name}_api_key"),
             Self::WebhookSecret(name) => format!("{name}_webhook_secret"),
+            Self::DashboardToken(name) => format!("{name}_dashboard_token"),
         };
         name.to_ascii_uppercase().replace('-', "_")
     }
@@ -101,6 +120,7 @@ impl SecretId {
             Self::JwtSecret => "jwt-key".to_owned(),
             Self::ProviderKey(name) => format!("api-keys/{name}"),
             Self::WebhookSecret(name) => format!("webhook-secrets/{name}"),
+            Self::DashboardToken(name) => format!("dashboard-tokens/{name}"),
         }
     }
 

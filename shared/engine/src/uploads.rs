@@ -1,11 +1,15 @@
 //! Source images. reelq only ever hands out links to its own storage; it never fetches a client's URL.
 
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectStoreExt};
+use object_store::{GetOptions, GetRange, ObjectStoreExt};
 use reelq_core::{
-    Caller, Content, Duration, ImageType, Instant, Refusal, Ring, Role, Source, Target, Task, TenantId, Upload,
+    Caller, Content, Duration, ImageType, Instant, Pool, Refusal, Ring, Role, Source, Target, Task, TenantId, Upload,
     UploadId, UserId, UserLimits,
 };
+use reelq_providers::abilities;
 use url::Url;
 
 use crate::retry::{Patience, persist};
@@ -64,30 +68,58 @@ impl Engine {
         for Source { upload: id, .. } in sources {
             let unknown = || Refusal::Invalid(format!("This tenant and user have no upload `{id}`."));
             let upload = self.store().upload(owner, id).await?.ok_or_else(unknown)?;
-            let options = GetOptions { range: Some((0..Upload::SIGNATURE_BYTES).into()), ..GetOptions::default() };
-            let read = async {
-                let file = self.ports.files.objects().get_opts(&path(owner, id), options).await?;
-                Ok((file.meta.size, file.bytes().await?))
-            };
-            let file = match read.await {
-                Ok(file) => Some(file),
-                // Without the right to list the bucket, S3 answers 403 for a missing key.
-                Err(object_store::Error::NotFound { .. } | object_store::Error::PermissionDenied { .. }) => None,
-                Err(error) => return Err(Error::Unavailable(format!("an upload could not be read: {error}"))),
-            };
+            let file = self.read_upload(owner, id, Some((0..Upload::SIGNATURE_BYTES).into())).await?;
             upload.require_usable(file.as_ref().map(|(size, start)| (*size, &start[..])), self.now())?;
             until.push(upload.keep_until);
         }
         Ok(until.into_iter().min())
     }
 
-    /// Short-lived links for the provider.
-    pub(crate) async fn source_links(&self, task: &Task, content: &Content) -> Result<Vec<(Role, Url)>, Error> {
+    /// Short-lived links for the provider, or the images themselves if it cannot open our links.
+    pub(crate) async fn source_images(
+        &self,
+        task: &Task,
+        content: &Content,
+        pool: &Pool,
+    ) -> Result<Vec<(Role, Url)>, Error> {
         let (owner, mut links) = (Upload::owner(&task.tenant, task.user.as_ref()), Vec::new());
         for Source { role, upload } in &content.sources {
-            links.push((*role, self.ports.files.link(&path(&owner, upload), PROVIDER_LINK_LIFE).await?));
+            let inline =
+                if abilities(pool.provider).needs_inline_images { self.data_url(&owner, upload).await? } else { None };
+            // An image that is gone gets a dead link, so that the provider refuses this task and no other waits for it.
+            let link = match inline {
+                Some(link) => link,
+                None => self.ports.files.link(&path(&owner, upload), PROVIDER_LINK_LIFE).await?,
+            };
+            links.push((*role, link));
         }
         Ok(links)
+    }
+
+    async fn data_url(&self, owner: &str, id: &UploadId) -> Result<Option<Url>, Error> {
+        let (upload, file) = (self.store().upload(owner, id).await?, self.read_upload(owner, id, None).await?);
+        let Some((upload, (_, bytes))) = upload.zip(file) else { return Ok(None) };
+        Ok(format!("data:{};base64,{}", upload.content_type.mime(), BASE64_STANDARD.encode(bytes)).parse().ok())
+    }
+
+    /// The file's size, and the bytes in `range`. `None` if it is not there.
+    async fn read_upload(
+        &self,
+        owner: &str,
+        id: &UploadId,
+        range: Option<GetRange>,
+    ) -> Result<Option<(u64, Bytes)>, Error> {
+        let read = async {
+            let options = GetOptions { range, ..GetOptions::default() };
+            let file = self.ports.files.objects().get_opts(&path(owner, id), options).await?;
+            Ok((file.meta.size, file.bytes().await?))
+        };
+        match read.await {
+            Ok(file) => Ok(Some(file)),
+            // Without the right to list the bucket, S3 answers 403 for a missing key.
+            Err(object_store::Error::NotFound { .. } | object_store::Error::PermissionDenied { .. }) => Ok(None),
+            Err(error) => Err(Error::Unavailable(format!("an upload could not be read: {error}"))),
+        }
     }
 
     /// Makes an upload unusable at once, and has the archiver delete it.

@@ -2,16 +2,25 @@
 //! [`Provider`] sends them, and is the one place that handles a key.
 
 mod address;
+mod callback;
+mod fal;
 mod network;
+mod openrouter;
 mod provider;
+mod render;
 mod replicate;
+mod runway;
 mod russiaapi;
+mod schema;
 pub mod standard_webhooks;
 mod transport;
+mod values;
 mod wire;
 
 pub use address::Reach;
+pub use callback::{Callback, Delivery, Forged, public_keys_url, verify_callback};
 pub use network::Network;
-pub use provider::{DownloadError, Provider};
+pub use provider::{DownloadError, Listing, Provider, ReadError};
+pub use render::Render;
 pub use transport::{Reply, Request, Response, Transport, TransportError};
-pub use wire::{Abilities, Callback, Delivery, Forged, Render, Status, abilities, verify_callback};
+pub use wire::{Abilities, Credential, Signer, Status, abilities};

@@ -1,21 +1,42 @@
-//! Calls to one provider account.
+//! Calls to one provider account, about one of its models.
 
 use http::{HeaderValue, header};
-use reelq_core::{Decline, Doubt, Duration, JobId, JobStatus, Pool, Submission, Unreadable};
+use reelq_core::{Candidate, Decline, Doubt, Duration, Instant, JobId, JobStatus, Model, Pool, Submission, Unreadable};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use crate::wire::{Wire, wire};
+use crate::schema::Description;
+use crate::wire::{Site, Wire, wire};
 use crate::{Render, Reply, Request, Response, Status, Transport, TransportError};
 
 const READ_TIMEOUT: Duration = Duration::seconds(20);
 const MOST_REDIRECTS: usize = 5;
+/// Of a hundred jobs each.
+const MOST_PAGES: usize = 10;
 
 pub struct Provider<'a> {
     wire: &'static dyn Wire,
-    pool: &'a Pool,
+    site: Site<'a>,
     key: SecretString,
     transport: &'a dyn Transport,
+}
+
+/// Some or all of an account's recent jobs.
+pub struct Listing {
+    pub jobs: Vec<Candidate>,
+    /// The provider's clock as the last page was read.
+    pub date: Option<Instant>,
+}
+
+/// Why a list of jobs or a model's description could not be read.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum ReadError {
+    #[error("the provider has none")]
+    Unsupported,
+    #[error("the reply, with status {0}, is not what the provider is known to send")]
+    Unexpected(u16),
+    #[error(transparent)]
+    Transport(#[from] TransportError),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -33,14 +54,15 @@ pub enum DownloadError {
 }
 
 impl<'a> Provider<'a> {
-    pub fn new(pool: &'a Pool, key: SecretString, transport: &'a dyn Transport) -> Self {
-        Self { wire: wire(pool.provider), pool, key, transport }
+    pub fn new(pool: &'a Pool, model: &'a Model, key: SecretString, transport: &'a dyn Transport) -> Self {
+        Self { wire: wire(pool.provider), site: Site { pool, model }, key, transport }
     }
 
     /// Sends the paid request, once.
     pub async fn submit(&self, render: &Render<'_>) -> Submission {
-        let request = Request { fresh: true, ..self.wire.submit(&self.pool.base_url, render) };
-        match self.call(request, self.pool.submit_timeout).await.map(|reply| self.wire.read_submit(&reply)) {
+        let inputs = render.inputs(self.site.model, self.wire.fields());
+        let request = Request { fresh: true, ..self.wire.submit(self.site, inputs, render) };
+        match self.call(request, self.site.pool.submit_timeout).await.map(|reply| self.wire.read_submit(&reply)) {
             Ok(Submission::Rejected(cause)) => {
                 Submission::Rejected(cause.without(&[render.prompt.expose(), self.key.expose_secret()]))
             }
@@ -53,10 +75,8 @@ impl<'a> Provider<'a> {
 
     /// Reads a job. `prompt` is awaited only if the job failed, to keep it out of the cause.
     pub async fn status(&self, job: &JobId, prompt: impl Future<Output = Option<String>>) -> Status {
-        let Ok(reply) = self.call(self.wire.status(&self.pool.base_url, job), READ_TIMEOUT).await else {
-            return Status::unreadable(Unreadable::Unavailable { retry_after: None });
-        };
-        let mut status = self.wire.read_status(&self.pool.base_url, job, &reply);
+        let unavailable = |_| Status::unreadable(Unreadable::Unavailable { retry_after: None });
+        let mut status = self.read_job(job).await.unwrap_or_else(unavailable);
         if let JobStatus::Failed(cause) = &mut status.reading.status {
             let private = |prompt: String| cause.clone().without(&[&prompt, self.key.expose_secret(), job.as_str()]);
             *cause = prompt.await.map(private).unwrap_or_default();
@@ -66,8 +86,40 @@ impl<'a> Provider<'a> {
 
     /// Asks the provider to stop. Only a status read says whether it did, so the reply is not looked at.
     pub async fn cancel(&self, job: &JobId) {
-        if let Some(request) = self.wire.cancel(&self.pool.base_url, job) {
+        if let Some(request) = self.wire.cancel(self.site, job) {
             _ = self.call(request, READ_TIMEOUT).await;
+        }
+    }
+
+    /// The jobs made within `window`. Call it with the credential that [`crate::Abilities::look_up`] names.
+    pub async fn recent_jobs(&self, window: (Instant, Instant)) -> Result<Listing, ReadError> {
+        let (mut listing, mut cursor) = (Listing { jobs: Vec::new(), date: None }, None);
+        for _ in 0..MOST_PAGES {
+            let request = self.wire.list(self.site, window, cursor.as_deref()).ok_or(ReadError::Unsupported)?;
+            let reply = self.call(request, READ_TIMEOUT).await?;
+            let page = self.wire.read_list(&reply.body).filter(|_| reply.is_success());
+            let page = page.ok_or(ReadError::Unexpected(reply.status))?;
+            listing.jobs.extend(page.jobs);
+            (listing.date, cursor) = (reply.date, page.next);
+            if cursor.is_none() {
+                break;
+            }
+        }
+        Ok(listing)
+    }
+
+    /// What the provider's own description of the model has against these orders. It costs nothing.
+    /// `None` if the provider knows the model but does not describe its inputs.
+    pub async fn objections(&self, renders: &[Render<'_>]) -> Result<Option<Vec<String>>, ReadError> {
+        let reply = self.call(self.wire.describe(self.site), READ_TIMEOUT).await?;
+        let model = &self.site.model.provider_model;
+        match self.wire.read_description(model, &reply).ok_or(ReadError::Unexpected(reply.status))? {
+            Description::NoSuchModel => Ok(Some(vec![format!("the provider offers this account no `{model}`")])),
+            Description::Listed => Ok(None),
+            Description::Takes(schema) => {
+                let inputs = renders.iter().map(|render| render.inputs(self.site.model, self.wire.fields()));
+                Ok(Some(schema.objections(inputs)))
+            }
         }
     }
 
@@ -81,6 +133,15 @@ impl<'a> Provider<'a> {
             }
         }
         Err(first_error.unwrap_or(DownloadError::NoLink))
+    }
+
+    async fn read_job(&self, job: &JobId) -> Result<Status, TransportError> {
+        let reply = self.call(self.wire.status(self.site, job), READ_TIMEOUT).await?;
+        let status = self.wire.read_status(self.site, job, &reply);
+        match self.wire.result(self.site, job).filter(|_| status.reading.status == JobStatus::Succeeded) {
+            Some(request) => Ok(self.wire.read_result(&self.call(request, READ_TIMEOUT).await?)),
+            None => Ok(status),
+        }
     }
 
     async fn follow(&self, mut url: Url) -> Result<Response, DownloadError> {
@@ -106,11 +167,11 @@ impl<'a> Provider<'a> {
 
     /// The key goes to the provider's own origin and nowhere else.
     async fn send(&self, mut request: Request) -> Result<Response, TransportError> {
-        if request.url.origin() == self.pool.base_url.origin() {
-            let bearer = HeaderValue::try_from(format!("Bearer {}", self.key.expose_secret()));
-            let mut bearer = bearer.map_err(|_| TransportError::Unreachable)?;
-            bearer.set_sensitive(true);
-            request.headers.insert(header::AUTHORIZATION, bearer);
+        if self.wire.is_own(self.site, &request.url) {
+            let key = HeaderValue::try_from(format!("{} {}", self.wire.key_scheme(), self.key.expose_secret()));
+            let mut key = key.map_err(|_| TransportError::Unreachable)?;
+            key.set_sensitive(true);
+            request.headers.insert(header::AUTHORIZATION, key);
         }
         self.transport.send(request).await
     }

@@ -1,35 +1,45 @@
 //! Replicate's predictions.
 
-use reelq_core::{Cause, Decline, Doubt, JobId, JobStatus, Submission, Unreadable};
+use reelq_core::{Candidate, Cause, Decline, Doubt, Instant, JobId, JobStatus, Submission, Unreadable};
 use serde_json::{Value, json};
-use url::Url;
 
-use crate::wire::{UsualFields, Wire, at, job_id, link, words};
-use crate::{Abilities, Callback, Delivery, Forged, Render, Reply, Request, Status, standard_webhooks};
-
-const FIELDS: UsualFields =
-    UsualFields { prompt: "prompt", seconds: "duration", seconds_text: "", size: "size", first_frame: "image" };
+use crate::render::UsualFields;
+use crate::schema::{Description, Schema};
+use crate::values::{job_id, link, prompt, video, words};
+use crate::wire::{ListPage, Site, Wire};
+use crate::{
+    Abilities, Callback, Credential, Delivery, Forged, Render, Reply, Request, Signer, Status, standard_webhooks,
+};
 
 pub struct Replicate;
 
 impl Wire for Replicate {
     fn abilities(&self) -> Abilities {
-        Abilities { callbacks: true, cancel: true }
+        Abilities {
+            callbacks: Some(Signer::SharedSecret),
+            cancel: true,
+            look_up: Some(Credential::ApiKey),
+            ..Abilities::NONE
+        }
     }
 
-    fn submit(&self, origin: &Url, render: &Render) -> Request {
-        let mut body = json!({ "input": render.inputs(&FIELDS) });
+    fn fields(&self) -> UsualFields {
+        UsualFields::COMMON
+    }
+
+    fn submit(&self, site: Site, inputs: Value, render: &Render) -> Request {
+        let mut body = json!({ "input": inputs });
         if let Some(callback) = &render.callback {
             // `start` comes at once, so it recovers a lost reply long before the render ends.
             body["webhook"] = callback.as_str().into();
             body["webhook_events_filter"] = json!(["start", "completed"]);
         }
-        let model = &render.model.provider_model;
+        let model = site.model();
         let Some((_, version)) = model.split_once(':') else {
-            return Request::post(at(origin, &format!("/v1/models/{model}/predictions")), &body);
+            return Request::post(site.at(&format!("/v1/models/{model}/predictions")), &body);
         };
         body["version"] = version.into();
-        Request::post(at(origin, "/v1/predictions"), &body)
+        Request::post(site.at("/v1/predictions"), &body)
     }
 
     fn read_submit(&self, reply: &Reply) -> Submission {
@@ -43,11 +53,11 @@ impl Wire for Replicate {
         }
     }
 
-    fn status(&self, origin: &Url, job: &JobId) -> Request {
-        Request::get(at(origin, &format!("/v1/predictions/{job}")))
+    fn status(&self, site: Site, job: &JobId) -> Request {
+        Request::get(site.at(&format!("/v1/predictions/{job}")))
     }
 
-    fn read_status(&self, _: &Url, _: &JobId, reply: &Reply) -> Status {
+    fn read_status(&self, _: Site, _: &JobId, reply: &Reply) -> Status {
         let Some(word) = reply.body["status"].as_str().filter(|_| reply.is_success()) else {
             return Status::refused(reply);
         };
@@ -61,22 +71,41 @@ impl Wire for Replicate {
         Status { links: video(&reply.body["output"]).into_iter().collect(), ..Status::of(status) }
     }
 
-    fn cancel(&self, origin: &Url, job: &JobId) -> Option<Request> {
-        Some(Request::post(at(origin, &format!("/v1/predictions/{job}/cancel")), &json!({})))
+    fn cancel(&self, site: Site, job: &JobId) -> Option<Request> {
+        Some(Request::post(site.at(&format!("/v1/predictions/{job}/cancel")), &json!({})))
     }
 
     fn read_callback(&self, delivery: &Delivery) -> Result<Callback, Forged> {
         Ok(Callback { event_id: standard_webhooks::verify(delivery)?, job: job_id(&delivery.json()["id"]) })
     }
-}
 
-/// A model's output is a link, a list or an object. Among several links, the one that names a video wins.
-fn video(output: &Value) -> Option<Url> {
-    let links: Vec<Url> = match output {
-        Value::Array(items) => items.iter().filter_map(video).collect(),
-        Value::Object(fields) => fields.values().filter_map(video).collect(),
-        _ => return link(output),
-    };
-    let is_video = |url: &&Url| [".mp4", ".webm", ".mov"].iter().any(|ending| url.path().ends_with(ending));
-    links.iter().find(is_video).or(links.first()).cloned()
+    fn list(&self, site: Site, (from, to): (Instant, Instant), cursor: Option<&str>) -> Option<Request> {
+        let mut url = site.at("/v1/predictions");
+        url.query_pairs_mut().extend_pairs([("created_after", from.to_string()), ("created_before", to.to_string())]);
+        url.query_pairs_mut().extend_pairs(cursor.map(|cursor| ("cursor", cursor)));
+        Some(Request::get(url))
+    }
+
+    fn read_list(&self, body: &Value) -> Option<ListPage> {
+        let candidate = |row: &Value| {
+            let (job, at) = (job_id(&row["id"])?, row["created_at"].as_str()?.parse().ok()?);
+            Some(Candidate { job, at, model: row["model"].as_str().map(str::to_owned), prompt: prompt(&row["input"]) })
+        };
+        let cursor = |next: url::Url| Some(next.query_pairs().find(|(name, _)| name == "cursor")?.1.into_owned());
+        let jobs = body["results"].as_array()?.iter().filter_map(candidate).collect();
+        Some(ListPage { jobs, next: link(&body["next"]).and_then(cursor) })
+    }
+
+    fn describe(&self, site: Site) -> Request {
+        Request::get(site.at(&format!("/v1/models/{}", site.model().replace(':', "/versions/"))))
+    }
+
+    fn read_description(&self, _: &str, reply: &Reply) -> Option<Description> {
+        if !reply.is_success() {
+            return (reply.status == 404).then_some(Description::NoSuchModel);
+        }
+        let document = &reply.body.get("latest_version").unwrap_or(&reply.body)["openapi_schema"];
+        let inputs = document.pointer("/components/schemas/Input");
+        Some(inputs.map_or(Description::Listed, |inputs| Description::Takes(Schema::new(inputs, document))))
+    }
 }

@@ -1,29 +1,34 @@
 //! RussiaAPI, a gateway to several makers' models. It runs new-api, whose replies differ from its documentation.
 
-use reelq_core::{Cause, Decline, Doubt, JobId, JobStatus, Money, Reading, Submission, Unreadable};
-use url::Url;
+use reelq_core::{Candidate, Cause, Decline, Doubt, Instant, JobId, JobStatus, Reading, Submission, Unreadable};
+use serde_json::Value;
 
-use crate::wire::{UsualFields, Wire, at, job_id, link, words};
-use crate::{Abilities, Render, Reply, Request, Status};
+use crate::render::UsualFields;
+use crate::schema::Description;
+use crate::values::{cost, job_id, link, words};
+use crate::wire::{ListPage, Site, Wire};
+use crate::{Abilities, Credential, Render, Reply, Request, Status};
 
 /// A dollar is 500,000 units of `quota`.
-const MILLIONTHS_PER_QUOTA: u64 = 2;
+const MILLIONTHS_PER_QUOTA: f64 = 2.0;
 
-/// Some of its models read `duration` and some `seconds`, so both are sent.
-const FIELDS: UsualFields =
-    UsualFields { prompt: "prompt", seconds: "duration", seconds_text: "seconds", size: "size", first_frame: "image" };
+const PAGE_SIZE: u64 = 100;
 
 pub struct RussiaApi;
 
 impl Wire for RussiaApi {
     fn abilities(&self) -> Abilities {
-        Abilities { callbacks: false, cancel: false }
+        Abilities { look_up: Some(Credential::DashboardToken), ..Abilities::NONE }
     }
 
-    fn submit(&self, origin: &Url, render: &Render) -> Request {
-        let mut body = render.inputs(&FIELDS);
-        body["model"] = render.model.provider_model.as_str().into();
-        Request::post(at(origin, "/v1/video/generations"), &body)
+    /// Some of its models read `duration` and some `seconds`, so both are sent.
+    fn fields(&self) -> UsualFields {
+        UsualFields { seconds_text: "seconds", ..UsualFields::COMMON }
+    }
+
+    fn submit(&self, site: Site, mut inputs: Value, _: &Render) -> Request {
+        inputs["model"] = site.model().into();
+        Request::post(site.at("/v1/video/generations"), &inputs)
     }
 
     /// The gateway charges at submit, and refunds whenever its submit handler answers with its own error.
@@ -55,11 +60,11 @@ impl Wire for RussiaApi {
         }
     }
 
-    fn status(&self, origin: &Url, job: &JobId) -> Request {
-        Request::get(at(origin, &format!("/v1/video/generations/{job}")))
+    fn status(&self, site: Site, job: &JobId) -> Request {
+        Request::get(site.at(&format!("/v1/video/generations/{job}")))
     }
 
-    fn read_status(&self, origin: &Url, job: &JobId, reply: &Reply) -> Status {
+    fn read_status(&self, site: Site, job: &JobId, reply: &Reply) -> Status {
         if reply.body["code"] == "task_not_exist" {
             return Status::unreadable(Unreadable::NotFound);
         }
@@ -81,11 +86,47 @@ impl Wire for RussiaApi {
             }
             _ => JobStatus::Unreadable(Unreadable::UnknownWord),
         };
-        let cost =
-            data["quota"].as_u64().map(|quota| Money::from_millionths(quota.saturating_mul(MILLIONTHS_PER_QUOTA)));
+        let cost = cost(&data["quota"], MILLIONTHS_PER_QUOTA);
         // The stored link is never refreshed, so the gateway's own proxy is the second choice.
-        let proxy = at(origin, &format!("/v1/videos/{job}/content"));
+        let proxy = site.at(&format!("/v1/videos/{job}/content"));
         let stored = link(&data["result_url"]).or(link(&data["url"])).filter(|url| *url != proxy);
         Status { reading: Reading { status, cost }, links: stored.into_iter().chain([proxy]).collect() }
+    }
+
+    fn list(&self, site: Site, (from, to): (Instant, Instant), page: Option<&str>) -> Option<Request> {
+        let mut url = site.at("/api/task/self");
+        let numbers =
+            [("start_timestamp", from.seconds()), ("end_timestamp", to.seconds() + 1), ("page_size", PAGE_SIZE as i64)];
+        url.query_pairs_mut().extend_pairs(numbers.map(|(name, number)| (name, number.to_string())));
+        url.query_pairs_mut().append_pair("p", page.unwrap_or("1"));
+        // Older releases of the gateway want the token's user named as well.
+        Some(site.pool.account_id.iter().fold(Request::get(url), |request, id| request.with_header("new-api-user", id)))
+    }
+
+    /// It keeps no prompts, so jobs differ only by time and model.
+    fn read_list(&self, body: &Value) -> Option<ListPage> {
+        let candidate = |row: &Value| {
+            Some(Candidate {
+                job: job_id(&row["task_id"])?,
+                at: Instant::from_millis(row["submit_time"].as_i64()?.checked_mul(1000)?),
+                model: row["properties"]["origin_model_name"]
+                    .as_str()
+                    .filter(|name| !name.is_empty())
+                    .map(str::to_owned),
+                prompt: None,
+            })
+        };
+        let (data, page) = (&body["data"], body["data"]["page"].as_u64()?);
+        let more = page.saturating_mul(PAGE_SIZE) < data["total"].as_u64()?;
+        let jobs = data["items"].as_array().into_iter().flatten().filter_map(candidate).collect();
+        Some(ListPage { jobs, next: more.then(|| (page + 1).to_string()) })
+    }
+
+    fn describe(&self, site: Site) -> Request {
+        Request::get(site.at("/v1/models"))
+    }
+
+    fn read_description(&self, model: &str, reply: &Reply) -> Option<Description> {
+        Some(Description::listed_if(reply.body["data"].as_array()?.iter().any(|row| row["id"] == model)))
     }
 }

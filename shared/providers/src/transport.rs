@@ -5,7 +5,7 @@ use bytes::{Bytes, BytesMut};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use http::{HeaderMap, Method, StatusCode, header};
-use reelq_core::Duration;
+use reelq_core::{Duration, Instant};
 use serde_json::Value;
 use url::Url;
 
@@ -52,6 +52,8 @@ pub enum TransportError {
 pub struct Reply {
     pub status: u16,
     pub retry_after: Option<Duration>,
+    /// The time by its sender's clock.
+    pub date: Option<Instant>,
     pub body: Value,
 }
 
@@ -61,9 +63,14 @@ impl Request {
     }
 
     pub fn post(url: Url, body: &Value) -> Self {
-        let mut request = Self { method: Method::POST, body: body.to_string().into(), ..Self::get(url) };
-        request.headers.insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
-        request
+        let request = Self { method: Method::POST, body: body.to_string().into(), ..Self::get(url) };
+        request.with_header("content-type", "application/json")
+    }
+
+    /// A value that no header can hold is left out.
+    pub fn with_header(mut self, name: &'static str, value: &str) -> Self {
+        self.headers.extend(value.parse().map(|value| (header::HeaderName::from_static(name), value)));
+        self
     }
 }
 
@@ -75,10 +82,9 @@ impl Response {
     /// `Retry-After` as seconds, or as a date measured against the reply's own `Date`.
     pub fn retry_after(&self) -> Option<Duration> {
         let text = self.header(header::RETRY_AFTER)?.trim();
-        let date = |text| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok().map(|at| at.as_second());
         let seconds = match text.parse::<f64>() {
             Ok(seconds) => seconds.ceil() as u64,
-            Err(_) => u64::try_from(date(text)? - date(self.header(header::DATE)?)?).ok()?,
+            Err(_) => date(text)?.since(date(self.header(header::DATE)?)?).millis() / 1000,
         };
         Some(Duration::seconds(seconds.min(LONGEST_RETRY_AFTER))).filter(|_| seconds > 0)
     }
@@ -92,8 +98,14 @@ impl Response {
             bytes.extend_from_slice(&chunk);
         }
         let body = serde_json::from_slice(&bytes).unwrap_or_default();
-        Ok(Reply { status: self.status.as_u16(), retry_after: self.retry_after(), body })
+        let date = self.header(header::DATE).and_then(date);
+        Ok(Reply { status: self.status.as_u16(), retry_after: self.retry_after(), date, body })
     }
+}
+
+fn date(text: &str) -> Option<Instant> {
+    let at = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+    Some(Instant::from_millis(at.as_millisecond()))
 }
 
 impl Reply {

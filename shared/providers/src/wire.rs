@@ -1,34 +1,37 @@
 //! What every provider's adapter supplies.
 
-use http::HeaderMap;
-use reelq_core::{Instant, JobId, JobStatus, Model, Prompt, ProviderKind, Reading, Role, Size, Submission, Unreadable};
-use secrecy::SecretString;
-use serde_json::{Map, Value};
+use reelq_core::{Candidate, Instant, JobId, JobStatus, Model, Pool, ProviderKind, Reading, Submission, Unreadable};
+use serde_json::Value;
 use url::Url;
 
-use crate::replicate::Replicate;
-use crate::russiaapi::RussiaApi;
-use crate::{Reply, Request};
-
-/// How far a callback's timestamp may be from our clock.
-const TOLERANCE_SECONDS: u64 = 300;
+use crate::render::UsualFields;
+use crate::schema::Description;
+use crate::{Callback, Delivery, Forged, Render, Reply, Request, fal, openrouter, replicate, runway, russiaapi};
 
 /// What a provider can do. The engine asks nothing else about it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Abilities {
-    pub callbacks: bool,
+    pub callbacks: Option<Signer>,
     /// It can cancel without destroying a finished video.
     pub cancel: bool,
+    /// It lists an account's recent jobs, to the holder of this credential.
+    pub look_up: Option<Credential>,
+    /// It measures a render's progress.
+    pub progress: bool,
+    /// It cannot open a presigned link, so images go in the request.
+    pub needs_inline_images: bool,
 }
 
-/// One video to ask for.
-pub struct Render<'a> {
-    pub model: &'a Model,
-    pub prompt: &'a Prompt,
-    pub seconds: u32,
-    pub size: &'a Size,
-    pub images: &'a [(Role, Url)],
-    pub callback: Option<Url>,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Signer {
+    SharedSecret,
+    PublishedKeys,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Credential {
+    ApiKey,
+    DashboardToken,
 }
 
 /// A status read. It has no `Debug`, since the links are temporary credentials.
@@ -38,51 +41,85 @@ pub struct Status {
     pub links: Vec<Url>,
 }
 
-/// A callback as it arrived, and what to check it against.
-pub struct Delivery<'a> {
-    pub headers: &'a HeaderMap,
-    pub body: &'a [u8],
-    /// The current signing secret, and during a rotation the previous one.
-    pub secrets: &'a [SecretString],
-    pub now: Instant,
+/// The account and the model that a call is about.
+#[derive(Clone, Copy)]
+pub(crate) struct Site<'a> {
+    pub pool: &'a Pool,
+    pub model: &'a Model,
 }
 
-#[derive(Debug, PartialEq)]
-pub struct Callback {
-    pub event_id: String,
-    pub job: Option<JobId>,
+pub(crate) struct ListPage {
+    pub jobs: Vec<Candidate>,
+    pub next: Option<String>,
 }
 
-#[derive(Debug, PartialEq, thiserror::Error)]
-#[error("The callback's signature is missing, wrong or stale.")]
-pub struct Forged;
-
-/// A provider's wire format. `origin` is the pool's `base_url`.
+/// A provider's wire format. The methods with a body are for what only some providers have.
 pub(crate) trait Wire: Sync {
     fn abilities(&self) -> Abilities;
 
-    fn submit(&self, origin: &Url, render: &Render) -> Request;
+    fn fields(&self) -> UsualFields;
+
+    fn submit(&self, site: Site, inputs: Value, render: &Render) -> Request;
 
     /// When in doubt the answer is [`Submission::Unknown`]: any other lets the task be sent again, or ends it.
     fn read_submit(&self, reply: &Reply) -> Submission;
 
-    fn status(&self, origin: &Url, job: &JobId) -> Request;
+    fn status(&self, site: Site, job: &JobId) -> Request;
 
-    fn read_status(&self, origin: &Url, job: &JobId, reply: &Reply) -> Status;
+    fn read_status(&self, site: Site, job: &JobId, reply: &Reply) -> Status;
 
-    fn cancel(&self, _origin: &Url, _job: &JobId) -> Option<Request> {
+    /// Asks, at no cost, what the provider knows of a model.
+    fn describe(&self, site: Site) -> Request;
+
+    fn read_description(&self, model: &str, reply: &Reply) -> Option<Description>;
+
+    /// A second read, where a status of success does not yet say how the job ended.
+    fn result(&self, _site: Site, _job: &JobId) -> Option<Request> {
+        None
+    }
+
+    fn read_result(&self, reply: &Reply) -> Status {
+        Status::refused(reply)
+    }
+
+    fn cancel(&self, _site: Site, _job: &JobId) -> Option<Request> {
+        None
+    }
+
+    fn public_keys_url(&self, _pool: &Pool) -> Option<Url> {
         None
     }
 
     fn read_callback(&self, _delivery: &Delivery) -> Result<Callback, Forged> {
         Err(Forged)
     }
+
+    fn list(&self, _site: Site, _window: (Instant, Instant), _cursor: Option<&str>) -> Option<Request> {
+        None
+    }
+
+    fn read_list(&self, _body: &Value) -> Option<ListPage> {
+        None
+    }
+
+    /// The word before the key in `Authorization`.
+    fn key_scheme(&self) -> &'static str {
+        "Bearer"
+    }
+
+    /// Whether the key may go to `url`.
+    fn is_own(&self, site: Site, url: &Url) -> bool {
+        url.origin() == site.pool.base_url.origin()
+    }
 }
 
 pub(crate) fn wire(kind: ProviderKind) -> &'static dyn Wire {
     match kind {
-        ProviderKind::RussiaApi => &RussiaApi,
-        ProviderKind::Replicate => &Replicate,
+        ProviderKind::RussiaApi => &russiaapi::RussiaApi,
+        ProviderKind::Replicate => &replicate::Replicate,
+        ProviderKind::OpenRouter => &openrouter::OpenRouter,
+        ProviderKind::Fal => &fal::Fal,
+        ProviderKind::Runway => &runway::Runway,
     }
 }
 
@@ -90,23 +127,21 @@ pub fn abilities(kind: ProviderKind) -> Abilities {
     wire(kind).abilities()
 }
 
-/// Checks the signature on the raw bytes before it reads anything from them.
-pub fn verify_callback(kind: ProviderKind, delivery: &Delivery) -> Result<Callback, Forged> {
-    wire(kind).read_callback(delivery)
+impl Abilities {
+    pub(crate) const NONE: Self =
+        Self { callbacks: None, cancel: false, look_up: None, progress: false, needs_inline_images: false };
 }
 
-impl Delivery<'_> {
-    pub(crate) fn header(&self, name: &str) -> Result<&str, Forged> {
-        self.headers.get(name).and_then(|value| value.to_str().ok()).ok_or(Forged)
+impl<'a> Site<'a> {
+    pub fn at(self, path: &str) -> Url {
+        let mut url = self.pool.base_url.clone();
+        url.set_path(path);
+        url
     }
 
-    pub(crate) fn require_recent(&self, unix_seconds: &str) -> Result<(), Forged> {
-        let sent: i64 = unix_seconds.parse().map_err(|_| Forged)?;
-        if sent.abs_diff(self.now.seconds()) <= TOLERANCE_SECONDS { Ok(()) } else { Err(Forged) }
-    }
-
-    pub(crate) fn json(&self) -> Value {
-        serde_json::from_slice(self.body).unwrap_or_default()
+    /// The provider's name for the model.
+    pub fn model(self) -> &'a str {
+        &self.model.provider_model
     }
 }
 
@@ -127,79 +162,4 @@ impl Status {
             _ => Unreadable::Unavailable { retry_after: reply.retry_after },
         })
     }
-}
-
-/// The fields in which a provider usually takes a request's values. An empty name is no field.
-pub(crate) struct UsualFields {
-    pub prompt: &'static str,
-    pub seconds: &'static str,
-    pub seconds_text: &'static str,
-    pub size: &'static str,
-    pub first_frame: &'static str,
-}
-
-impl Render<'_> {
-    /// The model's inputs. The extras go in first, so they cannot replace what was priced.
-    pub(crate) fn inputs(&self, usual: &UsualFields) -> Value {
-        let mut body = Value::Object(Map::new());
-        merge(&mut body, &self.model.extra);
-        merge(&mut body, &self.size.extra);
-        let (fields, size) = (&self.model.fields, self.size.send_as.as_ref().unwrap_or(&self.size.size));
-        set(&mut body, fields.seconds.as_deref().unwrap_or(usual.seconds), self.seconds.into());
-        set(&mut body, fields.seconds_text.as_deref().unwrap_or(usual.seconds_text), self.seconds.to_string().into());
-        set(&mut body, fields.size.as_deref().unwrap_or(usual.size), size.as_str().into());
-        for (role, link) in self.images {
-            let path = match role {
-                Role::FirstFrame => fields.first_frame.as_deref().unwrap_or(usual.first_frame),
-                Role::LastFrame => fields.last_frame.as_deref().unwrap_or(""),
-            };
-            set(&mut body, path, link.as_str().into());
-        }
-        set(&mut body, usual.prompt, self.prompt.expose().into());
-        body
-    }
-}
-
-fn field<'a>(object: &'a mut Value, name: &str) -> &'a mut Value {
-    if !object.is_object() {
-        *object = Value::Object(Map::new());
-    }
-    &mut object[name]
-}
-
-fn set(body: &mut Value, dotted_path: &str, value: Value) {
-    if let Some(path) = dotted_path.strip_suffix("[]") {
-        let list = path.split('.').fold(body, field);
-        *list = list.as_array().into_iter().flatten().cloned().chain([value]).collect();
-    } else if !dotted_path.is_empty() {
-        *dotted_path.split('.').fold(body, field) = value;
-    }
-}
-
-fn merge(body: &mut Value, extra: &Map<String, Value>) {
-    for (name, value) in extra {
-        match value {
-            Value::Object(inner) => merge(field(body, name), inner),
-            _ => *field(body, name) = value.clone(),
-        }
-    }
-}
-
-pub(crate) fn at(origin: &Url, path: &str) -> Url {
-    let mut url = origin.clone();
-    url.set_path(path);
-    url
-}
-
-pub(crate) fn job_id(value: &Value) -> Option<JobId> {
-    value.as_str()?.parse().ok()
-}
-
-pub(crate) fn link(value: &Value) -> Option<Url> {
-    value.as_str()?.parse().ok().filter(|url: &Url| matches!(url.scheme(), "http" | "https"))
-}
-
-/// The words of an error that is a string, or an object with a `message`.
-pub(crate) fn words(error: &Value) -> &str {
-    error.as_str().or(error["message"].as_str()).unwrap_or("")
 }

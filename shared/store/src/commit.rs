@@ -1,6 +1,6 @@
 //! Turns a [`Change`] into one transaction.
 
-use reelq_core::{Change, Instant, Stage, Tally, Task, TaskWrite, Tenant, TenantId};
+use reelq_core::{AttemptOutcome, Change, Instant, Stage, Tally, Task, TaskWrite, Tenant, TenantId};
 
 use crate::groups::{batch_write, usage_writes};
 use crate::item::{Item, number, text};
@@ -83,7 +83,9 @@ fn slot_key(task: &Task) -> Option<Key> {
 /// The lists that a task appears on.
 pub(crate) fn listings(task: &Task) -> Vec<Item> {
     let pointer = |partition: String| Item::pointer(key(partition, &task.id));
+    let unknown = task.attempts.iter().rfind(|attempt| matches!(attempt.outcome, AttemptOutcome::Unknown(_)));
     [
+        unknown.map(|attempt| Item::document(keys::unanswered(attempt.at, &task.id), &task.id)),
         task.line_entry().map(|entry| Item::document(keys::line_entry(&entry), &entry)),
         (task.stage == Stage::Backlog).then(|| pointer(keys::backlog(&task.tenant, &task.lane()))),
         task.batch.as_ref().map(|batch| pointer(keys::batch_tasks(&task.tenant, batch))),

@@ -19,6 +19,7 @@ pub fn key(pk: impl Into<String>, sk: impl ToString) -> Key {
 
 pub const TENANTS: &str = "TENANTS";
 pub const REVIEW: &str = "REVIEW";
+pub const UNANSWERED: &str = "UNANSWERED";
 pub const WAITS_BY_MINUTE: &str = "WAITS#MINUTE";
 pub const WAITS_BY_HOUR: &str = "WAITS#HOUR";
 pub const POLICY: &str = "POLICY";
@@ -136,8 +137,13 @@ pub fn lease(pool: &PoolName) -> Key {
     key(format!("POOL#{pool}"), "LEASE")
 }
 
-pub fn job(account_and_job: &str) -> Key {
-    key(format!("JOB#{account_and_job}"), "JOB")
+pub fn job(name: &str) -> Key {
+    key(format!("JOB#{name}"), "JOB")
+}
+
+/// A task whose submit at this time got no clear answer.
+pub fn unanswered(at: Instant, id: &TaskId) -> Key {
+    key(UNANSWERED, format!("{}#{id}", time(at)))
 }
 
 pub fn ledger(tenant: &TenantId) -> String {

@@ -114,6 +114,16 @@ impl Store {
         Ok(self.query(Range::of(keys::REVIEW), most).await?.rows.len())
     }
 
+    /// The tasks, in any state, that have had a submit with no clear answer since `from`.
+    pub async fn unanswered_since(&self, from: Instant) -> Result<Vec<TaskId>, StoreError> {
+        self.documents(Range::of(keys::UNANSWERED).between(keys::time(from), "~".to_owned())).await
+    }
+
+    /// Whether any task has the job of this [name](reelq_core::Pool::job_name).
+    pub async fn is_job_taken(&self, name: &str) -> Result<bool, StoreError> {
+        Ok(self.get(keys::job(name)).await?.is_some())
+    }
+
     /// The first `count` tasks of a lane's backlog. Fewer means that there are no more.
     pub async fn backlog(&self, tenant: &TenantId, lane: &LaneKey, count: usize) -> Result<Vec<Task>, StoreError> {
         let pointers = self.backlog_ids(tenant, lane, count).await?;

@@ -88,6 +88,15 @@ fn print_review(tasks: &Value) {
         ("provider job", "/last/provider_job_id"),
     ];
     table(&tasks.as_array().into_iter().flatten().map(with_last).collect(), &columns, "Nothing needs a person.");
+    tasks.as_array().into_iter().flatten().for_each(print_candidates);
+}
+
+fn print_candidates(task: &Value) {
+    let attempts = task["attempts"].as_array().into_iter().flatten();
+    for attempt in attempts.filter(|attempt| attempt["candidates"][0].is_object()) {
+        println!("\nJobs that could be those of {}, sent at {}:", text(&task["id"]), text(&attempt["at"]));
+        table(&attempt["candidates"], &[("provider job", "/provider_job_id"), ("made", "/at")], "");
+    }
 }
 
 const SCORE: [(&str, &str); 4] = [
@@ -132,6 +141,7 @@ fn print_task(task: &Value) {
         ("cost, usd", "/provider_cost_usd"),
     ];
     table(&task["attempts"], &attempts, "It has not been sent to a provider.");
+    print_candidates(task);
 }
 
 fn print_comparison(found: &Value) {

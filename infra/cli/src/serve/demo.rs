@@ -12,7 +12,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::net::TcpListener;
 use url::Url;
 
-use super::environment::Environment;
+use crate::environment::Environment;
 
 const POLICY: &str = include_str!("demo.toml");
 const SECRET: &str = "sandbox";

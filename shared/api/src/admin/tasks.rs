@@ -53,6 +53,14 @@ pub struct AttemptView {
     pub outcome: String,
     provider_job_id: Option<JobId>,
     provider_cost_usd: Option<Money>,
+    /// Jobs on the provider's list that could be this attempt's.
+    candidates: Vec<CandidateView>,
+}
+
+#[derive(Serialize)]
+struct CandidateView {
+    provider_job_id: JobId,
+    at: String,
 }
 
 impl From<&Attempt> for AttemptView {
@@ -62,8 +70,12 @@ impl From<&Attempt> for AttemptView {
             AttemptOutcome::Unknown(doubt) => format!("unknown: {}", word(&doubt)),
             plain @ (AttemptOutcome::Sending | AttemptOutcome::Accepted | AttemptOutcome::Rejected) => word(&plain),
         };
-        let Attempt { number, pool, at, job, cost, .. } = attempt.clone();
-        Self { number, pool, at: at.to_string(), outcome, provider_job_id: job, provider_cost_usd: cost }
+        let Attempt { number, pool, at, job, cost, candidates, .. } = attempt.clone();
+        let candidates = candidates
+            .into_iter()
+            .map(|one| CandidateView { provider_job_id: one.job, at: one.at.to_string() })
+            .collect();
+        Self { number, pool, at: at.to_string(), outcome, provider_job_id: job, provider_cost_usd: cost, candidates }
     }
 }
 

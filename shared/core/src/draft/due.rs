@@ -10,6 +10,8 @@ pub enum Duty {
         job: JobId,
         cancel: bool,
     },
+    /// Look for the latest attempt's job on the provider's list.
+    LookUp,
     Copy {
         job: JobId,
         due: Instant,
@@ -26,11 +28,8 @@ impl Draft {
         match self.task.stage {
             Stage::Backlog | Stage::InLine { .. } => self.miss_start_deadline(),
             Stage::Sending { .. } => self.expire_lease(),
-            Stage::Lost { since, .. } => {
-                self.task.stage = Stage::Lost { since, search_until: None };
-                (self.task.slot, self.task.review) = (None, Some(ReviewReason::OutcomeUnknown));
-                self.log(Reason::JobNotFound);
-            }
+            Stage::Lost { look_at: Some(_), .. } => return Some(Duty::LookUp),
+            Stage::Lost { look_at: None, .. } => self.end_search(),
             // The finish deadline came before the next poll, which the provider may have asked us to delay.
             Stage::Rendering { poll_at, .. } if poll_at.is_some_and(|at| at > self.now) => self.notice_overdue(),
             Stage::Rendering { .. } => {
@@ -61,7 +60,7 @@ impl Draft {
         if let Some(attempt) = self.task.attempt() {
             self.task.pool = attempt.pool.clone();
         }
-        self.task.stage = Stage::Lost { since: self.now, search_until: None };
+        self.task.stage = Stage::Lost { since: self.now, search_until: None, look_at: None };
         self.task.review = Some(ReviewReason::ResubmitExpired);
         self.log(Reason::StartDeadlinePassed);
     }

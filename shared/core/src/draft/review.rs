@@ -1,6 +1,6 @@
 //! An operator's decisions.
 
-use crate::{Account, Attempt, AttemptOutcome, Draft, Ending, Failure, Fallback, JobId, Plan, Reason, Refusal, Stage};
+use crate::{Account, Attempt, Draft, Ending, Failure, Fallback, JobId, Plan, Reason, Refusal, Stage};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Resolution {
@@ -33,7 +33,7 @@ impl Draft {
                 });
                 self.task.attempts.extend(next);
                 if let Some(attempt) = self.task.attempts.last_mut() {
-                    (attempt.outcome, attempt.job) = (AttemptOutcome::Accepted, Some(job.clone()));
+                    attempt.accept(job.clone());
                 }
                 self.track(self.now, self.now);
                 if let Stage::Rendering { unreadable_since, .. } = &mut self.task.stage {

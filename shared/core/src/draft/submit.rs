@@ -2,7 +2,7 @@
 
 use crate::{
     Attempt, AttemptOutcome, AttemptToken, Decline, Doubt, Draft, Duration, Ending, Failure, Fallback, Instant, JobId,
-    Reason, ReviewReason, Score, Stage, Submission,
+    Reason, Score, Stage, Submission,
 };
 
 impl Draft {
@@ -31,6 +31,7 @@ impl Draft {
             ended_at: None,
             cost: None,
             seen: Vec::new(),
+            candidates: Vec::new(),
         });
         (task.stage, task.slot) = (Stage::Sending { since, lease_until }, Some(slot));
         self.claim_below = Some(max_active);
@@ -102,7 +103,7 @@ impl Draft {
     pub(super) fn attach(&mut self, token: &AttemptToken, job: JobId, reason: Reason) {
         let awaited = self.awaited_since(token).is_some();
         let Some(attempt) = self.attempt_mut(token) else { return };
-        (attempt.outcome, attempt.job) = (AttemptOutcome::Accepted, Some(job));
+        attempt.accept(job);
         let started_at = attempt.at;
         if awaited {
             // An early first poll catches jobs that fail at once.
@@ -120,14 +121,5 @@ impl Draft {
     fn awaited_since(&self, token: &AttemptToken) -> Option<Instant> {
         let (Stage::Sending { since, .. } | Stage::Lost { since, .. }) = self.task.stage else { return None };
         self.task.attempt().is_some_and(|attempt| attempt.token == *token).then_some(since)
-    }
-
-    /// The task keeps its slot, since the job may be running.
-    fn lose_track(&mut self) {
-        let (Stage::Sending { since, .. }, Some(attempt)) = (&self.task.stage, self.task.attempt()) else { return };
-        let search_until = Some(attempt.at + self.pool().longest_render);
-        self.task.review = (!attempt.callback).then_some(ReviewReason::OutcomeUnknown);
-        self.task.stage = Stage::Lost { since: *since, search_until };
-        self.log(Reason::OutcomeUnknown);
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Policy;
-use crate::{ClassName, Duration};
+use crate::{ClassName, Duration, ProviderKind};
 
 /// One key whose value differs, with defaults filled in. Null is absent.
 #[derive(Debug, PartialEq, Serialize)]
@@ -44,6 +44,9 @@ impl Policy {
                     "pools.{name}.longest_render: each lost reply holds a slot for {}",
                     pool.longest_render
                 ));
+            }
+            if pool.provider == ProviderKind::Fal && pool.account_id.is_none() {
+                warnings.push(format!("pools.{name}.account_id: without it, fal's callbacks are refused"));
             }
             let here = self
                 .classes

@@ -132,6 +132,15 @@ impl Checker<'_> {
         self.require(pool.submit_timeout <= Policy::LONGEST_SUBMIT, &at("submit_timeout"), "must be at most 2m");
         self.require(pool.retry_first <= pool.retry_max, &at("retry_first"), "must not be more than retry_max");
         self.require((1..=5000).contains(&pool.max_video_mb), &at("max_video_mb"), "must be from 1 to 5000");
+        let is_id = |id: &String| (1..=200).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic());
+        self.require(pool.account_id.as_ref().is_none_or(is_id), &at("account_id"), "must be an id with no spaces");
+        // The job of a deleted task would look like nobody's.
+        let remembers = self.policy.keep_tasks >= Duration::days(1).max(pool.longest_render);
+        self.require(
+            remembers || !pool.exclusive_account,
+            &at("exclusive_account"),
+            "needs a keep_tasks of at least 1d",
+        );
         for class in pool.guaranteed.keys() {
             self.names(class, &self.policy.classes, "class", &["pools", name, "guaranteed", class.as_str()]);
         }

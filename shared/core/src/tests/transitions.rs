@@ -51,8 +51,12 @@ fn a_lease_expires_into_checking_and_the_slot_goes_after_longest_render() {
         bench.wake_after(14);
         assert_eq!(bench.standing(), (State::Submitted, None, true, Some(1)));
         bench.wake_after(1);
-        assert_eq!(bench.standing(), (State::Checking, review, true, Some(45)));
-        bench.wake_after(45);
+        assert_eq!(bench.standing(), (State::Checking, review, true, Some(10)));
+        bench.pass(10);
+        let token = bench.token(0);
+        bench.step(0, |draft| draft.looked_up(&token, &LookUp::NoList));
+        assert_eq!(bench.standing(), (State::Checking, review, true, Some(35)));
+        bench.wake_after(35);
         assert_eq!(bench.standing(), (State::Checking, Some(ReviewReason::OutcomeUnknown), false, None));
         assert_eq!(bench.change().rings, [Ring::pool("main".parse().unwrap())]);
         bench.answer(0, Submission::Accepted(job()));

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::*;
 
-const INPUTS: u8 = 26;
+const INPUTS: u8 = 28;
 
 fn apply(bench: &mut Bench, input: u8, index: usize) {
     let token = bench.token(index);
@@ -30,6 +30,8 @@ fn apply(bench: &mut Bench, input: u8, index: usize) {
         21 => _ = bench.resolve(index, Resolution::Resubmit),
         22 => _ = bench.step(index, Draft::refund),
         23 => bench.pass(20),
+        24 => bench.step(index, |draft| draft.looked_up(&token, &LookUp::Matched(job()))),
+        25 => bench.step(index, |draft| draft.looked_up(&token, &LookUp::NoList)),
         _ => _ = bench.step(index, |draft| draft.wake()),
     }
 }

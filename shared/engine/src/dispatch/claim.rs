@@ -70,7 +70,8 @@ impl Dispatcher {
                 claims.missed = true;
                 continue;
             }
-            let (images, prompt) = (engine.source_links(&task, &content).await?, content.prompt.ok_or_else(missing)?);
+            let (images, prompt) =
+                (engine.source_images(&task, &content, pool).await?, content.prompt.ok_or_else(missing)?);
             let token = AttemptToken::new(engine.random().bytes());
             match self.claim(&pick, task, account.take(), &token, &mut claims).await? {
                 Some(task) => {

@@ -1,7 +1,7 @@
 //! The one paid call, and saving what it came to.
 
 use reelq_core::{Actor, Decline, Doubt, Draft, Instant, Pool, PoolName, Ring, Stage, Submission, Waits};
-use reelq_providers::{Provider, Render};
+use reelq_providers::Render;
 use reelq_store::StoreError;
 
 use super::claim::Claimed;
@@ -40,8 +40,8 @@ impl Dispatcher {
         };
         let callback = task.attempt().filter(|attempt| attempt.callback);
         let callback = callback.map(|_| callback_url(&self.public_url, &task.pool, &task.id, token));
-        let render = Render { model, prompt, seconds: task.seconds, size, images, callback };
-        let submission = Provider::new(pool, key.clone(), self.engine.transport()).submit(&render).await;
+        let render = Render { prompt, seconds: task.seconds, size, images, callback };
+        let submission = self.engine.provider(task, policy, key.clone()).submit(&render).await;
         match &submission {
             Submission::Declined(decline) => {
                 tracing::warn!(task = %task.id, pool = %task.pool, ?decline, "submit refused")

@@ -1,7 +1,6 @@
 //! Following a submitted task: deadlines, polls and cancels.
 
 use reelq_core::{Actor, Duty, JobId, JobStatus, Reading, Task, Unreadable};
-use reelq_providers::Provider;
 
 use crate::retry::Patience;
 use crate::{Dispatcher, Error, SecretId};
@@ -10,7 +9,11 @@ impl Dispatcher {
     pub(super) async fn track(&self, task: Task) -> Result<(), Error> {
         let (task, duty) =
             self.engine.update(task, Actor::Dispatcher, Patience::WORK, |draft| Ok(draft.wake())).await?;
-        let Some(Duty::Poll { job, cancel }) = duty else { return Ok(()) };
+        let (job, cancel) = match duty {
+            Some(Duty::Poll { job, cancel }) => (job, cancel),
+            Some(Duty::LookUp) => return self.look_up(task).await,
+            Some(Duty::Copy { .. } | Duty::DropContent | Duty::DropTask) | None => return Ok(()),
+        };
         let (reading, rev) = (self.poll(&task, &job, cancel).await?, task.rev);
         self.engine
             .apply(task, Actor::Dispatcher, |draft| draft.observe(&job, &reading, draft.task().rev == rev))
@@ -24,7 +27,7 @@ impl Dispatcher {
         let pool = &policy.pools[&task.pool];
         let reading = match self.engine.provider_key(pool).await {
             Ok(key) => {
-                let provider = Provider::new(pool, key, self.engine.transport());
+                let provider = self.engine.provider(task, &policy, key);
                 if cancel {
                     provider.cancel(job).await;
                 }

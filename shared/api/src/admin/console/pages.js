@@ -54,7 +54,10 @@ function action(name, subject, consequence, fields, path, extra = {}) {
     api(path, { ...extra, ...values }).then(() => `${name} ${subject}: done.`);
   return h(
     "button",
-    { id: `${name}-${path}`, onclick: () => confirm(`${name} ${subject}?`, consequence, fields, act) },
+    {
+      id: `${name}-${subject}-${path}`.replaceAll(" ", "-"),
+      onclick: () => confirm(`${name} ${subject}?`, consequence, fields, act),
+    },
     name,
   );
 }
@@ -68,6 +71,34 @@ const resolveButtons = (task) =>
     const fields = name === "attach" ? { provider_job_id: "The provider's job id", ...NOTE } : NOTE;
     return action(capital(name), "this task", consequence, fields, `tasks/${task.id}/resolve`, { action: name });
   });
+
+/** Jobs on the provider's list that could be this task's. @param {Json} task */
+function candidatesCard(task) {
+  const attempt = task.attempts.at(-1);
+  const attach = (/** @type {Json} */ { provider_job_id }) =>
+    action("Attach", provider_job_id, RESOLUTIONS.attach, NOTE, `tasks/${task.id}/resolve`, {
+      action: "attach",
+      provider_job_id,
+    });
+  const after = (/** @type {Json} */ job) => Math.round((Date.parse(job.at) - Date.parse(attempt.at)) / 1000);
+  return (
+    attempt.candidates.length > 0 &&
+    card(
+      "Jobs that could be its own",
+      [h("span.dim.end", {}, "Check each at the provider: a wrong one is another customer's video.")],
+      table(
+        attempt.candidates,
+        {
+          "Provider's job": (job) => h("code", {}, job.provider_job_id),
+          Made: (job) => new Date(job.at).toLocaleString(),
+          "After the submit": (job) => `${after(job)} s`,
+          Resolve: attach,
+        },
+        "",
+      ),
+    )
+  );
+}
 
 /** @param {Json} pool @param {(name: string) => string} color */
 function poolCard(pool, color) {
@@ -249,6 +280,8 @@ export async function review(_, after, firstPage) {
             `${task.pool}, `,
             ago(task.attempts.at(-1).at),
             h("p.dim", {}, task.attempts.at(-1).provider_job_id ?? words(task.attempts.at(-1).outcome)),
+            task.attempts.at(-1).candidates.length > 0 &&
+              h("a", { href: `#/tasks/${task.id}` }, `Candidates: ${task.attempts.at(-1).candidates.length}`),
           ],
           Held: (task) => `${task.cost.held} ${task.cost.currency}`,
           Resolve: (task) => h("div.row", {}, resolveButtons(task)),
@@ -396,6 +429,7 @@ export async function task(id) {
       h("div.row.end", {}, one.review && resolveButtons(one), refund),
     ),
     one.review && card("Why it needs a person", [], h("p", {}, one.review.message)),
+    one.review && candidatesCard(one),
     one.waits_because.length > 0 &&
       card(
         "Why it waits",

@@ -1,0 +1,246 @@
+//! `reelq provider check`: tests a policy's pools against the real providers.
+
+mod trial;
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use reelq_core::{Duration, JobStatus, Model, ModelName, Policy, Pool, PoolName, Prompt, Role, Unanswered, Unreadable};
+use reelq_engine::{Clock, SecretId, SystemClock};
+use reelq_providers::{Network, Provider, Reach, Render, Request, Transport, public_keys_url};
+use serde::Serialize;
+
+use crate::environment::Environment;
+use crate::output::Output;
+
+/// Well-formed for every provider, and nobody's.
+const NO_JOB: &str = "00000000-0000-4000-8000-000000000000";
+const PROMPT: &str = "A red paper boat drifts across a calm pond.";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Test each pool's key and each model's mapping, at no cost. Keys come from the same variables as for `serve`.
+    Check(Options),
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The policy file
+    file: PathBuf,
+    /// Check this pool only
+    #[arg(long)]
+    pool: Option<PoolName>,
+    /// Check this model only
+    #[arg(long)]
+    model: Option<ModelName>,
+    /// Also render one clip, the shortest and cheapest, after showing its price
+    #[arg(long)]
+    spend: bool,
+    /// Spend without asking
+    #[arg(long, requires = "spend")]
+    yes: bool,
+    /// Also allow plain HTTP on loopback, for a stand-in provider
+    #[arg(long)]
+    allow_loopback: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    Ok,
+    Broken,
+    Untested,
+}
+
+/// What was found of one part of the contract.
+#[derive(Serialize)]
+struct Finding {
+    pool: PoolName,
+    part: String,
+    verdict: Verdict,
+    detail: String,
+}
+
+struct Checker<'a> {
+    name: &'a PoolName,
+    pool: &'a Pool,
+    environment: &'a Environment,
+    network: &'a Network,
+    findings: &'a mut Vec<Finding>,
+}
+
+pub async fn check(options: &Options, output: Output) -> anyhow::Result<()> {
+    let ((policy, _), environment) = (crate::read_policy(&options.file)?, Environment::read()?);
+    let reach = if options.allow_loopback { Reach::PublicAndLoopback } else { Reach::Public };
+    let (models, network, mut findings) = (options.models(&policy)?, Network::new(reach), Vec::new());
+    for (name, pool) in &policy.pools {
+        let models: Vec<_> = models.iter().copied().filter(|(_, model)| model.pool == *name).collect();
+        if models.is_empty() {
+            continue;
+        }
+        ensure!(
+            reach.allows_url(&pool.base_url),
+            "pools.{name}.base_url must be HTTPS to a public address; see --allow-loopback"
+        );
+        let mut checker = Checker { name, pool, environment: &environment, network: &network, findings: &mut findings };
+        if checker.at_no_cost(&models).await && options.spend {
+            let clip = trial::Clip::shortest(&models).context("--spend needs a model that takes a prompt alone")?;
+            options.confirm(&clip.quote(pool, &policy.currency))?;
+            checker.render(&clip).await;
+        }
+    }
+    let columns = [("pool", "/pool"), ("part", "/part"), ("verdict", "/verdict"), ("detail", "/detail")];
+    output.table(&serde_json::json!(findings), &columns, "");
+    let broken = findings.iter().filter(|finding| finding.verdict == Verdict::Broken).count();
+    ensure!(broken == 0, "{broken} of {} checks failed", findings.len());
+    Ok(())
+}
+
+impl Options {
+    fn models<'a>(&self, policy: &'a Policy) -> anyhow::Result<Vec<(&'a ModelName, &'a Model)>> {
+        let is_wanted = |(name, model): &(&ModelName, &Model)| {
+            self.model.as_ref().is_none_or(|wanted| wanted == *name)
+                && self.pool.as_ref().is_none_or(|wanted| *wanted == model.pool)
+        };
+        let models: Vec<_> = policy.models.iter().filter(is_wanted).collect();
+        let known: Vec<_> = policy.models.iter().map(|(name, model)| format!("{name} in {}", model.pool)).collect();
+        let (_, first) =
+            models.first().with_context(|| format!("no such model or pool; the file has: {}", known.join(", ")))?;
+        let is_one_pool = models.iter().all(|(_, model)| model.pool == first.pool);
+        ensure!(is_one_pool || !self.spend, "--spend renders one clip; choose where with --pool or --model");
+        Ok(models)
+    }
+
+    fn confirm(&self, quote: &str) -> anyhow::Result<()> {
+        eprintln!("{quote}");
+        if self.yes {
+            return Ok(());
+        }
+        ensure!(std::io::stdin().is_terminal(), "nothing was spent; add --yes, or run this in a terminal to be asked");
+        eprint!("Render it? [y/N] ");
+        std::io::stderr().flush()?;
+        let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+        ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was spent");
+        Ok(())
+    }
+}
+
+impl<'a> Checker<'a> {
+    fn note(&mut self, part: &str, verdict: Verdict, detail: impl Into<String>) {
+        self.findings.push(Finding { pool: self.name.clone(), part: part.to_owned(), verdict, detail: detail.into() });
+    }
+
+    /// Notes a part as holding or broken, and says which.
+    fn judge(&mut self, part: &str, result: Result<String, String>) -> bool {
+        let holds = result.is_ok();
+        self.note(part, if holds { Verdict::Ok } else { Verdict::Broken }, result.unwrap_or_else(|cause| cause));
+        holds
+    }
+
+    fn provider(&self, model: &'a Model, secret: &SecretId) -> Option<Provider<'a>> {
+        Some(Provider::new(self.pool, model, self.environment.get(secret)?.clone(), self.network))
+    }
+
+    fn key(&self) -> SecretId {
+        SecretId::ProviderKey(self.pool.secret.clone())
+    }
+
+    /// True if the key and every mapping are fit to spend on.
+    async fn at_no_cost(&mut self, models: &[(&ModelName, &'a Model)]) -> bool {
+        if !self.check_key(models[0].1).await {
+            return false;
+        }
+        let mut holds = true;
+        for (name, model) in models {
+            holds &= self.check_model(name, model).await;
+        }
+        self.check_look_up(models[0].1).await;
+        self.check_callbacks().await;
+        holds
+    }
+
+    async fn check_key(&mut self, model: &'a Model) -> bool {
+        let variable = self.key().variable();
+        let Some(provider) = self.provider(model, &self.key()) else {
+            return self.judge("key", Err(format!("{variable} is not set")));
+        };
+        let status = provider.status(&NO_JOB.parse().expect("a job id"), async { None }).await.reading.status;
+        let result = match status {
+            JobStatus::Unreadable(Unreadable::NotFound) => {
+                Ok("it is accepted, and an unknown job is not found".to_owned())
+            }
+            JobStatus::Unreadable(Unreadable::Denied) => Err(format!("the provider refuses {variable}")),
+            JobStatus::Unreadable(Unreadable::Unavailable { .. }) => {
+                Err(format!("the status route at {} cannot be reached, or gives an error", self.pool.base_url))
+            }
+            other => Err(format!("a job that does not exist reads as {other:?}")),
+        };
+        self.judge("key", result)
+    }
+
+    /// Compares every length and size, with and without images.
+    async fn check_model(&mut self, name: &ModelName, model: &'a Model) -> bool {
+        let (part, prompt) = (format!("model {name}"), Prompt::from(PROMPT.to_owned()));
+        let roles = [Role::FirstFrame, Role::LastFrame].into_iter().filter(|role| model.takes(*role));
+        let images: Vec<_> = roles.map(|role| (role, self.pool.base_url.clone())).collect();
+        let alone = model.inputs.contains(&reelq_core::Input::Text).then_some(&[][..]);
+        let mut renders = Vec::new();
+        for (seconds, size) in model.seconds.iter().flat_map(|seconds| model.sizes.iter().map(|size| (*seconds, size)))
+        {
+            let inputs = alone.into_iter().chain(Some(&images[..]).filter(|images| !images.is_empty()));
+            renders.extend(inputs.map(|images| Render { prompt: &prompt, seconds, size, images, callback: None }));
+        }
+        let Some(provider) = self.provider(model, &self.key()) else { return false };
+        let result = match provider.objections(&renders).await {
+            Ok(None) => {
+                Ok("it is on offer; the provider does not describe its inputs, so only --spend tests them".to_owned())
+            }
+            Ok(Some(objections)) if objections.is_empty() => {
+                Ok("every order fits the provider's description".to_owned())
+            }
+            Ok(Some(objections)) => Err(objections.join("; ")),
+            Err(error) => Err(format!("its description cannot be read: {error}")),
+        };
+        self.judge(&part, result)
+    }
+
+    async fn check_look_up(&mut self, model: &'a Model) {
+        let Some(secret) = SecretId::for_look_up(self.pool) else { return };
+        let Some(provider) = self.provider(model, &secret) else {
+            let verdict = if self.pool.exclusive_account { Verdict::Broken } else { Verdict::Untested };
+            return self.note("look-up", verdict, format!("{} is not set", secret.variable()));
+        };
+        let now = SystemClock.now();
+        let result = match provider.recent_jobs((now - Duration::minutes(10), now)).await {
+            Ok(listing) if listing.date.is_some_and(|theirs| !Unanswered::clocks_agree(SystemClock.now(), theirs)) => {
+                Err(format!(
+                    "the provider's clock and this machine's differ by {} or more",
+                    Unanswered::CLOCK_TOLERANCE
+                ))
+            }
+            Ok(listing) => Ok(format!("the list has {} jobs from the last ten minutes", listing.jobs.len())),
+            Err(error) => Err(format!("the list cannot be read with {}: {error}", secret.variable())),
+        };
+        self.judge("look-up", result);
+    }
+
+    /// A callback needs a public address, so only what verifies one is checked here.
+    async fn check_callbacks(&mut self) {
+        if let Some(url) = public_keys_url(self.pool) {
+            let read = async { self.network.send(Request::get(url.clone())).await.ok()?.read().await.ok() };
+            let reply = tokio::time::timeout(Duration::seconds(20).std(), read).await.ok().flatten();
+            let found = reply.filter(|reply| reply.body["keys"][0].is_object());
+            self.judge("signing keys", found.map(|_| "they can be read".to_owned()).ok_or(format!("{url} has none")));
+        }
+        let unset = SecretId::for_callbacks(self.pool).filter(|secret| self.environment.get(secret).is_none());
+        if reelq_providers::abilities(self.pool.provider).callbacks.is_some() {
+            let unset = unset.map(|secret| format!("{} is not set, so they will be refused", secret.variable()));
+            self.note(
+                "callbacks",
+                Verdict::Untested,
+                unset.unwrap_or("they need a running reelq with a public URL".to_owned()),
+            );
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The part of `reelq provider check` that spends: one clip, from its submit to its download.
+
+use futures::TryStreamExt;
+use reelq_core::{
+    Input, Instant, JobId, JobStatus, Model, ModelName, Pool, Prompt, Size, Submission, Unanswered, Unreadable,
+};
+use reelq_engine::{Clock, SecretId, SystemClock};
+use reelq_providers::{Provider, Render, Status};
+
+use super::{Checker, PROMPT};
+
+pub struct Clip<'a> {
+    name: &'a ModelName,
+    model: &'a Model,
+    seconds: u32,
+    size: &'a Size,
+}
+
+impl<'a> Clip<'a> {
+    pub fn shortest(models: &[(&'a ModelName, &'a Model)]) -> Option<Self> {
+        let clip = |&(name, model): &(&'a ModelName, &'a Model)| {
+            let size = model.sizes.iter().min_by_key(|size| size.price_per_second)?;
+            model.inputs.contains(&Input::Text).then_some(Self {
+                name,
+                model,
+                seconds: *model.seconds.iter().min()?,
+                size,
+            })
+        };
+        models.iter().filter_map(clip).min_by_key(|clip| (clip.seconds, clip.size.price_per_second))
+    }
+
+    pub fn quote(&self, pool: &Pool, currency: &str) -> String {
+        let (Self { name, seconds, size, .. }, price) = (self, self.size.price_per_second.times(self.seconds));
+        let caution = "\nThe policy says that only reelq uses this account. Pause the pool first, if it is running.";
+        format!(
+            "One clip of {name}, {seconds} s at {}: {price} {currency} at the policy's price. The provider bills its own.{}",
+            size.size,
+            if pool.exclusive_account { caution } else { "" }
+        )
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub(super) async fn render(&mut self, clip: &Clip<'a>) {
+        let Some(provider) = self.provider(clip.model, &self.key()) else { return };
+        let (prompt, sent_at) = (Prompt::from(PROMPT.to_owned()), SystemClock.now());
+        let render = Render { prompt: &prompt, seconds: clip.seconds, size: clip.size, images: &[], callback: None };
+        let submitted = match provider.submit(&render).await {
+            Submission::Accepted(job) => Ok(job),
+            Submission::Declined(decline) => Err(format!("it was refused, at no cost: {}", decline.name())),
+            Submission::Rejected(cause) => Err(format!("it was rejected: {}", cause.as_str())),
+            Submission::Unknown(doubt) => Err(format!("the reply names no job ({doubt:?}); it may have been billed")),
+        };
+        self.judge("submit", submitted.clone().map(|job| format!("the job is {job}")));
+        let Ok(job) = submitted else { return };
+        eprintln!("Waiting up to {} for job {job}.", self.pool.longest_render);
+
+        let status = self.follow(&provider, &job, sent_at).await;
+        let cost = status.reading.cost.map_or("no cost".to_owned(), |cost| format!("a cost of {cost} USD"));
+        let ended = match &status.reading.status {
+            JobStatus::Succeeded => Ok(format!(
+                "it succeeded in {} s, and reports {cost}",
+                SystemClock.now().since(sent_at).millis() / 1000
+            )),
+            JobStatus::Failed(cause) => Err(format!("the render failed: {}", cause.as_str())),
+            JobStatus::Cancelled => Err("the provider cancelled it".to_owned()),
+            JobStatus::Running { .. } => Err("it still runs after longest_render".to_owned()),
+            JobStatus::Unreadable(Unreadable::UnknownWord) => {
+                Err("its status is a word that reelq does not know".to_owned())
+            }
+            JobStatus::Unreadable(why) => Err(format!("its status cannot be read: {why:?}")),
+        };
+        if self.judge("status", ended) {
+            self.judge("download", download(&provider, &status).await);
+        }
+        self.find(clip.model, &job, (sent_at, prompt)).await;
+    }
+
+    async fn follow(&self, provider: &Provider<'_>, job: &JobId, sent_at: Instant) -> Status {
+        loop {
+            tokio::time::sleep(self.pool.poll_every.std()).await;
+            let status = provider.status(job, async { Some(PROMPT.to_owned()) }).await;
+            let is_unknown = status.reading.status == JobStatus::Unreadable(Unreadable::UnknownWord);
+            if status.reading.status.is_final() || is_unknown || SystemClock.now() > sent_at + self.pool.longest_render
+            {
+                return status;
+            }
+        }
+    }
+
+    /// Whether the job could have been recovered, had the reply been lost.
+    async fn find(&mut self, model: &'a Model, job: &JobId, (sent_at, prompt): (Instant, Prompt)) {
+        let Some(provider) = SecretId::for_look_up(self.pool).and_then(|secret| self.provider(model, &secret)) else {
+            return;
+        };
+        let lost = Unanswered::new(self.pool, model, sent_at, Some(prompt));
+        let listed =
+            provider.recent_jobs(lost.window).await.map_err(|error| error.to_string()).and_then(
+                |listing| match listing.jobs.iter().find(|listed| listed.job == *job) {
+                    Some(listed) if lost.could_have_made(listed) => {
+                        Ok("the job is listed with its time and model".to_owned())
+                    }
+                    Some(_) => {
+                        Err("the job is listed with another time, model or prompt; do not set exclusive_account"
+                            .to_owned())
+                    }
+                    None => Err("the job is not on the list".to_owned()),
+                },
+            );
+        self.judge("recovery", listed);
+    }
+}
+
+async fn download(provider: &Provider<'_>, status: &Status) -> Result<String, String> {
+    let body = provider.download(&status.links).await.map_err(|error| error.to_string())?.body;
+    let counted = body.try_fold(0, async |size, chunk| Ok(size + chunk.len()));
+    match tokio::time::timeout(std::time::Duration::from_secs(600), counted).await {
+        Ok(Ok(0)) => Err("the video is empty".to_owned()),
+        Ok(Ok(size)) => Ok(format!("{size} bytes")),
+        Ok(Err(error)) => Err(error.to_string()),
+        Err(_) => Err("it took more than ten minutes".to_owned()),
+    }
+}

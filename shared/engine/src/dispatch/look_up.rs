@@ -1,0 +1,102 @@
+//! Looking for a lost submit's job on the provider's list. [`Unanswered::sure_job`] has the rule.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use reelq_core::{Actor, Candidate, LookUp, Policy, Pool, Task, TaskId, Unanswered};
+use reelq_store::StoreError;
+
+use crate::{Dispatcher, Error, SecretId};
+
+const READS_AT_ONCE: usize = 25;
+
+impl Dispatcher {
+    pub(super) async fn look_up(&self, task: Task) -> Result<(), Error> {
+        let engine = &self.engine;
+        let (policy, content) = (engine.policy(&task.policy).await?, engine.store().content(&task.id).await?);
+        let Some((token, lost)) = task.unanswered(&policy, content.prompt.as_ref()).pop() else { return Ok(()) };
+        let found = self.search(&task, &policy, &lost).await.unwrap_or_else(|error| {
+            tracing::warn!(task = %task.id, pool = %task.pool, %error, "look-up failed");
+            LookUp::Failed
+        });
+        match engine.apply(task.clone(), Actor::Dispatcher, |draft| draft.looked_up(&token, &found)).await {
+            Err(Error::Store(StoreError::JobTaken)) => {
+                engine.apply(task, Actor::Dispatcher, |draft| draft.looked_up(&token, &LookUp::Failed)).await
+            }
+            applied => applied,
+        }
+        .map(drop)
+    }
+
+    async fn search(&self, task: &Task, policy: &Policy, lost: &Unanswered) -> Result<LookUp, Error> {
+        let (engine, pool) = (&self.engine, &policy.pools[&task.pool]);
+        let Some(secret) = SecretId::for_look_up(pool) else { return Ok(LookUp::NoList) };
+        let Some(key) = engine.secrets(&secret).await?.into_iter().next() else { return Ok(LookUp::NoList) };
+        let listing = engine.provider(task, policy, key).recent_jobs(lost.window).await.map_err(|error| {
+            engine.doubt_secret(&secret);
+            Error::Unavailable(format!("the list of jobs cannot be read: {error}"))
+        })?;
+        let clocks_agree = listing.date.is_none_or(|theirs| Unanswered::clocks_agree(engine.now(), theirs));
+        // A long list is cut short, so what earlier looks found is kept. The list's own row says more, and wins.
+        let mut listed = lost.candidates.iter().cloned().chain(listing.jobs).collect::<Vec<_>>();
+        listed = self.unowned(pool, listed, |job| lost.could_have_made(job)).await?;
+        if !clocks_agree {
+            tracing::warn!(pool = %task.pool, "the provider's clock is too far from ours to match jobs by time");
+        }
+        if listed.is_empty() || !pool.exclusive_account || !clocks_agree {
+            return Ok(LookUp::Candidates(listed));
+        }
+
+        // The order of these reads matters. A listed job was made by an attempt that had been claimed by then. That
+        // attempt is still unanswered when the attempts are read, or else owns its job when the owners are.
+        let others = self.other_attempts(task, policy, lost).await?;
+        let jobs = others.iter().flat_map(|other| other.candidates.clone()).chain(listed).collect();
+        let mut jobs = self.unowned(pool, jobs, |job| job.at >= lost.window.0 - Unanswered::HORIZON).await?;
+        if let Some(job) = lost.sure_job(&others, &jobs) {
+            return Ok(LookUp::Matched(job.clone()));
+        }
+        jobs.retain(|job| lost.could_have_made(job));
+        Ok(LookUp::Candidates(jobs))
+    }
+
+    /// The wanted jobs that no task has, oldest first. Of two rows for one job, the later counts.
+    async fn unowned(
+        &self,
+        pool: &Pool,
+        jobs: Vec<Candidate>,
+        is_wanted: impl Fn(&Candidate) -> bool,
+    ) -> Result<Vec<Candidate>, Error> {
+        let mut by_name: BTreeMap<_, _> = jobs.into_iter().map(|job| (pool.job_name(&job.job), job)).collect();
+        by_name.retain(|_, job| is_wanted(job));
+        let unless_taken = |(name, job): (String, Candidate)| async move {
+            self.engine.store().is_job_taken(&name).await.map(|taken| (!taken).then_some(job))
+        };
+        let jobs: Vec<_> = stream::iter(by_name).map(unless_taken).buffered(READS_AT_ONCE).try_collect().await?;
+        let mut jobs: Vec<_> = jobs.into_iter().flatten().collect();
+        jobs.sort_by_key(|job| job.at);
+        Ok(jobs)
+    }
+
+    /// Every other unanswered attempt at this provider, in any pool. One that is being sent holds a slot; one that
+    /// has given its slot up is on the list of the unanswered, which is read second.
+    async fn other_attempts(&self, task: &Task, policy: &Policy, lost: &Unanswered) -> Result<Vec<Unanswered>, Error> {
+        let (engine, store, current) = (&self.engine, self.engine.store(), self.engine.current_policy().await?);
+        let pools = policy.pools.iter().chain(&current.pools).filter(|(_, other)| other.base_url == lost.origin);
+        let mut ids = BTreeSet::<TaskId>::new();
+        for name in pools.map(|(name, _)| name).collect::<BTreeSet<_>>() {
+            ids.extend(store.slots(name).await?.into_iter().map(|slot| slot.task));
+        }
+        let (earliest, latest) = lost.window;
+        ids.extend(store.unanswered_since(earliest - Unanswered::HORIZON - latest.since(earliest)).await?);
+        let mut others = Vec::new();
+        for task in store.tasks(ids.into_iter().collect()).await? {
+            let policy = engine.policy(&task.policy).await?;
+            if !task.unanswered(&policy, None).is_empty() {
+                others.extend(task.unanswered(&policy, store.content(&task.id).await?.prompt.as_ref()));
+            }
+        }
+        let is_other = |token: &_| task.attempt().is_some_and(|ours| ours.token != *token);
+        others.retain(|(token, other)| is_other(token) && other.origin == lost.origin);
+        Ok(others.into_iter().map(|(_, other)| other).collect())
+    }
+}

@@ -1,0 +1,115 @@
+//! OpenRouter's video generations.
+
+use hmac::{Hmac, KeyInit, Mac};
+use reelq_core::{Cause, Decline, Doubt, JobId, JobStatus, Reading, Role, Submission, Unreadable};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Value, json};
+use sha2::Sha256;
+
+use crate::render::UsualFields;
+use crate::schema::{Description, Schema};
+use crate::values::{cost, job_id, link, words};
+use crate::wire::{Site, Wire};
+use crate::{Abilities, Callback, Delivery, Forged, Render, Reply, Request, Signer, Status};
+
+pub struct OpenRouter;
+
+impl Wire for OpenRouter {
+    fn abilities(&self) -> Abilities {
+        Abilities { callbacks: Some(Signer::SharedSecret), ..Abilities::NONE }
+    }
+
+    fn fields(&self) -> UsualFields {
+        let image = |role, link: &url::Url| {
+            let frame = match role {
+                Role::FirstFrame => "first_frame",
+                Role::LastFrame => "last_frame",
+            };
+            json!({ "type": "image_url", "image_url": { "url": link.as_str() }, "frame_type": frame })
+        };
+        UsualFields { first_frame: "frame_images[]", image, ..UsualFields::COMMON }
+    }
+
+    fn submit(&self, site: Site, mut inputs: Value, render: &Render) -> Request {
+        inputs["model"] = site.model().into();
+        if let Some(callback) = &render.callback {
+            inputs["callback_url"] = callback.as_str().into();
+        }
+        Request::post(site.at("/api/v1/videos"), &inputs)
+    }
+
+    fn read_submit(&self, reply: &Reply) -> Submission {
+        let error = &reply.body["error"];
+        let is_moderated = error["metadata"]["reasons"].is_array();
+        match (reply.status, job_id(&reply.body["id"]), error["message"].as_str()) {
+            (200..300, Some(job), _) => Submission::Accepted(job),
+            (429, ..) => Submission::Declined(Decline::RateLimited { retry_after: reply.retry_after }),
+            (403, _, Some(message)) if is_moderated => Submission::Rejected(Cause::new(message)),
+            (401..=403, ..) => Submission::Declined(Decline::Account),
+            (400 | 404 | 413 | 422, _, Some(message)) => Submission::Rejected(Cause::new(message)),
+            // Nothing says that a 5xx means its upstream made no job.
+            _ => Submission::Unknown(Doubt::UnclearReply),
+        }
+    }
+
+    /// Not the reply's `polling_url`, which may name a host that our key must not go to.
+    fn status(&self, site: Site, job: &JobId) -> Request {
+        Request::get(site.at(&format!("/api/v1/videos/{job}")))
+    }
+
+    fn read_status(&self, site: Site, job: &JobId, reply: &Reply) -> Status {
+        let body = &reply.body;
+        let Some(word) = body["status"].as_str().filter(|_| reply.is_success()) else { return Status::refused(reply) };
+        let status = match word {
+            "pending" | "in_progress" => JobStatus::Running { progress: None },
+            "completed" => JobStatus::Succeeded,
+            "failed" | "expired" => JobStatus::Failed(Cause::new(words(&body["error"]))),
+            "cancelled" => JobStatus::Cancelled,
+            _ => JobStatus::Unreadable(Unreadable::UnknownWord),
+        };
+        // The download needs the key, so our own route to it comes first.
+        let mut content = site.at(&format!("/api/v1/videos/{job}/content"));
+        content.set_query(Some("index=0"));
+        let given = [&body["urls"][0], &body["unsigned_urls"][0]].into_iter().filter_map(link);
+        let links = [content.clone()].into_iter().chain(given.filter(|url| *url != content)).collect();
+        Status { reading: Reading { status, cost: cost(&body["usage"]["cost"], 1e6) }, links }
+    }
+
+    /// `t=<seconds>,v1=<hex>`: an HMAC of the time, a comma and the body, with the secret's own text as its key.
+    fn read_callback(&self, delivery: &Delivery) -> Result<Callback, Forged> {
+        let parts = delivery.header("x-openrouter-signature")?.split(',').take(8).map(str::trim);
+        let timestamp = parts.clone().find_map(|part| part.strip_prefix("t=")).ok_or(Forged)?;
+        delivery.require_recent(timestamp)?;
+        let signatures: Vec<_> = parts.filter_map(|part| hex::decode(part.strip_prefix("v1=")?).ok()).collect();
+        let mac = |secret: &SecretString| Hmac::<Sha256>::new_from_slice(secret.expose_secret().as_bytes()).ok();
+        let mut macs = delivery
+            .secrets
+            .iter()
+            .filter_map(mac)
+            .map(|mac| mac.chain_update(format!("{timestamp},")).chain_update(delivery.body));
+        if !macs.any(|mac| signatures.iter().any(|signature| mac.clone().verify_slice(signature).is_ok())) {
+            return Err(Forged);
+        }
+        // Its idempotency header is not signed, and says the same.
+        let job = &delivery.json()["data"];
+        Ok(Callback { event_id: format!("{}-{}", job["id"], job["status"]), job: job_id(&job["id"]) })
+    }
+
+    fn describe(&self, site: Site) -> Request {
+        Request::get(site.at("/api/v1/videos/models"))
+    }
+
+    fn read_description(&self, model: &str, reply: &Reply) -> Option<Description> {
+        let Some(row) = reply.body["data"].as_array()?.iter().find(|row| row["id"] == model) else {
+            return Some(Description::NoSuchModel);
+        };
+        let one_of = |what: &str| json!({ "enum": row[format!("supported_{what}")] });
+        let open = |properties| json!({ "properties": properties, "additionalProperties": true });
+        let inputs = open(json!({
+            "duration": one_of("durations"), "size": one_of("sizes"), "resolution": one_of("resolutions"),
+            "aspect_ratio": one_of("aspect_ratios"),
+            "frame_images": { "items": open(json!({ "frame_type": one_of("frame_images") })) },
+        }));
+        Some(Description::Takes(Schema::new(&inputs, &Value::Null)))
+    }
+}

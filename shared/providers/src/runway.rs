@@ -1,0 +1,88 @@
+//! Runway's tasks.
+
+use reelq_core::{Cause, Decline, Doubt, JobId, JobStatus, Reading, Role, Submission, Unreadable};
+use serde_json::{Value, json};
+
+use crate::render::UsualFields;
+use crate::schema::Description;
+use crate::values::{cost, job_id, video};
+use crate::wire::{Site, Wire};
+use crate::{Abilities, Render, Reply, Request, Status};
+
+/// A credit is a cent.
+const MILLIONTHS_PER_CREDIT: f64 = 10_000.0;
+
+pub struct Runway;
+
+fn versioned(request: Request) -> Request {
+    request.with_header("x-runway-version", "2024-11-06")
+}
+
+impl Wire for Runway {
+    /// Its cancel deletes a job that has just finished, with its video and without a refund, so it is never used.
+    /// It tries an image's link with HEAD, which a link presigned for GET refuses.
+    fn abilities(&self) -> Abilities {
+        Abilities { progress: true, needs_inline_images: true, ..Abilities::NONE }
+    }
+
+    fn fields(&self) -> UsualFields {
+        let image = |role, link: &url::Url| {
+            let position = match role {
+                Role::FirstFrame => "first",
+                Role::LastFrame => "last",
+            };
+            json!({ "uri": link.as_str(), "position": position })
+        };
+        UsualFields { prompt: "promptText", size: "ratio", first_frame: "promptImage[]", image, ..UsualFields::COMMON }
+    }
+
+    fn submit(&self, site: Site, mut inputs: Value, render: &Render) -> Request {
+        inputs["model"] = site.model().into();
+        let path = if render.images.is_empty() { "/v1/text_to_video" } else { "/v1/image_to_video" };
+        versioned(Request::post(site.at(path), &inputs))
+    }
+
+    fn read_submit(&self, reply: &Reply) -> Submission {
+        match (reply.status, job_id(&reply.body["id"]), reply.body["error"].as_str()) {
+            (200..300, Some(job), _) => Submission::Accepted(job),
+            (429, ..) => Submission::Declined(Decline::RateLimited { retry_after: reply.retry_after }),
+            (401..=403, ..) => Submission::Declined(Decline::Account),
+            // Only its words tell an empty account from a bad request.
+            (400, _, Some(error)) if error.starts_with("You do not have enough credits") => {
+                Submission::Declined(Decline::Account)
+            }
+            (400 | 404 | 413 | 422, _, Some(error)) => Submission::Rejected(Cause::new(error)),
+            _ => Submission::Unknown(Doubt::UnclearReply),
+        }
+    }
+
+    fn status(&self, site: Site, job: &JobId) -> Request {
+        versioned(Request::get(site.at(&format!("/v1/tasks/{job}"))))
+    }
+
+    /// A job that fails moderation is billed in full, so the cost is read whatever the ending.
+    fn read_status(&self, _: Site, _: &JobId, reply: &Reply) -> Status {
+        let body = &reply.body;
+        let Some(word) = body["status"].as_str().filter(|_| reply.is_success()) else { return Status::refused(reply) };
+        let status = match word {
+            "PENDING" | "THROTTLED" | "RUNNING" => {
+                let done = body["progress"].as_f64().filter(|done| (0.0..=1.0).contains(done));
+                JobStatus::Running { progress: done.map(|done| (done * 100.0).round() as u8) }
+            }
+            "SUCCEEDED" => JobStatus::Succeeded,
+            "FAILED" => JobStatus::Failed(Cause::new(body["failure"].as_str().unwrap_or(""))),
+            "CANCELLED" => JobStatus::Cancelled,
+            _ => JobStatus::Unreadable(Unreadable::UnknownWord),
+        };
+        let reading = Reading { status, cost: cost(&body["cost"]["credits"], MILLIONTHS_PER_CREDIT) };
+        Status { reading, links: video(&body["output"]).into_iter().collect() }
+    }
+
+    fn describe(&self, site: Site) -> Request {
+        versioned(Request::get(site.at("/v1/organization")))
+    }
+
+    fn read_description(&self, model: &str, reply: &Reply) -> Option<Description> {
+        Some(Description::listed_if(reply.body["tier"]["models"].as_object()?.contains_key(model)))
+    }
+}
