@@ -2,10 +2,8 @@
 
 use reelq_core::Duration;
 use reelq_sandbox::Sandbox;
-use reelq_tests::PROVIDER_KEY;
+use reelq_tests::{PROVIDER_KEY, Server, reelq};
 use serde_json::Value;
-
-use crate::serve::{Server, reelq};
 
 const POOLS: [&str; 5] = ["russiaapi", "replicate", "openrouter", "fal", "runway"];
 
@@ -14,7 +12,7 @@ fn manuals_policy(server: &Server) -> String {
     let (example, page) = (include_str!("../../policy.example.toml"), include_str!("../../docs/providers.md"));
     let blocks = page.split("```toml").skip(1).map(|block| block.split("```").next().unwrap());
     let policy: String = example.split("[pools.").take(1).chain(blocks).collect();
-    let here = format!("base_url = '{}'\npoll_every = '50ms'", server.sandbox.lock().unwrap().files);
+    let here = format!("base_url = '{}'\npoll_every = '50ms'", server.sandbox().files);
     Vec::from_iter(policy.lines().map(|line| if line.starts_with("base_url") { &here } else { line })).join("\n")
 }
 
@@ -40,11 +38,11 @@ async fn check(
 #[tokio::test]
 async fn the_manuals_policies_pass_and_only_spend_spends() {
     let server = Server::new("", Duration::default()).await;
-    let (policy, bills) = (manuals_policy(&server), || server.sandbox.lock().unwrap().jobs.len());
+    let (policy, bills) = (manuals_policy(&server), || server.sandbox().jobs.len());
     let (passed, broken, told) = check(&server, &policy, PROVIDER_KEY, "", "broken").await;
     assert!(passed, "{broken:?} {told}");
     let (passed, _, told) = check(&server, &policy, PROVIDER_KEY, "--spend --pool runway", "ok").await;
-    assert!(!passed && told.contains("2 s at 1280x720: 0.30 USD") && bills() == 0, "{told}");
+    assert!(passed && told.contains("2 s at 1280x720: 0.30 USD") && bills() == 0, "{told}");
     for (earlier, pool) in POOLS.into_iter().enumerate() {
         let (passed, held, told) =
             check(&server, &policy, PROVIDER_KEY, &format!("--spend --yes --pool {pool}"), "ok").await;
@@ -74,11 +72,12 @@ async fn a_wrong_key_or_mapping_is_named_and_nothing_is_spent() {
             "seconds = [4, 5]",
             "`duration` would be 5, and the model takes only [4,6,8]",
         ),
+        ("openrouter", "last_frame = \"frame_images[]\"", "size = \"resolutoin\"", "has no input `resolutoin`"),
         ("fal", "size = \"aspect_ratio\"", "size = \"aspect_ratio\", seconds = \"duration\"", "`duration` would be 5"),
     ] {
         let (policy, arguments) = (policy.replace(right, wrong), format!("--spend --yes --pool {pool}"));
         let (passed, broken, told) = check(&server, &policy, PROVIDER_KEY, &arguments, "broken").await;
         assert!(!passed && broken.iter().any(|line| line.contains(named)), "{wrong}: {broken:?} {told}");
     }
-    assert!(server.sandbox.lock().unwrap().jobs.is_empty());
+    assert!(server.sandbox().jobs.is_empty());
 }

@@ -3,10 +3,8 @@
 use std::path::Path;
 
 use reelq_core::Duration;
-use reelq_tests::{ADMIN_KEY, policy};
+use reelq_tests::{ADMIN_KEY, Server, policy, reelq};
 use serde_json::Value;
-
-use crate::serve::{Server, reelq};
 
 async fn run(folder: &Path, url: &str, line: &str) -> Result<String, String> {
     let output = reelq(folder)

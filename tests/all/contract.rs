@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use reelq_core::{Cause, Duration, JobStatus, Policy, ProviderKind, Unreadable};
-use reelq_providers::{Abilities, Provider, abilities};
+use reelq_providers::Provider;
 use reelq_sandbox::{Callback, Outcome, Reception, Script};
 use reelq_tests::{Client, PNG, Trouble, World, policy, sleep_ms};
 use serde_json::{Value, json};
@@ -13,6 +13,7 @@ use crate::{received, scenario};
 
 struct Contract {
     name: &'static str,
+    abilities: &'static [&'static str],
     /// What the sandbox's 0.20 USD jobs are recorded to cost, if they succeed and if they fail moderation.
     costs: [Option<&'static str>; 2],
     /// Where the first frame is in the request.
@@ -20,11 +21,26 @@ struct Contract {
 }
 
 const PROVIDERS: [Contract; 5] = [
-    Contract { name: "russiaapi", costs: [Some("0.20"), Some("0.00")], image: "/image" },
-    Contract { name: "replicate", costs: [None, None], image: "/input/image" },
-    Contract { name: "openrouter", costs: [Some("0.20"), None], image: "/frame_images/0/image_url/url" },
-    Contract { name: "fal", costs: [None, None], image: "/image_url" },
-    Contract { name: "runway", costs: [Some("0.20"), Some("0.20")], image: "/promptImage/0/uri" },
+    Contract { name: "russiaapi", abilities: &["look-up"], costs: [Some("0.20"), Some("0.00")], image: "/image" },
+    Contract {
+        name: "replicate",
+        abilities: &["callbacks", "cancel", "look-up"],
+        costs: [None, None],
+        image: "/input/image",
+    },
+    Contract {
+        name: "openrouter",
+        abilities: &["callbacks"],
+        costs: [Some("0.20"), None],
+        image: "/frame_images/0/image_url/url",
+    },
+    Contract { name: "fal", abilities: &["callbacks", "cancel", "look-up"], costs: [None, None], image: "/image_url" },
+    Contract {
+        name: "runway",
+        abilities: &["progress", "inline images"],
+        costs: [Some("0.20"), Some("0.20")],
+        image: "/promptImage/0/uri",
+    },
 ];
 
 /// Every status word, as `running | succeeded | failed | cancelled`.
@@ -58,8 +74,8 @@ impl Contract {
         Policy::parse(&policy::with(&self.changes(more))).unwrap()
     }
 
-    fn abilities(&self) -> Abilities {
-        abilities(self.policy("").pools["polled"].provider)
+    fn has(&self, ability: &str) -> bool {
+        self.abilities.contains(&ability)
     }
 }
 
@@ -145,7 +161,7 @@ fn progress_is_shown_only_where_it_is_measured() {
         let id = acme.create("cat").await;
         sleep_ms(11_000).await;
         let progress = acme.task(&id).await["progress"].as_u64();
-        assert_eq!(progress.map(|done| (30..60).contains(&done)), contract.abilities().progress.then_some(true));
+        assert_eq!(progress.map(|done| (30..60).contains(&done)), contract.has("progress").then_some(true));
     });
 }
 
@@ -159,7 +175,7 @@ fn a_signed_callback_recovers_a_lost_reply_and_no_other_does() {
         let job = world.billed("cat [lose]").await;
         let signed_at = |at| world.provider.sandbox().callback(&job.id, at);
         let now = world.chaos.now();
-        assert_eq!([signed_at(now).is_some(), !needs_review], [contract.abilities().callbacks.is_some(); 2]);
+        assert_eq!([signed_at(now).is_some(), !needs_review], [contract.has("callbacks"); 2]);
         let Some(good) = signed_at(now) else { return };
         let tampered = Callback { body: [&good.body[..], b" "].concat().into(), ..good.clone() };
         let unsigned = Callback { headers: Vec::new(), ..good.clone() };
@@ -186,7 +202,7 @@ fn the_list_of_jobs_recovers_a_lost_reply_where_there_is_one() {
         world.chaos.faults().callback_lost = 1.0;
         let id = acme.create("cat [lose]").await;
         sleep_ms(15_000).await;
-        assert_eq!(world.state(&id), if contract.abilities().look_up.is_some() { "ready" } else { "checking" });
+        assert_eq!(world.state(&id), if contract.has("look-up") { "ready" } else { "checking" });
     });
 }
 
@@ -198,7 +214,7 @@ fn a_cancel_reaches_the_provider_only_where_it_is_safe() {
         let answer = acme.cancel(&id).await.text("cancel");
         sleep_ms(5000).await;
         world.finish("cat", Outcome::Succeeded);
-        let expected = if contract.abilities().cancel {
+        let expected = if contract.has("cancel") {
             ["checking", "cancelled", "done"]
         } else {
             ["unsupported", "ready", "too_late"]
@@ -225,7 +241,7 @@ fn an_image_goes_where_the_provider_reads_it() {
         let inputs = json!([{ "role": "first_frame", "upload": acme.upload(PNG).await }]);
         acme.wait(&acme.create_with("cat", json!({ "inputs": inputs })).await, "ready").await;
         let request = world.billed("cat").await.request;
-        let start = if contract.abilities().needs_inline_images {
+        let start = if contract.has("inline images") {
             "data:image/png;base64,iVBORw0K"
         } else {
             "https://bucket.test/uploads/"

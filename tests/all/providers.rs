@@ -72,11 +72,23 @@ async fn submit_replies_are_classified_by_their_bodies() {
         ("polled", 504, json!({ "message": "Endpoint request timed out" }), unknown.clone()),
         ("polled", 504, json!({ "code": "GatewayTimeout", "message": "no" }), unknown.clone()),
         ("polled", 500, json!({ "code": "InternalError", "message": "no" }), unknown.clone()),
-        ("hooked", 402, json!({ "detail": "no" }), account),
-        ("hooked", 422, json!({ "detail": "no" }), rejected),
-        ("hooked", 500, json!({ "detail": "no" }), unknown),
+        ("hooked", 402, json!({ "detail": "no" }), account.clone()),
+        ("hooked", 422, json!({ "detail": "no" }), rejected.clone()),
+        ("hooked", 500, json!({ "detail": "no" }), unknown.clone()),
+        ("openrouter", 403, json!({ "error": { "message": "no", "metadata": { "reasons": [] } } }), rejected.clone()),
+        ("openrouter", 403, json!({ "error": { "message": "no" } }), account.clone()),
+        ("openrouter", 502, json!({ "error": { "code": 502, "message": "no" } }), unknown.clone()),
+        ("fal", 500, json!({ "detail": "no" }), unknown.clone()),
+        ("runway", 503, json!({ "error": "no" }), unknown),
     ] {
-        assert_eq!(submit("", pool, &canned(&[(status, body.clone())], &[])).await, expected, "{pool} {status} {body}");
+        let is_pool = matches!(pool, "polled" | "hooked");
+        let (changes, pool) =
+            if is_pool { (String::new(), pool) } else { (format!("pools.hooked.provider = '{pool}'"), "hooked") };
+        assert_eq!(
+            submit(&changes, pool, &canned(&[(status, body.clone())], &[])).await,
+            expected,
+            "{pool} {status} {body}"
+        );
     }
 }
 

@@ -1,7 +1,7 @@
 //! Finding the job of a submit whose reply was lost, on the provider's list.
 
 use reelq_engine::SecretId;
-use reelq_tests::recovery::{self, Load};
+use reelq_tests::bench::recovery::{self, Load};
 use reelq_tests::{Trouble, sleep_ms};
 use serde_json::{Value, json};
 

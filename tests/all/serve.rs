@@ -1,129 +1,15 @@
 //! The real `reelq` binary, over real sockets.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use reelq_core::Duration;
-use reelq_engine::{Clock, SystemClock};
-use reelq_providers::{Network, Reach};
-use reelq_sandbox::{CLIP, Sandbox, Script};
-use reelq_tests::{ADMIN_KEY, PROVIDER_KEY, WEBHOOK_SECRET, policy, sleep_ms};
+use reelq_sandbox::{CLIP, Sandbox};
+use reelq_tests::{Server, reelq, sleep_ms};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::TcpListener;
-use tokio::process::{Child, Command};
-
-/// `tests/run` builds it first.
-pub fn reelq(folder: &Path) -> Command {
-    let test = std::env::current_exe().unwrap();
-    let mut command = Command::new(test.ancestors().nth(2).unwrap().join("reelq"));
-    command.current_dir(folder).env_clear().kill_on_drop(true).stdin(Stdio::null());
-    command
-}
-
-pub struct Server {
-    pub folder: tempfile::TempDir,
-    pub url: String,
-    pub sandbox: Arc<Mutex<Sandbox>>,
-    http: reqwest::Client,
-}
-
-impl Server {
-    pub async fn new(changes: &str, render: Duration) -> Self {
-        let bind = async || TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (listener, url) = (bind().await, format!("http://{}", bind().await.local_addr().unwrap()));
-        let origin = format!("http://{}", listener.local_addr().unwrap());
-        let sandbox = Sandbox::new(PROVIDER_KEY, WEBHOOK_SECRET, origin.parse().unwrap(), move |prompt| {
-            Script::tagged(prompt, render)
-        });
-        let (sandbox, network) = (Arc::new(Mutex::new(sandbox)), Arc::new(Network::new(Reach::PublicAndLoopback)));
-        tokio::spawn(reelq_sandbox::listen(sandbox.clone(), listener, network, || SystemClock.now()));
-        let (folder, policy) = (tempfile::tempdir().unwrap(), policy::with(changes));
-        std::fs::write(
-            folder.path().join("policy.toml"),
-            policy.replace("https://gateway.test", &origin).replace("https://replicate.test", &origin),
-        )
-        .unwrap();
-        Self { folder, url, sandbox, http: reqwest::Client::builder().no_proxy().build().unwrap() }
-    }
-
-    fn command(&self) -> Command {
-        let mut command = reelq(self.folder.path());
-        command.args([
-            "serve",
-            "--policy",
-            "policy.toml",
-            "--allow-loopback",
-            "--sweep-every",
-            "300ms",
-            "--listen",
-            &self.url[7..],
-        ]);
-        command.envs([
-            ("REELQ_ADMIN_KEY", ADMIN_KEY),
-            ("MOCK_API_KEY", PROVIDER_KEY),
-            ("MOCK_WEBHOOK_SECRET", WEBHOOK_SECRET),
-        ]);
-        command
-    }
-
-    pub async fn start(&self) -> Child {
-        let child = self.command().stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        self.call("GET", "/healthz", "", "", Value::Null).await;
-        child
-    }
-
-    /// Repeats the request until the server is there to answer it.
-    pub async fn call(&self, method: &str, path: &str, token: &str, key: &str, body: Value) -> Value {
-        for _ in 0..3000 {
-            let request = self.http.request(method.parse().unwrap(), format!("{}{path}", self.url)).bearer_auth(token);
-            if let Ok(response) = request.header("idempotency-key", key).json(&body).send().await
-                && response.status() != 503
-                && let Ok(text) = response.text().await
-            {
-                return serde_json::from_str(&text).unwrap_or_default();
-            }
-            sleep_ms(20).await;
-        }
-        panic!("{method} {path} was never answered");
-    }
-
-    pub async fn get(&self, path: &str, token: &str) -> Value {
-        self.call("GET", path, token, "", Value::Null).await
-    }
-
-    pub async fn tenant(&self) -> String {
-        let settings = json!({ "plan": "pro", "budget": { "limit": "100000", "period": "total" } });
-        self.call("PUT", "/admin/v1/tenants/acme", ADMIN_KEY, "", settings).await;
-        self.call("POST", "/admin/v1/tenants/acme/keys", ADMIN_KEY, "", Value::Null).await["key"]
-            .as_str()
-            .unwrap()
-            .to_owned()
-    }
-
-    pub async fn create(&self, key: &str, model: &str, prompt: &str) -> String {
-        let task = self.call("POST", "/v1/tasks", key, prompt, json!({ "model": model, "prompt": prompt })).await;
-        task["id"].as_str().unwrap().to_owned()
-    }
-
-    /// Waits until the task is ready or needs a person.
-    pub async fn settled(&self, key: &str, id: &str) -> Value {
-        for _ in 0..3000 {
-            let task = self.get(&format!("/v1/tasks/{id}"), key).await;
-            if task["state"] == "ready" || task["needs_review"] == true {
-                return task;
-            }
-            sleep_ms(40).await;
-        }
-        panic!("{id} never settled");
-    }
-
-    async fn download(&self, key: &str, id: &str) -> reqwest::RequestBuilder {
-        self.http.get(self.get(&format!("/v1/tasks/{id}/result"), key).await["url"].as_str().unwrap())
-    }
-}
+use tokio::process::Command;
 
 #[tokio::test]
 async fn the_demos_printed_command_gives_a_video_that_a_browser_can_seek_in() {
@@ -157,7 +43,7 @@ async fn a_data_folder_has_one_process_which_stops_cleanly() {
     let mut first = server.start().await;
     let second = server.command().output().await.unwrap();
     assert!(!second.status.success() && String::from_utf8_lossy(&second.stderr).contains("another reelq process"));
-    let key = server.tenant().await;
+    let key = server.tenant("acme").await;
     let id = server.create(&key, "polled", "cat").await;
     Command::new("kill").arg(first.id().unwrap().to_string()).status().await.unwrap();
     assert!(first.wait().await.unwrap().success());
@@ -179,7 +65,8 @@ async fn fifty_kills_under_load_lose_no_task_and_pay_for_none_twice() {
     let changes = format!("plans.pro.max_active = 60\npools.polled = {pool}\npools.hooked = {pool}");
     let server = Server::new(&changes, Duration::from_millis(150)).await;
     let (mut process, mut random) = (server.start().await, fastrand::Rng::with_seed(7));
-    let (key, kills, acknowledged) = (server.tenant().await, std::cell::Cell::new(0), Mutex::new(BTreeMap::new()));
+    let (key, kills, acknowledged) =
+        (server.tenant("acme").await, std::cell::Cell::new(0), Mutex::new(BTreeMap::new()));
     let order = async |model: &str| {
         for n in (0..2000).take_while(|_| kills.get() < 50) {
             let prompt = format!("{model} {n}");
@@ -201,7 +88,7 @@ async fn fifty_kills_under_load_lose_no_task_and_pay_for_none_twice() {
     let (acknowledged, mut ready) = (acknowledged.into_inner().unwrap(), 0);
     for (id, prompt) in &acknowledged {
         let task = server.settled(&key, id).await;
-        let bills = server.sandbox.lock().unwrap().bills(prompt);
+        let bills = server.sandbox().bills(prompt);
         assert!(bills.len() <= 1, "{prompt} was paid for twice");
         if task["state"] == "ready" {
             assert_eq!(

@@ -195,7 +195,12 @@ impl World {
             let account = store.whole_account(&id).await.expect("calm").expect("a tenant");
             let mine: Vec<&Task> = tasks.iter().filter(|task| task.tenant == id).collect();
             let unfinished: u64 = account.tenant.admitted.keys().map(|class| account.unfinished(class)).sum();
-            let left = (account.run.active, account.waiting(), unfinished, account.tenant.lanes.len());
+            let left = (
+                account.run.active,
+                account.waiting(),
+                unfinished,
+                account.tenant.lanes.values().filter(|lane| !lane.is_idle()).count(),
+            );
             chaos.require(left == (0, 0, 0, 0), || {
                 format!("{name} is left with active, waiting, unfinished, lanes: {left:?}")
             });

@@ -11,6 +11,7 @@ use reelq::serve::embedded;
 use serde_json::{Value, json};
 
 use crate::chaos::{Chaos, lock, sleep_ms};
+use crate::lambda::{WORK, Work};
 use crate::mirror::Mirror;
 
 type Answer = (u16, String);
@@ -29,6 +30,8 @@ pub enum Trap {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     pub read_units: f64,
+    pub read_units_of_passes: f64,
+    pub read_units_of_sweeps: f64,
     pub write_units: f64,
     pub transactions: u64,
     pub cancelled_transactions: u64,
@@ -99,10 +102,15 @@ impl Dynamo {
         lock(&self.state).usage
     }
 
+    /// Answers a request at once, with no fault.
+    pub(crate) fn call(&self, operation: &str, body: &[u8]) -> Answer {
+        embedded::call(&self.database, operation, body)
+    }
+
     /// Runs an operation at once, behind reelq's back.
     pub fn directly(&self, operation: &str, mut request: Value) -> Value {
         request["TableName"] = embedded::TABLE.into();
-        let (status, body) = embedded::call(&self.database, operation, request.to_string().as_bytes());
+        let (status, body) = self.call(operation, request.to_string().as_bytes());
         assert_eq!(status, 200, "{body}");
         serde_json::from_str(&body).expect("DynamoDB answers in JSON")
     }
@@ -115,7 +123,7 @@ impl Dynamo {
     }
 
     /// `None` is a reply that never comes.
-    async fn serve(self: Arc<Self>, operation: String, body: Vec<u8>) -> Option<Answer> {
+    async fn serve(self: Arc<Self>, operation: String, body: Vec<u8>, work: Work) -> Option<Answer> {
         let (chaos, request): (_, Value) = (&self.chaos, serde_json::from_slice(&body).expect("the SDK sends JSON"));
         let is_read = matches!(operation.as_str(), "GetItem" | "Query" | "CreateTable");
         let trap = if is_read { None } else { self.spring(&body) };
@@ -126,7 +134,7 @@ impl Dynamo {
         let answer = match operation.as_str() {
             "TransactWriteItems" => self.transact(&request, &body, matches!(trap, Some(Trap::Conflict))).await,
             _ if chaos.strikes(|faults| faults.throttled) => error("ThrottlingException"),
-            _ if is_read => self.read(&operation, request),
+            _ if is_read => self.read(&operation, request, work),
             _ if matches!(trap, Some(Trap::Conflict)) || lock(&self.state).locked.contains(&key_of(&request)) => {
                 lock(&self.state).usage.conflicts += 1;
                 error("TransactionConflictException")
@@ -149,7 +157,7 @@ impl Dynamo {
         Some(trap)
     }
 
-    fn read(&self, operation: &str, mut request: Value) -> Answer {
+    fn read(&self, operation: &str, mut request: Value, work: Work) -> Answer {
         if operation == "Query" && self.chaos.strikes(|faults| faults.page_short) {
             if request["ExclusiveStartKey"].is_object() {
                 return (
@@ -164,7 +172,13 @@ impl Dynamo {
         let bytes =
             bytes_of(&reply["Item"]) + reply["Items"].as_array().map_or(0, |items| items.iter().map(bytes_of).sum());
         let is_index = request["IndexName"].is_string();
-        state.usage.read_units += bytes.div_ceil(4096).max(1) as f64 * if is_index { 0.5 } else { 1.0 };
+        let units = bytes.div_ceil(4096).max(1) as f64 * if is_index { 0.5 } else { 1.0 };
+        state.usage.read_units += units;
+        match work {
+            Work::Pass => state.usage.read_units_of_passes += units,
+            Work::Sweep => state.usage.read_units_of_sweeps += units,
+            Work::Other => {}
+        }
         if is_index && request["ExclusiveStartKey"].is_null() {
             let earlier = state
                 .index
@@ -185,6 +199,7 @@ impl Dynamo {
         let writes: Vec<&Value> = actions.iter().filter_map(|action| action.as_object()?.values().next()).collect();
         let (keys, token): (Vec<_>, _) =
             (writes.iter().map(|write| key_of(write)).collect(), request["ClientRequestToken"].to_string());
+        lock(&self.mirror).tried(&writes);
         let duration = match self.chaos.between(0, 99) {
             0 => self.chaos.between(85, 210),
             1..10 => self.chaos.between(28, 85),
@@ -271,7 +286,8 @@ impl HttpConnector for Connector {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let (operation, body) =
             (embedded::operation(&request).to_owned(), request.body().bytes().unwrap_or_default().to_vec());
-        let (served, chaos) = (tokio::spawn(self.0.clone().serve(operation, body)), self.0.chaos.clone());
+        let work = WORK.try_with(|work| *work).unwrap_or(Work::Other);
+        let (served, chaos) = (tokio::spawn(self.0.clone().serve(operation, body, work)), self.0.chaos.clone());
         HttpConnectorFuture::new(async move {
             match served.await.expect("the table does not panic") {
                 Some(answer) => Ok(embedded::response(answer)),

@@ -5,7 +5,7 @@ use std::task::Poll;
 
 use async_trait::async_trait;
 use axum::Router;
-use reelq_core::{Duration, Instant, Queue, Ring};
+use reelq_core::{Duration, Instant, Queue, Ring, Target};
 use reelq_engine::{Dispatcher, Doorbell};
 
 use crate::chaos::{Chaos, lock, sleep_ms};
@@ -19,6 +19,15 @@ const SWEEP_TIMEOUT: Duration = Duration::seconds(90);
 tokio::task_local! {
     /// How many invocations led to this one.
     static DEPTH: u32;
+    pub(crate) static WORK: Work;
+}
+
+/// What an invocation is for, so that its reads can be counted apart.
+#[derive(Clone, Copy)]
+pub(crate) enum Work {
+    Pass,
+    Sweep,
+    Other,
 }
 
 /// One warm copy of every function, with its own clock and caches.
@@ -35,6 +44,7 @@ pub struct Traffic {
     pub http_requests: u64,
     pub sends: u64,
     pub deliveries: u64,
+    pub sweeps: u64,
 }
 
 #[derive(Default)]
@@ -109,7 +119,7 @@ impl Lambda {
     }
 
     /// A message that fails comes back after its visibility time-out, until it goes to the dead-letter queue.
-    async fn deliver(self: Arc<Self>, ring: Ring, delay_ms: u64) {
+    pub(crate) async fn deliver(self: Arc<Self>, ring: Ring, delay_ms: u64) {
         sleep_ms(delay_ms).await;
         for _ in 0..5 {
             let (copy, die_at) = (self.any_copy(), lock(&self.settings).die_at_step.take());
@@ -118,7 +128,9 @@ impl Lambda {
             self.count(|traffic| traffic.deliveries += 1);
             let handled = match ring.queue() {
                 Queue::Dispatch => {
-                    self.invoke(timeout, die_at, Box::pin(copy.dispatcher.handle(&ring, deadline))).await
+                    let work = if matches!(ring.target, Target::Pool(_)) { Work::Pass } else { Work::Other };
+                    self.invoke(timeout, die_at, WORK.scope(work, Box::pin(copy.dispatcher.handle(&ring, deadline))))
+                        .await
                 }
                 Queue::Archive => {
                     self.invoke(timeout, die_at, Box::pin(copy.dispatcher.engine.archive(&ring, deadline))).await
@@ -142,7 +154,9 @@ impl Lambda {
                 let lambda = self.clone();
                 tokio::spawn(async move {
                     let engine = &lambda.any_copy().dispatcher.engine;
-                    lambda.invoke(SWEEP_TIMEOUT, None, engine.reconcile(engine.now() + Duration::seconds(50))).await;
+                    lambda.count(|traffic| traffic.sweeps += 1);
+                    let sweep = WORK.scope(Work::Sweep, engine.reconcile(engine.now() + Duration::seconds(50)));
+                    lambda.invoke(SWEEP_TIMEOUT, None, sweep).await;
                 });
             }
         }

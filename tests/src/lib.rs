@@ -2,6 +2,7 @@
 //! `aws-sdk-dynamodb`, in virtual time, among stand-ins that fail as the real services do.
 
 mod auditor;
+pub mod bench;
 mod chaos;
 mod client;
 mod dynamo;
@@ -9,7 +10,7 @@ mod lambda;
 mod mirror;
 pub mod policy;
 mod provider;
-pub mod recovery;
+mod server;
 pub mod storm;
 mod world;
 
@@ -17,4 +18,5 @@ pub use chaos::{Chaos, Faults, sleep_ms};
 pub use client::{ADMIN_KEY, Client, JWT_SECRET, PNG, Reply};
 pub use dynamo::{Trap, Usage};
 pub use provider::{PROVIDER_KEY, Trouble, WEBHOOK_SECRET};
+pub use server::{Server, built, reelq};
 pub use world::{World, simulate};

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use reelq_core::{Duration, Event, Instant, Money, Policy, Stage, State, Task, TaskId, Tenant, TenantId};
+use reelq_core::{Duration, Event, Instant, Money, Policy, Reason, Stage, State, Task, TaskId, Tenant, TenantId};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -13,10 +13,23 @@ use crate::Chaos;
 /// A decision made just before a limit was lowered may still land: caches, stalls and retries all fit in this.
 const LIMITS_SETTLE: Duration = Duration::seconds(25);
 
+/// One write of a task.
+#[derive(Clone, Copy)]
+pub(crate) struct Step {
+    pub at: Instant,
+    /// Since the first try at it.
+    pub took: Duration,
+    pub reason: Option<Reason>,
+    pub slots_taken: i8,
+}
+
 pub(crate) struct Mirror {
     chaos: Arc<Chaos>,
     pub unfinished: BTreeMap<TaskId, Task>,
     pub finished: BTreeMap<TaskId, Task>,
+    pub steps: Vec<Step>,
+    /// When a write of each task's next revision was first tried.
+    first_tries: BTreeMap<TaskId, (u64, Instant)>,
     /// What each tenant has been charged from each period.
     spent: BTreeMap<(TenantId, u32), Money>,
     versions: BTreeMap<String, Arc<Policy>>,
@@ -40,8 +53,8 @@ fn period_part(task: &Task, amount: Money) -> Money {
 
 impl Mirror {
     pub fn new(chaos: Arc<Chaos>) -> Self {
-        let (unfinished, finished, spent, versions, policies, tenants) = Default::default();
-        Self { chaos, unfinished, finished, spent, versions, policies, tenants }
+        let (unfinished, finished, steps, first_tries, spent, versions, policies, tenants) = Default::default();
+        Self { chaos, unfinished, finished, steps, first_tries, spent, versions, policies, tenants }
     }
 
     pub fn policy(&self) -> Option<&Arc<Policy>> {
@@ -80,6 +93,21 @@ impl Mirror {
         }
     }
 
+    pub fn tried(&mut self, writes: &[&Value]) {
+        let tasks = writes
+            .iter()
+            .map(|write| &write["Item"])
+            .filter(|item| item["pk"]["S"].as_str().is_some_and(|key| key.starts_with("TASKS#")));
+        for (id, rev) in tasks.filter_map(|item| {
+            Some((item["sk"]["S"].as_str()?.parse().ok()?, item["rev"]["N"].as_str()?.parse().ok()?))
+        }) {
+            let first = self.first_tries.entry(id).or_default();
+            if first.0 < rev {
+                *first = (rev, self.chaos.now());
+            }
+        }
+    }
+
     fn task_written(&mut self, task: Task, events: Vec<Event>) {
         let (id, chaos) = (task.id.clone(), self.chaos.clone());
         let before = self.unfinished.remove(&id).or_else(|| self.finished.remove(&id));
@@ -90,6 +118,15 @@ impl Mirror {
         });
         let was_final = before.as_ref().is_some_and(|before| before.ending().is_some());
         chaos.require(!was_final || was == Some(is), || format!("{id} left the final state {was:?} for {is:?}"));
+
+        let (at, first_try) = (chaos.now(), self.first_tries.remove(&id).filter(|(rev, _)| *rev == task.rev));
+        self.steps.push(Step {
+            at,
+            took: first_try.map(|(_, began)| at.since(began)).unwrap_or_default(),
+            reason: events.last().map(|event| event.reason),
+            slots_taken: i8::from(task.slot.is_some())
+                - i8::from(before.as_ref().is_some_and(|old| old.slot.is_some())),
+        });
 
         let spent = self.spent.entry((task.tenant.clone(), task.hold.period.0)).or_default();
         *spent = (*spent + period_part(&task, task.charged()))

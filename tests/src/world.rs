@@ -193,6 +193,10 @@ impl World {
         lock(&self.table.mirror).unfinished.values().cloned().collect()
     }
 
+    pub(crate) fn steps(&self) -> Vec<crate::mirror::Step> {
+        lock(&self.table.mirror).steps.clone()
+    }
+
     pub fn unfinished_count(&self) -> usize {
         lock(&self.table.mirror).unfinished.len()
     }

@@ -2,7 +2,7 @@
 
 mod trial;
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
@@ -74,6 +74,7 @@ pub async fn check(options: &Options, output: Output) -> anyhow::Result<()> {
     let ((policy, _), environment) = (crate::read_policy(&options.file)?, Environment::read()?);
     let reach = if options.allow_loopback { Reach::PublicAndLoopback } else { Reach::Public };
     let (models, network, mut findings) = (options.models(&policy)?, Network::new(reach), Vec::new());
+    let mut shown = 0;
     for (name, pool) in &policy.pools {
         let models: Vec<_> = models.iter().copied().filter(|(_, model)| model.pool == *name).collect();
         if models.is_empty() {
@@ -84,17 +85,29 @@ pub async fn check(options: &Options, output: Output) -> anyhow::Result<()> {
             "pools.{name}.base_url must be HTTPS to a public address; see --allow-loopback"
         );
         let mut checker = Checker { name, pool, environment: &environment, network: &network, findings: &mut findings };
-        if checker.at_no_cost(&models).await && options.spend {
+        checker.at_no_cost(&models).await;
+        if options.spend && checker.findings.iter().all(|finding| finding.verdict != Verdict::Broken) {
             let clip = trial::Clip::shortest(&models).context("--spend needs a model that takes a prompt alone")?;
-            options.confirm(&clip.quote(pool, &policy.currency))?;
-            checker.render(&clip).await;
+            if !output.json {
+                print(checker.findings, output);
+                shown = checker.findings.len();
+            }
+            if options.confirm(&clip.quote(pool, &policy.currency))? {
+                checker.render(&clip).await;
+            } else {
+                checker.note("submit", Verdict::Untested, "nothing was spent; answer yes, or add --yes");
+            }
         }
     }
-    let columns = [("pool", "/pool"), ("part", "/part"), ("verdict", "/verdict"), ("detail", "/detail")];
-    output.table(&serde_json::json!(findings), &columns, "");
+    print(&findings[shown..], output);
     let broken = findings.iter().filter(|finding| finding.verdict == Verdict::Broken).count();
     ensure!(broken == 0, "{broken} of {} checks failed", findings.len());
     Ok(())
+}
+
+fn print(findings: &[Finding], output: Output) {
+    let columns = [("pool", "/pool"), ("part", "/part"), ("verdict", "/verdict"), ("detail", "/detail")];
+    output.table(&serde_json::json!(findings), &columns, "");
 }
 
 impl Options {
@@ -112,17 +125,14 @@ impl Options {
         Ok(models)
     }
 
-    fn confirm(&self, quote: &str) -> anyhow::Result<()> {
-        eprintln!("{quote}");
-        if self.yes {
-            return Ok(());
+    fn confirm(&self, quote: &str) -> anyhow::Result<bool> {
+        eprintln!("\n{quote}");
+        if self.yes || !std::io::stdin().is_terminal() {
+            return Ok(self.yes);
         }
-        ensure!(std::io::stdin().is_terminal(), "nothing was spent; add --yes, or run this in a terminal to be asked");
         eprint!("Render it? [y/N] ");
-        std::io::stderr().flush()?;
         let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
-        ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was spent");
-        Ok(())
+        Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 }
 
@@ -146,18 +156,15 @@ impl<'a> Checker<'a> {
         SecretId::ProviderKey(self.pool.secret.clone())
     }
 
-    /// True if the key and every mapping are fit to spend on.
-    async fn at_no_cost(&mut self, models: &[(&ModelName, &'a Model)]) -> bool {
+    async fn at_no_cost(&mut self, models: &[(&ModelName, &'a Model)]) {
         if !self.check_key(models[0].1).await {
-            return false;
+            return;
         }
-        let mut holds = true;
         for (name, model) in models {
-            holds &= self.check_model(name, model).await;
+            self.check_model(name, model).await;
         }
         self.check_look_up(models[0].1).await;
         self.check_callbacks().await;
-        holds
     }
 
     async fn check_key(&mut self, model: &'a Model) -> bool {
@@ -180,7 +187,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Compares every length and size, with and without images.
-    async fn check_model(&mut self, name: &ModelName, model: &'a Model) -> bool {
+    async fn check_model(&mut self, name: &ModelName, model: &'a Model) {
         let (part, prompt) = (format!("model {name}"), Prompt::from(PROMPT.to_owned()));
         let roles = [Role::FirstFrame, Role::LastFrame].into_iter().filter(|role| model.takes(*role));
         let images: Vec<_> = roles.map(|role| (role, self.pool.base_url.clone())).collect();
@@ -191,7 +198,7 @@ impl<'a> Checker<'a> {
             let inputs = alone.into_iter().chain(Some(&images[..]).filter(|images| !images.is_empty()));
             renders.extend(inputs.map(|images| Render { prompt: &prompt, seconds, size, images, callback: None }));
         }
-        let Some(provider) = self.provider(model, &self.key()) else { return false };
+        let Some(provider) = self.provider(model, &self.key()) else { return };
         let result = match provider.objections(&renders).await {
             Ok(None) => {
                 Ok("it is on offer; the provider does not describe its inputs, so only --spend tests them".to_owned())
@@ -202,7 +209,7 @@ impl<'a> Checker<'a> {
             Ok(Some(objections)) => Err(objections.join("; ")),
             Err(error) => Err(format!("its description cannot be read: {error}")),
         };
-        self.judge(&part, result)
+        self.judge(&part, result);
     }
 
     async fn check_look_up(&mut self, model: &'a Model) {

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Account, BatchName, Change, Class, ClassName, Draft, Fallback, Feature, Input, Instant, Model, ModelName, Money,
-    Plan, Policy, Refusal, Role, Seating, Size, Source, Stage, Task, TaskId, TenantId, Usage, UserId, digest,
+    Account, BatchName, Change, Class, ClassName, Draft, Fallback, Feature, Input, Instant, Intake, Model, ModelName,
+    Money, Plan, Policy, Refusal, Role, Seating, Size, Source, Stage, Task, TaskId, TenantId, Usage, UserId, digest,
 };
 
 const LONGEST_PROMPT: usize = 10_000;
@@ -268,8 +268,17 @@ pub fn admit(
     if account.unfinished(class_name) >= class.max_unfinished {
         return Err(Refusal::TooManyUnfinished(class_name.clone(), class.max_unfinished));
     }
+    let room = (plan.max_waiting - account.waiting()).min(class.max_unfinished - account.unfinished(class_name));
+    let period = account.tenant.period;
     let hold = account.hold(price, now)?;
     let dropped_cohorts = drop_drained_cohorts(&mut account, policy);
+    // A user's limits were checked against counters of their own, which only a write at the exact revision protects.
+    let only_counts = user_limits.is_none()
+        && dropped_cohorts.is_empty()
+        && hold.from_credit.is_zero()
+        && hold.period == period.purse;
+    let most_rev = account.tenant.rev.saturating_add(room - 1);
+    let intake = only_counts.then(|| Intake { most_rev, most_taken: period.taken + account.balance(now).available });
 
     let mut tenant = account.tenant;
     *tenant.admitted.entry(class_name.clone()).or_default() += 1;
@@ -308,7 +317,7 @@ pub fn admit(
     let (lane, receipt) = (task.lane(), Receipt { task: task.id.clone(), fingerprint: order.fingerprint() });
     let draft = Draft::admitted(task, policy.clone(), now);
     let mut change = Change::of_lane(&lane, vec![draft], Seating::new(tenant, plan.max_active));
-    change.tally.dropped_cohorts = dropped_cohorts;
+    (change.intake, change.tally.dropped_cohorts) = (intake, dropped_cohorts);
     change.admission = Some((content, receipt));
     Ok(change)
 }

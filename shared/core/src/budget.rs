@@ -48,6 +48,7 @@ pub struct Period {
     pub purse: Purse,
     pub ends_at: Option<Instant>,
     /// The sum of all holds ever taken in this period.
+    #[serde(skip)]
     pub taken: Money,
 }
 

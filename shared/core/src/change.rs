@@ -4,8 +4,8 @@
 //! between a task before and after, here, so they cannot disagree with the tasks.
 
 use crate::{
-    Content, Draft, Ending, Event, Hold, Instant, LaneKey, LedgerKind, LedgerRow, Money, Notice, Purse, Queue, Receipt,
-    Ring, Seating, Stage, Tally, Target, Task, Tenant, TenantId, Timer,
+    Content, Draft, Ending, Event, Hold, Instant, Intake, LaneKey, LaneWrite, LedgerKind, LedgerRow, Money, Notice,
+    Purse, Queue, Receipt, Ring, Seating, Stage, Tally, Target, Task, Tenant, TenantId, Timer,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +13,9 @@ pub struct Change {
     pub tenant_id: TenantId,
     /// Set if the tenant's own item changes; its `rev` is already the new one.
     pub tenant: Option<Tenant>,
+    /// Set if all that changes in `tenant` is that it counts an admission.
+    pub intake: Option<Intake>,
+    pub lane: Option<LaneWrite>,
     pub tasks: Vec<TaskWrite>,
     pub tally: Tally,
     pub ledger: Vec<LedgerRow>,
@@ -28,6 +31,8 @@ pub struct TaskWrite {
     /// Its `rev` is already the new one.
     pub after: Task,
     pub timer: Option<(Timer, Instant)>,
+    /// When the sweep is to ring for it, in case its own ring is lost.
+    pub backstop: Option<(Timer, Instant)>,
     pub events: Vec<Event>,
     /// Provider jobs that now belong to this task, by name. The commit fails if one belongs to another.
     pub new_jobs: Vec<String>,
@@ -38,6 +43,8 @@ impl Change {
         Self {
             tenant_id,
             tenant: None,
+            intake: None,
+            lane: None,
             tasks: Vec::new(),
             tally: Tally::default(),
             ledger: Vec::new(),
@@ -82,15 +89,12 @@ impl Change {
 
     /// Writes tasks of one lane, and seats its backlog. With no drafts it only fills the lane's free places.
     pub fn of_lane(lane: &LaneKey, mut drafts: Vec<Draft>, mut seating: Seating) -> Self {
-        seating.seat(lane, &mut drafts);
-        let Seating { loaded, mut tenant, .. } = seating;
-        let mut change = Self::empty(tenant.id.clone());
-        // Judged by the tasks, not by the tenant as loaded: it may be too old to have this lane at all.
-        let moves_counts =
-            drafts.iter().any(Draft::joins_backlog) || drafts.iter().map(Draft::places_taken).sum::<i32>() != 0;
+        let (lane, mut tenant) = (seating.seat(lane, &mut drafts), seating.tenant);
+        let (mut change, mut counts_a_wait) = (Self { lane, ..Self::empty(tenant.id.clone()) }, false);
         for draft in drafts {
             if draft.task().waiting && !draft.was(|task| task.waiting) {
                 *tenant.began_waiting.entry(draft.task().cohort()).or_default() += 1;
+                counts_a_wait = true;
             }
             change.add(draft);
         }
@@ -98,7 +102,7 @@ impl Change {
             // The tenant may have been at its limit in any pool where it waits.
             change.rings.extend(tenant.waits_in().cloned().map(Ring::pool));
         }
-        if moves_counts || tenant != loaded {
+        if counts_a_wait {
             tenant.rev += 1;
             change.tenant = Some(tenant);
         }
@@ -108,7 +112,7 @@ impl Change {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.tenant.is_none() && self.tasks.is_empty()
+        self.tenant.is_none() && self.lane.is_none() && self.tasks.is_empty()
     }
 
     fn add(&mut self, draft: Draft) {
@@ -116,7 +120,9 @@ impl Change {
             return;
         }
         let now = draft.now();
-        self.tally.claim_below = self.tally.claim_below.or(draft.claim_below());
+        if let Some(max_active) = draft.claimed_under() {
+            (self.tally.claims, self.tally.max_active) = (self.tally.claims + 1, max_active);
+        }
         let write = draft.into_write();
         self.count(&write);
         self.book(&write, now);

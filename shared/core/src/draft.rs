@@ -29,12 +29,13 @@ pub struct Draft {
     now: Instant,
     actor: Actor,
     events: Vec<Event>,
-    claim_below: Option<u32>,
+    /// If it takes a slot: its tenant's `max_active`.
+    claimed_under: Option<u32>,
 }
 
 impl Draft {
     pub fn new(task: Task, policy: Arc<Policy>, actor: Actor, now: Instant) -> Self {
-        Self { before: Some(task.clone()), task, policy, now, actor, events: Vec::new(), claim_below: None }
+        Self { before: Some(task.clone()), task, policy, now, actor, events: Vec::new(), claimed_under: None }
     }
 
     pub(crate) fn admitted(task: Task, policy: Arc<Policy>, now: Instant) -> Self {
@@ -89,8 +90,8 @@ impl Draft {
         fallback.map(|model| self.policy.models[model].pool.clone()).into_iter().chain([self.task.pool.clone()])
     }
 
-    pub(crate) fn claim_below(&self) -> Option<u32> {
-        self.claim_below
+    pub(crate) fn claimed_under(&self) -> Option<u32> {
+        self.claimed_under
     }
 
     pub(crate) fn into_write(self) -> TaskWrite {
@@ -99,7 +100,7 @@ impl Draft {
         after.updated_at = after.updated_at.max(now);
         let known = before.as_ref().map(|task| task.jobs(&policy)).unwrap_or_default();
         let new_jobs = after.jobs(&policy).difference(&known).cloned().collect();
-        TaskWrite { timer: after.timer(&policy), before, after, events, new_jobs }
+        TaskWrite { timer: after.timer(&policy), backstop: after.backstop(&policy), before, after, events, new_jobs }
     }
 
     fn class(&self) -> &Class {

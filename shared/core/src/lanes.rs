@@ -3,7 +3,7 @@
 //! A lane is one tenant's tasks of one class and model. It holds `max_active` places; its other tasks wait in a
 //! backlog, first in, first out. A place that is freed is refilled in the same change.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,12 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct LaneKey(String);
+
+impl From<&str> for LaneKey {
+    fn from(stored: &str) -> Self {
+        Self(stored.to_owned())
+    }
+}
 
 impl LaneKey {
     pub fn new(class: &ClassName, model: &ModelName) -> Self {
@@ -24,14 +30,41 @@ impl LaneKey {
     }
 }
 
-/// A lane's counts. They live in the [`Tenant`], which a swap of one task for the next leaves untouched.
+/// A lane's counts. A swap of one task for the next leaves them untouched.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lane {
+    /// Counts writes; zero means not stored yet.
+    #[serde(skip)]
+    pub rev: u64,
+    #[serde(skip)]
     pub places: u32,
-    /// Whether the backlog may hold a task. Setting and clearing it both write the tenant, so an admission that saw
-    /// full places and a claim that saw an empty backlog cannot both commit.
+    /// Whether the backlog may hold a task. A write that sets or clears it follows every other write to the lane, so
+    /// an admission that saw full places and a claim that saw an empty backlog cannot both commit.
     pub backlog: bool,
+    /// Where its tasks may wait. It is out of date while the lane is idle.
     pub pools: BTreeSet<PoolName>,
+}
+
+impl Lane {
+    pub fn is_idle(&self) -> bool {
+        self.places == 0 && !self.backlog
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LaneWrite {
+    pub key: LaneKey,
+    /// Its `rev` is already the new one.
+    pub after: Lane,
+    /// Set if only the count of places moves. The write then holds whatever other shifts have come since the read.
+    pub shift: Option<Shift>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shift {
+    pub places: i32,
+    /// The most places that the lane may have before it.
+    pub most_places: u32,
 }
 
 /// A task's place in its pool's line: all that a dispatch pass needs to rank or skip it.
@@ -84,12 +117,11 @@ pub struct Backlog {
     pub heads: Vec<Draft>,
 }
 
-/// Works out what a set of drafts does to their tenant's lanes.
+/// Works out what a set of drafts does to their lane.
 pub struct Seating {
-    pub(crate) loaded: Tenant,
     pub(crate) tenant: Tenant,
     max_active: u32,
-    backlogs: BTreeMap<LaneKey, Backlog>,
+    backlog: Option<Backlog>,
 }
 
 impl Seating {
@@ -97,7 +129,7 @@ impl Seating {
     const MOST_PROMOTIONS: usize = 4;
 
     pub fn new(tenant: Tenant, max_active: u32) -> Self {
-        Self { loaded: tenant.clone(), tenant, max_active, backlogs: BTreeMap::new() }
+        Self { tenant, max_active, backlog: None }
     }
 
     /// The backlog to load for a change to `drafts`, which are all of `lane`.
@@ -109,15 +141,19 @@ impl Seating {
     }
 
     pub fn give(&mut self, backlog: Backlog) {
-        self.backlogs.insert(backlog.need.lane.clone(), backlog);
+        self.backlog = Some(backlog);
     }
 
     /// Updates the lane's counts, and gives free places to the oldest tasks. Promoted tasks join `drafts`.
-    pub(crate) fn seat(&mut self, key: &LaneKey, drafts: &mut Vec<Draft>) {
-        let mut lane = self.tenant.lanes.remove(key).unwrap_or_default();
+    pub(crate) fn seat(&mut self, key: &LaneKey, drafts: &mut Vec<Draft>) -> Option<LaneWrite> {
+        let before = self.tenant.lanes.get(key).cloned().unwrap_or_default();
+        let mut lane = before.clone();
+        if lane.is_idle() && drafts.iter().any(|draft| draft.task().waits_for_slot()) {
+            lane.pools.clear();
+        }
         lane.places = places_after(lane.places, drafts);
         let arrivals: Vec<usize> = (0..drafts.len()).filter(|index| drafts[*index].joins_backlog()).collect();
-        if let Some(Backlog { need, mut heads }) = self.backlogs.remove(key) {
+        if let Some(Backlog { need, mut heads }) = self.backlog.take() {
             let exhausted = heads.len() < need.count;
             heads.retain(|head| drafts.iter().all(|draft| draft.task().id != head.task().id));
             let room = self.max_active.saturating_sub(lane.places) as usize;
@@ -139,9 +175,28 @@ impl Seating {
         for draft in drafts.iter().filter(|draft| draft.task().line_entry().is_some()) {
             lane.pools.extend(draft.possible_pools());
         }
-        if lane.places > 0 || lane.backlog {
-            self.tenant.lanes.insert(key.clone(), lane);
+        let write = self.write(key, &before, lane, drafts)?;
+        self.tenant.lanes.insert(key.clone(), write.after.clone());
+        Some(write)
+    }
+
+    /// Judged by the tasks, not by the counts as loaded: those may be too old to have this lane at all.
+    fn write(&self, key: &LaneKey, before: &Lane, after: Lane, drafts: &[Draft]) -> Option<LaneWrite> {
+        let places: i32 = drafts.iter().map(Draft::places_taken).sum();
+        let keeps_shape = (before.backlog, &before.pools) == (after.backlog, &after.pools);
+        if keeps_shape && places == 0 && !drafts.iter().any(Draft::joins_backlog) {
+            return None;
         }
+        let room =
+            u32::try_from(places).ok().filter(|taken| *taken > 0).map(|taken| self.max_active.saturating_sub(taken));
+        let shift = Shift { places, most_places: room.map_or(u32::MAX, |room| room.max(before.places)) };
+        // With a backlog, how many places are free decides what is promoted, so it must be known exactly.
+        let commutes = before.rev > 0 && keeps_shape && (places == 0 || !after.backlog);
+        Some(LaneWrite {
+            key: key.clone(),
+            after: Lane { rev: before.rev + 1, ..after },
+            shift: commutes.then_some(shift),
+        })
     }
 }
 

@@ -42,7 +42,7 @@ pub use ids::{
     PoolName, SecretName, TaskId, TenantId, UploadId, UserId, digest,
 };
 pub use journal::{Actor, Event, Reason};
-pub use lanes::{Backlog, BacklogNeed, Lane, LaneKey, LineEntry, Seating};
+pub use lanes::{Backlog, BacklogNeed, Lane, LaneKey, LaneWrite, LineEntry, Seating, Shift};
 pub use ledger::{LedgerKind, LedgerRow};
 pub use matching::{Candidate, LookUp, Unanswered};
 pub use money::Money;
@@ -60,7 +60,7 @@ pub use task::{
     Attempt, AttemptOutcome, Cancel, Ending, Failure, Fallback, Retention, ReviewReason, Stage, State, Task, Timer,
     cohort,
 };
-pub use tenant::{Account, Outflow, Run, Tally, Tenant};
+pub use tenant::{Account, Intake, Outflow, Run, Tally, Tenant};
 pub use time::{Duration, Instant};
 pub use upload::{ImageType, Role, Source, Upload};
 pub use user::{Usage, UsageTally, UserLimits};

@@ -23,6 +23,8 @@ pub struct Candidate {
 #[derive(Clone, Debug)]
 pub struct Unanswered {
     pub origin: Url,
+    /// Whether every job on its account is ours. Only then may its candidates be weighed in another's search.
+    pub is_exclusive: bool,
     /// The times that its job can bear. A provider may go on with a submit long after we have hung up.
     pub window: (Instant, Instant),
     pub model: String,
@@ -57,15 +59,18 @@ impl Task {
 
 impl Unanswered {
     /// How far the provider's clock may be from ours.
-    pub const CLOCK_TOLERANCE: Duration = Duration::seconds(5);
+    pub const CLOCK_TOLERANCE: Duration = Duration::seconds(3);
+    /// Widens the window for that, for times in whole seconds, and for the clocks of our own functions.
+    pub(crate) const MARGIN: Duration = Duration::seconds(5);
     /// How far back other attempts' candidates are weighed.
-    pub const HORIZON: Duration = Duration::hours(1);
+    const HORIZON: Duration = Duration::hours(1);
 
     pub fn new(pool: &Pool, model: &Model, sent_at: Instant, prompt: Option<Prompt>) -> Self {
         let latest = sent_at + pool.submit_timeout + pool.longest_render;
-        let window = (sent_at - Self::CLOCK_TOLERANCE, latest + Self::CLOCK_TOLERANCE);
+        let window = (sent_at - Self::MARGIN, latest + Self::MARGIN);
         Self {
             origin: pool.base_url.clone(),
+            is_exclusive: pool.exclusive_account,
             window,
             model: model.provider_model.clone(),
             prompt,
@@ -85,6 +90,17 @@ impl Unanswered {
         (self.window.0..=self.window.1).contains(&job.at)
             && job.model.as_ref().is_none_or(is_model)
             && prompts.is_none_or(|(ours, theirs)| ours.expose().trim() == theirs.expose().trim())
+    }
+
+    /// What `others` have found that is known to be ours, and recent enough for all its possible makers to be among them.
+    pub fn borrowed_candidates(&self, others: &[Self]) -> Vec<Candidate> {
+        let ours = others.iter().filter(|other| other.is_exclusive).flat_map(|other| &other.candidates);
+        ours.filter(|job| job.at >= self.window.0 - Self::HORIZON).cloned().collect()
+    }
+
+    /// The earliest submit that can bear on this attempt's search.
+    pub fn rivals_since(&self) -> Instant {
+        self.window.0 - Self::HORIZON - self.window.1.since(self.window.0)
     }
 
     /// The job that must be this attempt's.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    AttemptToken, BatchName, Candidate, Cause, ClassName, Decline, Doubt, Feature, Hold, Instant, JobId, ModelName,
-    Money, Policy, PolicyVersion, PoolName, Refusal, TaskId, TenantId, UserId,
+    AttemptToken, BatchName, Candidate, Cause, ClassName, Decline, Doubt, Duration, Feature, Hold, Instant, JobId,
+    ModelName, Money, Policy, PolicyVersion, PoolName, Refusal, TaskId, TenantId, UserId,
 };
 
 /// Empty fields are left out when stored: DynamoDB bills each write by the started kilobyte.
@@ -344,6 +344,15 @@ impl Task {
     pub fn jobs(&self, policy: &Policy) -> BTreeSet<String> {
         let named = self.attempts.iter().filter_map(|attempt| Some((&attempt.pool, attempt.job.as_ref()?)));
         named.map(|(pool, job)| policy.pools[pool].job_name(job)).collect()
+    }
+
+    /// Its timer as the sweep's index has it. Moving an entry there costs twice what a poll's own write does, so a poll's
+    /// time is rounded up to six intervals, or a minute if that is less.
+    pub fn backstop(&self, policy: &Policy) -> Option<(Timer, Instant)> {
+        let (timer, at) = self.timer(policy)?;
+        let Stage::Rendering { started_at, .. } = self.stage else { return Some((timer, at)) };
+        let grain = (6 * policy.pools[&self.pool].poll_every.millis()).min(60_000);
+        Some((timer, started_at + Duration::from_millis(at.since(started_at).millis().next_multiple_of(grain))))
     }
 
     /// When it next needs attention. Only a task that stands on the review list can be without a time.

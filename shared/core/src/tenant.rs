@@ -1,7 +1,7 @@
 //! A tenant and its counters.
 //!
-//! They are three items, so that a flood of admissions cannot starve the tenant's claims and settlements:
-//! admissions write [`Tenant`], claims write [`Run`], and answers and endings write [`Outflow`].
+//! They are separate items, so that a flood of admissions cannot starve the tenant's claims and settlements:
+//! admissions write [`Tenant`], claims write [`Run`], and answers and endings write [`Outflow`]. Each [`Lane`] is one too.
 
 use std::collections::BTreeMap;
 
@@ -14,10 +14,12 @@ use crate::{
 
 const STARVING: Duration = Duration::minutes(5);
 
+/// The skipped fields are stored as counters, beside the document.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tenant {
     pub id: TenantId,
-    /// Counts writes. Each write is conditional on it; zero means not stored yet.
+    /// Counts writes; zero means not stored yet.
+    #[serde(skip)]
     pub rev: u64,
     pub plan: PlanName,
     pub budget: Budget,
@@ -28,12 +30,25 @@ pub struct Tenant {
     pub credit_granted: Money,
     pub credit_taken: Money,
     /// How many tasks were ever admitted, by class.
+    #[serde(skip)]
     pub admitted: BTreeMap<ClassName, u64>,
     /// How many tasks ever began to wait, by [`crate::Task::cohort`]. Drained cohorts of old versions are dropped.
+    #[serde(skip)]
     pub began_waiting: BTreeMap<String, u64>,
+    /// Every lane that it has ever used.
+    #[serde(skip)]
     pub lanes: BTreeMap<LaneKey, Lane>,
     /// Keeps task ids in the order of admission, whatever the clocks do.
+    #[serde(skip)]
     pub last_id_micros: i64,
+}
+
+/// How far other admissions may have got since the tenant was read, with this one still inside every limit.
+/// Simultaneous orders would otherwise fail each time that one of them succeeds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Intake {
+    pub most_rev: u64,
+    pub most_taken: Money,
 }
 
 /// The tasks that hold a slot now.
@@ -56,8 +71,9 @@ pub struct Outflow {
 /// What one change adds to a tenant's counters. It is applied without reading them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tally {
-    /// Set if a slot is taken: the commit fails unless fewer tasks than this are active.
-    pub claim_below: Option<u32>,
+    /// How many slots are taken. The commit fails if that makes more than `max_active`.
+    pub claims: u32,
+    pub max_active: u32,
     pub slots_freed: u64,
     pub outflow: Outflow,
     pub dropped_cohorts: Vec<String>,
@@ -115,11 +131,7 @@ impl Tenant {
 
     /// The pools in which this tenant may have a task waiting.
     pub fn waits_in(&self) -> impl Iterator<Item = &PoolName> {
-        self.lanes.values().flat_map(|lane| &lane.pools)
-    }
-
-    pub fn has_backlog(&self) -> bool {
-        self.lanes.values().any(|lane| lane.backlog)
+        self.lanes.values().filter(|lane| !lane.is_idle()).flat_map(|lane| &lane.pools)
     }
 }
 
@@ -129,11 +141,12 @@ impl Account {
     }
 
     /// Does to these values what a commit does to the stored ones.
-    pub fn apply(&mut self, Change { tenant, tally, .. }: &Change) {
+    pub fn apply(&mut self, Change { tenant, lane, tally, .. }: &Change) {
         if let Some(tenant) = tenant {
             self.tenant = tenant.clone();
         }
-        let claims = u64::from(tally.claim_below.is_some());
+        self.tenant.lanes.extend(lane.iter().map(|write| (write.key.clone(), write.after.clone())));
+        let claims = u64::from(tally.claims);
         (self.run.active, self.run.claims) = (self.run.active + claims - tally.slots_freed, self.run.claims + claims);
         self.outflow.stopped_waiting.retain(|cohort, _| !tally.dropped_cohorts.contains(cohort));
         for (cohort, count) in &tally.outflow.stopped_waiting {

@@ -154,6 +154,8 @@ impl Bench {
 
     fn commit(&mut self, change: Change) {
         assert!(change.tenant.as_ref().is_none_or(|tenant| tenant.rev == self.account.tenant.rev + 1));
+        let lane_rev = |key| self.account.tenant.lanes.get(key).map_or(0, |lane: &Lane| lane.rev);
+        assert!(change.lane.as_ref().is_none_or(|write| write.after.rev == lane_rev(&write.key) + 1));
         self.account.apply(&change);
         for TaskWrite { before, after, .. } in &change.tasks {
             assert_eq!(after.rev, before.as_ref().map_or(0, |task| task.rev) + 1);

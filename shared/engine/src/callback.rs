@@ -47,9 +47,13 @@ impl Engine {
             return Ok(());
         };
         match self.apply(task, Actor::Provider, |draft| draft.called_back(token, &callback.event_id, &job)).await {
-            Ok(_) | Err(Error::Store(StoreError::JobTaken)) => Ok(()),
-            Err(error) => Err(error),
+            Ok(task) if task.attempts.iter().any(|attempt| attempt.job.as_ref() == Some(&job)) => {}
+            Ok(_) | Err(Error::Store(StoreError::JobTaken)) => {
+                tracing::error!(task = %id, %job, "a callback contradicts the record of whose job this is");
+            }
+            Err(error) => return Err(error),
         }
+        Ok(())
     }
 
     async fn verify(&self, pool: &Pool, headers: &HeaderMap, body: &[u8]) -> Result<Option<Callback>, Error> {

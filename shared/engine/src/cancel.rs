@@ -22,8 +22,7 @@ impl Engine {
         let (deadline, mut after) = (self.now() + Duration::seconds(15), None);
         loop {
             let page = self.store().tasks_of(tenant, Scope::Batch(batch), after.as_deref(), 200).await?;
-            let waiting = page.rows.into_iter().filter(Task::waits_for_slot).map(|task| task.id).collect();
-            self.step_waiting(waiting, &Actor::Client, deadline, Draft::cancel_if_waiting).await?;
+            self.step_waiting(page.rows, &Actor::Client, deadline, Draft::cancel_if_waiting).await?;
             after = page.next;
             if after.is_none() || self.now() >= deadline {
                 return Ok(());

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use futures::future::{self, join_all};
 use reelq_core::{
-    Actor, Draft, Duration, Ending, Gate, Instant, LaneKey, PoolName, Queue, Refusal, Ring, Target, Task, TaskId,
-    TenantId, Timer, Waits,
+    Actor, Draft, Duration, Ending, Gate, Instant, LaneKey, PoolName, Queue, Refusal, Ring, Target, Task, TenantId,
+    Timer, Waits,
 };
 use reelq_store::{DUE_SHARDS, LineStart};
 
@@ -14,7 +14,7 @@ use crate::{Engine, Error};
 
 /// For each kind and shard in one sweep. The rest wait for the next.
 const MOST_RINGS: usize = 2500;
-/// A transaction takes 100 items: 23 for the tenant and the tasks that its lane seats, and five for each task that ends.
+/// A transaction takes 100 items: 23 for the counters and the tasks that its lane seats, and five for each task that ends.
 const TASKS_PER_CHANGE: usize = 15;
 /// With a notice, a batch's counts and a user's counters, a task takes nine.
 const BUSY_TASKS_PER_CHANGE: usize = 8;
@@ -137,7 +137,9 @@ impl Engine {
     async fn expire(&self, shard: u8, deadline: Instant) -> Result<(), Error> {
         loop {
             let ids = self.store().due_tasks(Timer::StartDeadline, shard, self.now(), 20 * TASKS_PER_CHANGE).await?;
-            let ended = self.step_waiting(ids, &Actor::Reconciler, deadline, |draft| _ = draft.wake()).await?;
+            let ended = self
+                .step_waiting(self.store().tasks(ids).await?, &Actor::Reconciler, deadline, |draft| _ = draft.wake())
+                .await?;
             // The index lags, so it may keep naming tasks that have already ended.
             if ended == 0 || self.now() >= deadline {
                 return Ok(());
@@ -148,13 +150,13 @@ impl Engine {
     /// Applies `step` to many waiting tasks, a lane's worth at a time. Returns how many it changed before `deadline`.
     pub(crate) async fn step_waiting(
         &self,
-        ids: Vec<TaskId>,
+        tasks: Vec<Task>,
         actor: &Actor,
         deadline: Instant,
         step: fn(&mut Draft),
     ) -> Result<usize, Error> {
         let mut lanes = BTreeMap::<(TenantId, LaneKey), Vec<Task>>::new();
-        for task in self.store().tasks(ids).await?.into_iter().filter(Task::waits_for_slot) {
+        for task in tasks.into_iter().filter(Task::waits_for_slot) {
             lanes.entry((task.tenant.clone(), task.lane())).or_default().push(task);
         }
         let mut changed = 0;

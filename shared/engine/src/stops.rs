@@ -53,7 +53,7 @@ impl Engine {
             if !tenant.suspended || self.now() >= deadline {
                 return Ok(());
             }
-            let waiting = self.some_waiting(&tenant).await?;
+            let waiting = self.store().tasks(self.some_waiting(&tenant).await?).await?;
             if self.step_waiting(waiting, actor, deadline, Draft::cancel_for_suspension).await? == 0 {
                 return Ok(());
             }
@@ -63,7 +63,7 @@ impl Engine {
     /// Backlogs come first, since a task that leaves the line only draws the next one in.
     async fn some_waiting(&self, tenant: &Tenant) -> Result<Vec<TaskId>, Error> {
         let mut ids = Vec::new();
-        for lane in tenant.lanes.keys() {
+        for (lane, _) in tenant.lanes.iter().filter(|(_, lane)| lane.backlog) {
             ids.extend(self.store().backlog_ids(&tenant.id, lane, 300).await?);
         }
         if ids.is_empty() {

@@ -37,7 +37,7 @@ impl Engine {
 
     async fn fill_a_lane(&self, id: &TenantId) -> Result<bool, Error> {
         let tenant = self.tenant(id).await?;
-        for lane in tenant.lanes.keys() {
+        for (lane, _) in tenant.lanes.iter().filter(|(_, lane)| lane.backlog) {
             let mut change = self.lane_change(tenant.clone(), lane, Vec::new()).await?;
             if !change.is_empty() {
                 return self.commit(&mut change).await.map(|()| true);

@@ -109,6 +109,10 @@ impl Wire for Fal {
                 Status { links, ..Status::of(JobStatus::Succeeded) }
             }
             (422, Some(detail)) => Status::of(JobStatus::Failed(Cause::new(detail))),
+            // A list of faults is the model's own answer.
+            (500.., Some(detail)) if body["detail"][0]["type"].is_string() => {
+                Status::of(JobStatus::Failed(Cause::new(detail)))
+            }
             // The status has shown any fault of fal's own that ended the job. One here may be of this read alone.
             (400 | 499, _) => bad_ending(body).map_or(Status::refused(reply), Status::of),
             _ => Status::refused(reply),

@@ -12,6 +12,8 @@ use crate::values::{cost, job_id, link, words};
 use crate::wire::{Site, Wire};
 use crate::{Abilities, Callback, Delivery, Forged, Render, Reply, Request, Signer, Status};
 
+const OTHER_FIELDS: &str = "prompt seed generate_audio input_references provider user session_id trace creativity upscale_factor previous_job_id";
+
 pub struct OpenRouter;
 
 impl Wire for OpenRouter {
@@ -40,7 +42,11 @@ impl Wire for OpenRouter {
 
     fn read_submit(&self, reply: &Reply) -> Submission {
         let error = &reply.body["error"];
-        let is_moderated = error["metadata"]["reasons"].is_array();
+        // A 403 is about the account unless it says what it found in the request.
+        let (about, kind) = (&error["metadata"], error["metadata"]["error_type"].as_str());
+        let is_moderated = about["reasons"].is_array()
+            || about["patterns"].is_array()
+            || matches!(kind, Some("content_policy_violation" | "refusal"));
         match (reply.status, job_id(&reply.body["id"]), error["message"].as_str()) {
             (200..300, Some(job), _) => Submission::Accepted(job),
             (429, ..) => Submission::Declined(Decline::RateLimited { retry_after: reply.retry_after }),
@@ -103,13 +109,19 @@ impl Wire for OpenRouter {
         let Some(row) = reply.body["data"].as_array()?.iter().find(|row| row["id"] == model) else {
             return Some(Description::NoSuchModel);
         };
-        let one_of = |what: &str| json!({ "enum": row[format!("supported_{what}")] });
-        let open = |properties| json!({ "properties": properties, "additionalProperties": true });
-        let inputs = open(json!({
+        if row["supported_durations"].is_null() {
+            return Some(Description::Listed);
+        }
+        // A field with no list of values is one that the model does not take.
+        let one_of = |what: &str| json!({ "enum": row[format!("supported_{what}")].as_array().unwrap_or(&Vec::new()) });
+        let frame = json!({ "properties": { "type": {}, "image_url": {}, "frame_type": one_of("frame_images") } });
+        let mut inputs = json!({ "properties": {
             "duration": one_of("durations"), "size": one_of("sizes"), "resolution": one_of("resolutions"),
-            "aspect_ratio": one_of("aspect_ratios"),
-            "frame_images": { "items": open(json!({ "frame_type": one_of("frame_images") })) },
-        }));
+            "aspect_ratio": one_of("aspect_ratios"), "frame_images": { "items": frame },
+        } });
+        for field in OTHER_FIELDS.split(' ') {
+            inputs["properties"][field] = json!({});
+        }
         Some(Description::Takes(Schema::new(&inputs, &Value::Null)))
     }
 }

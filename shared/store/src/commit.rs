@@ -1,12 +1,13 @@
 //! Turns a [`Change`] into one transaction.
 
-use reelq_core::{AttemptOutcome, Change, Instant, Stage, Tally, Task, TaskWrite, Tenant, TenantId};
+use reelq_core::{AttemptOutcome, Change, Stage, Tally, Task, TaskWrite, TenantId};
 
 use crate::groups::{batch_write, usage_writes};
 use crate::item::{Item, number, text};
 use crate::keys::{self, Key, key};
 use crate::notices::notice_write;
 use crate::tasks::Due;
+use crate::tenants::{intake_write, lane_write, tenant_writes};
 use crate::write::Write;
 use crate::{Store, StoreError};
 
@@ -25,9 +26,12 @@ fn writes(change: &Change) -> Vec<Write> {
         writes.push(Write::create(Item::document(keys::receipt(&task.key), receipt)));
         writes.push(Write::put(Item::document(keys::content(&task.id), content)));
     }
-    if let Some(tenant) = &change.tenant {
-        tenant_writes(tenant, &mut writes);
+    match (&change.tenant, change.intake, change.tasks.first()) {
+        (Some(tenant), Some(intake), Some(admitted)) => writes.extend(intake_write(tenant, intake, &admitted.after)),
+        (Some(tenant), ..) => writes.extend(tenant_writes(tenant)),
+        (None, ..) => {}
     }
+    writes.extend(change.lane.iter().filter_map(|lane| lane_write(&change.tenant_id, lane)));
     let tenant = &change.tenant_id;
     writes.extend(change.tally.users.iter().flat_map(|(user, tally)| usage_writes(tenant, user, tally)));
     writes.extend(
@@ -46,9 +50,9 @@ fn writes(change: &Change) -> Vec<Write> {
     writes
 }
 
-fn task_writes(TaskWrite { before, after, timer, events, new_jobs }: &TaskWrite, writes: &mut Vec<Write>) {
+fn task_writes(TaskWrite { before, after, backstop, events, new_jobs, .. }: &TaskWrite, writes: &mut Vec<Write>) {
     let mut item = Item::document(keys::task(&after.id), after);
-    if let Some((timer, at)) = *timer {
+    if let Some((timer, at)) = *backstop {
         item = item.due(Due::Task(timer).partition_of(&after.id), at);
     }
     writes.push(Write::revise(item, after.rev));
@@ -97,28 +101,17 @@ pub(crate) fn listings(task: &Task) -> Vec<Item> {
     .collect()
 }
 
-fn tenant_writes(tenant: &Tenant, writes: &mut Vec<Write>) {
-    let mut item = Item::document(key(keys::account(&tenant.id), keys::TENANT), tenant);
-    if tenant.has_backlog() {
-        item = item.due(Due::Backlog.partition(0), Instant::default());
-    }
-    writes.push(Write::revise(item, tenant.rev));
-    if tenant.rev == 1 {
-        writes.push(Write::put(Item::pointer(key(keys::TENANTS, &tenant.id))));
-    }
-}
-
 fn tally_writes(tenant: &TenantId, tally: &Tally, writes: &mut Vec<Write>) {
-    let claims = i128::from(tally.claim_below.is_some());
+    let claims = i128::from(tally.claims);
     let run = vec![("running".to_owned(), claims - i128::from(tally.slots_freed)), ("claims".to_owned(), claims)];
-    writes.extend(Write::add(key(keys::account(tenant), keys::RUN), run, Vec::new()).map(
-        |write| match tally.claim_below {
-            Some(limit) => {
-                write.only_if("attribute_not_exists(running) OR running < :limit").value(":limit", number(limit))
-            }
-            None => write,
-        },
-    ));
+    writes.extend(Write::add(key(keys::account(tenant), keys::RUN), run, Vec::new()).map(|write| {
+        match tally.claims {
+            0 => write,
+            _ => write
+                .only_if("attribute_not_exists(running) OR running <= :most")
+                .value(":most", number(i128::from(tally.max_active) - claims)),
+        }
+    }));
 
     let cohort = |name: &String| format!("{}{name}", keys::STOPPED_WAITING);
     let stopped = tally.outflow.stopped_waiting.iter().map(|(name, count)| (cohort(name), i128::from(*count)));

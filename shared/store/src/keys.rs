@@ -29,12 +29,15 @@ pub const POLICY_HISTORY: &str = "POLICY#HISTORY";
 pub const TENANT: &str = "TENANT";
 pub const RUN: &str = "RUN";
 pub const OUTFLOW: &str = "OUTFLOW";
+pub const LANE: &str = "LANE#";
 pub const CREDIT: &str = "CREDIT";
 pub const BOOKS: &str = "BOOKS#";
 
 pub const JOURNAL: &str = "JOURNAL#";
 
-/// Prefixes of the outflow item's counters.
+// Prefixes of the counters in the tenant's item, and in its outflow item.
+pub const ADMITTED: &str = "a:";
+pub const BEGAN_WAITING: &str = "w:";
 pub const STOPPED_WAITING: &str = "w:";
 pub const FINISHED: &str = "f:";
 

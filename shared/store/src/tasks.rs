@@ -10,14 +10,14 @@ use crate::table::{DUE_INDEX, Range};
 use crate::write::Write;
 use crate::{Page, Store, StoreError, keys};
 
-/// Each partition of the index takes 1,000 writes a second, and a poll makes two.
+/// Each partition of the index takes 1,000 writes a second, and moving an entry makes two.
 pub const DUE_SHARDS: u8 = 4;
 
 /// The kinds of entry in the sparse index `due`.
 #[derive(Clone, Copy, Debug)]
 pub enum Due {
     Task(Timer),
-    /// Tenants that have a backlog. This kind has one shard.
+    /// Lanes that have a backlog. This kind has one shard.
     Backlog,
     /// One shard.
     Upload,
@@ -198,9 +198,9 @@ impl Store {
     /// Deletes a finished task and all that refers to it, except the ledger.
     /// The task goes last, so an interrupted deletion is found again.
     pub async fn delete_task(&self, task: &Task, policy: &Policy) -> Result<(), StoreError> {
-        for parts in self.query(Range::of(keys::task_parts(&task.id)), usize::MAX).await?.rows.chunks(100) {
-            self.write(parts.iter().map(|part| Write::delete(part.key())).collect()).await?;
-        }
+        let parts = self.query(Range::of(keys::task_parts(&task.id)), usize::MAX).await?.rows;
+        let deletions = stream::iter(parts).map(|part| self.write(vec![Write::delete(part.key())]));
+        deletions.buffer_unordered(25).try_collect::<()>().await?;
         let jobs = task.jobs(policy).into_iter().map(|job| keys::job(&job));
         let others = listings(task).into_iter().map(|item| item.key()).chain(jobs).chain([keys::receipt(&task.key)]);
         let uncount =

@@ -1,8 +1,11 @@
-//! Reading tenants, their counters and their ledger.
+//! Tenants, their lanes, their counters and their ledger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use reelq_core::{Account, Books, Instant, LedgerRow, Money, Outflow, PoolName, Purse, Run, Tenant, TenantId};
+use reelq_core::{
+    Account, Books, Instant, Intake, Lane, LaneWrite, LedgerRow, Money, Outflow, PoolName, Purse, Run, Task, Tenant,
+    TenantId,
+};
 
 use crate::item::{Item, number, text};
 use crate::keys::{self, key};
@@ -10,14 +13,61 @@ use crate::table::Range;
 use crate::write::Write;
 use crate::{Due, Page, Store, StoreError};
 
+/// Covers a tenant with seven lanes in one query.
+const ACCOUNT_PAGE: usize = 12;
+
+pub(crate) fn tenant_writes(tenant: &Tenant) -> Vec<Write> {
+    let item = Item::document(key(keys::account(&tenant.id), keys::TENANT), tenant)
+        .with("taken", number(tenant.period.taken.millionths()))
+        .with("last_id", number(tenant.last_id_micros));
+    let admitted = tenant.admitted.iter().map(|(class, count)| (format!("{}{class}", keys::ADMITTED), count));
+    let waiting =
+        tenant.began_waiting.iter().map(|(cohort, count)| (format!("{}{cohort}", keys::BEGAN_WAITING), count));
+    let item = admitted.chain(waiting).fold(item, |item, (name, count)| item.with(&name, number(count)));
+    let listing = (tenant.rev == 1).then(|| Write::put(Item::pointer(key(keys::TENANTS, &tenant.id))));
+    [Write::restate(item, tenant.rev)].into_iter().chain(listing).collect()
+}
+
+pub(crate) fn intake_write(tenant: &Tenant, intake: Intake, task: &Task) -> Option<Write> {
+    let amounts = vec![
+        ("rev".to_owned(), 1),
+        ("taken".to_owned(), task.hold.amount.millionths().into()),
+        (format!("{}{}", keys::ADMITTED, task.class), 1),
+        (format!("{}{}", keys::BEGAN_WAITING, task.cohort()), 1),
+    ];
+    let write = Write::add(key(keys::account(&tenant.id), keys::TENANT), amounts, Vec::new())?
+        .also_setting("last_id", number(tenant.last_id_micros))
+        .only_if("base_rev < :rev AND rev <= :most_rev AND taken <= :most_taken AND last_id < :id")
+        .value(":rev", number(tenant.rev))
+        .value(":most_rev", number(intake.most_rev))
+        .value(":most_taken", number(intake.most_taken.millionths()));
+    Some(write.value(":id", number(tenant.last_id_micros)))
+}
+
+pub(crate) fn lane_write(tenant: &TenantId, LaneWrite { key: lane, after, shift }: &LaneWrite) -> Option<Write> {
+    let key = key(keys::account(tenant), format!("{}{}", keys::LANE, lane.as_str()));
+    let Some(shift) = shift else {
+        let item = Item::document(key, after).with("places", number(after.places));
+        let item = if after.backlog { item.due(Due::Backlog.partition(0), Instant::default()) } else { item };
+        return Some(Write::restate(item, after.rev));
+    };
+    let write = Write::add(key, vec![("rev".to_owned(), 1), ("places".to_owned(), shift.places.into())], Vec::new())?;
+    Some(
+        write
+            .only_if("base_rev < :rev AND places <= :most")
+            .value(":rev", number(after.rev))
+            .value(":most", number(shift.most_places)),
+    )
+}
+
 impl Store {
     pub async fn tenant(&self, id: &TenantId) -> Result<Option<Tenant>, StoreError> {
-        self.document(key(keys::account(id), keys::TENANT)).await
+        Ok(self.account(id).await?.map(|account| account.tenant))
     }
 
-    /// The tenant, its counters, its credit and its latest books, in one read.
+    /// The tenant, its lanes, its counters, its credit and its latest books.
     pub async fn account(&self, id: &TenantId) -> Result<Option<Account>, StoreError> {
-        self.account_items(id, 5).await
+        self.account_items(id, ACCOUNT_PAGE).await
     }
 
     /// The same with the books of every period.
@@ -31,7 +81,8 @@ impl Store {
 
     /// From the index, which lags.
     pub async fn tenants_with_backlog(&self) -> Result<Vec<TenantId>, StoreError> {
-        self.due(Due::Backlog, 0, Instant::default(), usize::MAX).await?.iter().map(Item::subject).collect()
+        let lanes = self.due(Due::Backlog, 0, Instant::default(), usize::MAX).await?;
+        Ok(lanes.iter().map(Item::subject).collect::<Result<BTreeSet<_>, _>>()?.into_iter().collect())
     }
 
     /// The amount of the credit with this reference, if there has been one.
@@ -59,9 +110,22 @@ impl Store {
 
     async fn account_items(&self, id: &TenantId, limit: usize) -> Result<Option<Account>, StoreError> {
         let (mut tenant, mut run, mut outflow, mut books) = (None, Run::default(), Outflow::default(), BTreeMap::new());
-        for item in self.query(Range::of(keys::account(id)).descending(), limit).await?.rows {
+        let (range, mut lanes) = (Range::of(keys::account(id)).descending(), BTreeMap::new());
+        let Page { mut rows, mut next } = self.query(range.clone(), limit).await?;
+        while let Some(after) = next.filter(|last| !last.starts_with(keys::BOOKS)) {
+            let page = self.query(range.clone().after(Some(&after)), rows.len()).await?;
+            rows.extend(page.rows);
+            next = page.next;
+        }
+        for item in rows {
             match item.text("sk") {
-                keys::TENANT => tenant = Some(item.read()?),
+                keys::TENANT => tenant = Some(read_tenant(&item)?),
+                name if let Some(lane) = name.strip_prefix(keys::LANE) => {
+                    lanes.insert(
+                        lane.into(),
+                        Lane { rev: item.count("rev"), places: item.count("places") as u32, ..item.read()? },
+                    );
+                }
                 keys::RUN => {
                     let until = Instant::from_millis(item.count("reserved_until") as i64);
                     let reserved = item.text("reserved_for").parse().ok().map(|pool| (pool, until));
@@ -75,8 +139,20 @@ impl Store {
                 }
             }
         }
-        Ok(tenant.map(|tenant| Account { tenant, run, outflow, books }))
+        Ok(tenant.map(|tenant| Account { tenant: Tenant { lanes, ..tenant }, run, outflow, books }))
     }
+}
+
+fn read_tenant(item: &Item) -> Result<Tenant, StoreError> {
+    let mut tenant = Tenant {
+        rev: item.count("rev"),
+        admitted: item.counts(keys::ADMITTED).filter_map(|(class, count)| Some((class.parse().ok()?, count))).collect(),
+        began_waiting: item.counts(keys::BEGAN_WAITING).map(|(cohort, count)| (cohort.to_owned(), count)).collect(),
+        last_id_micros: item.signed("last_id"),
+        ..item.read()?
+    };
+    tenant.period.taken = Money::from_millionths(item.count("taken"));
+    Ok(tenant)
 }
 
 fn read_outflow(item: &Item) -> Outflow {

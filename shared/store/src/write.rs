@@ -47,6 +47,12 @@ impl Write {
         if rev == 1 { Self::create(item) } else { Self::put(item).at_rev(rev - 1) }
     }
 
+    /// Revises an item that is also [added to](Write::add). `base_rev` tells an addition whether anything but other
+    /// additions has come since its read.
+    pub fn restate(item: Item, rev: u64) -> Self {
+        Self::revise(item.with("base_rev", number(rev)), rev)
+    }
+
     pub fn delete(key: Key) -> Self {
         Self::new(Action::Delete(key))
     }

@@ -32,7 +32,8 @@ impl<'a> Clip<'a> {
 
     pub fn quote(&self, pool: &Pool, currency: &str) -> String {
         let (Self { name, seconds, size, .. }, price) = (self, self.size.price_per_second.times(self.seconds));
-        let caution = "\nThe policy says that only reelq uses this account. Pause the pool first, if it is running.";
+        let caution = "\nThis account is marked exclusive, so a running reelq could take the clip for a lost submit's. \
+            Pause its pools first, and wait until none of their tasks is `checking`.";
         format!(
             "One clip of {name}, {seconds} s at {}: {price} {currency} at the policy's price. The provider bills its own.{}",
             size.size,

@@ -34,7 +34,7 @@ impl Draft {
             candidates: Vec::new(),
         });
         (task.stage, task.slot) = (Stage::Sending { since, lease_until }, Some(slot));
-        self.claim_below = Some(max_active);
+        self.claimed_under = Some(max_active);
         self.log(Reason::Claimed).score = Some(score);
     }
 

@@ -8,7 +8,8 @@ fn sent(second: u64) -> Unanswered {
     let at = START + Duration::seconds(second);
     Unanswered {
         origin: "https://provider.test".parse().unwrap(),
-        window: (at - Unanswered::CLOCK_TOLERANCE, at + Duration::seconds(100)),
+        is_exclusive: true,
+        window: (at - Unanswered::MARGIN, at + Duration::seconds(100)),
         model: "acme/video:v2".to_owned(),
         prompt: Some("a cat".to_owned().into()),
         candidates: Vec::new(),
@@ -42,6 +43,15 @@ fn a_model_or_a_prompt_tells_jobs_apart() {
     let other_prompt = Candidate { prompt: Some("a dog".to_owned().into()), ..made("c", 10) };
     let ours = Candidate { prompt: Some("a cat\n".to_owned().into()), ..made("a", 10) };
     assert_eq!(sure(10, &[], &[other_model, other_prompt, ours]).unwrap(), "a");
+}
+
+#[test]
+fn only_recent_candidates_of_exclusive_accounts_are_borrowed() {
+    let found = |is_exclusive, job| Unanswered { is_exclusive, candidates: vec![job], ..sent(0) };
+    let others =
+        [found(true, made("ours", 400)), found(false, made("a-strangers", 400)), found(true, made("old", 390))];
+    assert_eq!(sent(4000).borrowed_candidates(&others), [made("ours", 400)]);
+    assert_eq!(sent(4000).rivals_since(), START + Duration::seconds(395 - 105));
 }
 
 #[test]

@@ -300,7 +300,7 @@ fn a_claim_on_a_tenant_read_before_the_lane_existed_is_conditional_on_that_read(
     bench.admit(json!({})).unwrap();
     bench.account.tenant = stale;
     bench.claim(0, true);
-    assert_eq!(bench.change().tenant.as_ref().map(|tenant| tenant.rev), Some(1));
+    assert_eq!(bench.change().lane.as_ref().map(|write| (write.after.rev, write.shift)), Some((1, None)));
 }
 
 #[test]
@@ -313,12 +313,12 @@ fn a_mistyped_attach_comes_back_for_review_at_its_first_poll() {
 }
 
 #[test]
-fn only_a_freed_slot_rings_every_pool_that_the_tenant_waits_in_and_a_swap_spares_the_tenant() {
+fn only_a_freed_slot_rings_every_pool_that_the_tenant_waits_in_and_a_swap_spares_the_lane() {
     let mut bench = Bench::rendering();
     (0..4).for_each(|_| bench.admit(json!({ "allow_fallback": true })).unwrap());
     let rings_spare = |bench: &Bench| bench.change().rings.contains(&Ring::pool("spare".parse().unwrap()));
     bench.claim(1, true);
-    assert_eq!((rings_spare(&bench), &bench.change().tenant, bench.tasks[3].state()), (false, &None, State::Queued));
+    assert_eq!((rings_spare(&bench), &bench.change().lane, bench.tasks[3].state()), (false, &None, State::Queued));
     bench.observe(0, JobStatus::Succeeded);
     assert!(rings_spare(&bench));
 }
@@ -336,4 +336,76 @@ fn a_poll_does_not_load_the_tenant_and_a_freed_slot_does() {
         });
         assert_eq!(needs_tenant, needs);
     }
+}
+
+#[test]
+fn a_lane_is_restated_only_when_its_shape_changes() {
+    let mut bench = Bench::new("10");
+    let shift =
+        |bench: &Bench| bench.change().lane.as_ref().unwrap().shift.map(|shift| (shift.places, shift.most_places));
+    let mut admitted = || {
+        bench.admit(json!({})).unwrap();
+        shift(&bench)
+    };
+    // The lane is made, takes its last place, gets a backlog, and lengthens it.
+    assert_eq!([admitted(), admitted(), admitted(), admitted()], [None, Some((1, 1)), None, Some((0, u32::MAX))]);
+    for index in [3, 2, 1] {
+        bench.step(index, Draft::cancel_if_waiting);
+    }
+    assert_eq!(shift(&bench), None, "the backlog is cleared");
+    bench.claim(0, true);
+    assert_eq!((shift(&bench), &bench.change().tenant), (Some((-1, u32::MAX)), &None));
+}
+
+#[test]
+fn an_admission_leaves_room_for_exactly_what_still_fits() {
+    let mut bench = Bench::new("1.2");
+    bench.account.tenant.credit_granted = money("1");
+    let mut intake = || {
+        bench.admit(json!({})).unwrap();
+        bench.change().intake
+    };
+    let room = Some(Intake { most_rev: 4, most_taken: money("0.7") });
+    assert_eq!([intake(), intake(), intake()], [room, room, None], "the third draws on credit");
+}
+
+#[test]
+fn the_sweeps_index_moves_once_in_six_polls_and_is_never_early() {
+    let (mut bench, mut backstops) = (Bench::rendering(), Vec::new());
+    for _ in 0..8 {
+        bench.pass(10);
+        bench.observe(0, RUNNING);
+        backstops.push(bench.change().tasks[0].backstop.unwrap().1.since(START).millis() / 1000);
+    }
+    assert_eq!(backstops, [60, 60, 60, 60, 60, 120, 120, 120]);
+}
+
+#[test]
+fn a_users_and_a_batchs_counters_follow_their_task() {
+    let mut bench = Bench::new("10");
+    Arc::make_mut(&mut bench.policy).plans.get_mut("pro").unwrap().user =
+        serde_json::from_value(json!({ "max_unfinished": 9 })).unwrap();
+    let moved = |bench: &Bench| {
+        let Tally { users, batches, .. } = &bench.change().tally;
+        let (user, states) = (&users["ann"], batches["catalogue"].clone());
+        (user.unfinished, user.spent.values().sum::<i128>(), user.request_at, Vec::from_iter(states))
+    };
+    bench.admit(json!({ "user": "ann", "batch": "catalogue" })).unwrap();
+    assert_eq!((moved(&bench), bench.change().intake), ((1, 500_000, Some(START), vec![(State::Queued, 1)]), None));
+    bench.step(0, Draft::cancel_if_waiting);
+    assert_eq!(moved(&bench), (-1, -500_000, None, vec![(State::Queued, -1), (State::Cancelled, 1)]));
+}
+
+#[test]
+fn an_ending_rings_the_archiver_only_while_erased_content_remains() {
+    let rings_archiver = |bench: &Bench| bench.change().rings.iter().any(|ring| ring.queue() == Queue::Archive);
+    let mut bench = Bench::rendering();
+    bench.observe(0, JobStatus::Failed(Cause::new("about the prompt")));
+    assert!(!rings_archiver(&bench));
+    bench.step(0, Draft::erase);
+    assert!(rings_archiver(&bench));
+    assert_eq!(bench.tasks[0].ending(), Some(&Ending::Failed(Failure::Render(Cause::default()))));
+    assert_eq!(bench.step(0, Draft::wake), Some(Duty::DropContent));
+    bench.step(0, Draft::content_dropped);
+    assert!(!rings_archiver(&bench));
 }

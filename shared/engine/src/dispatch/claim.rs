@@ -1,10 +1,12 @@
 //! The claim: the commit that must come before the paid call.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use futures::future::{try_join, try_join_all};
 use reelq_core::{
-    Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, Policy, Prompt, Ring, Role, Stage, Submission,
-    Task,
+    Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, LaneKey, Policy, Prompt, Ring, Role, Stage,
+    Submission, Task,
 };
 use reelq_store::StoreError;
 use secrecy::SecretString;
@@ -17,8 +19,8 @@ use crate::{Dispatcher, Error, takes_callbacks};
 /// Time kept at the end of an invocation for saving the provider's answer.
 const SAVE_RESERVE: Duration = Duration::seconds(20);
 
-/// A committed claim, with all that its submit needs.
-pub(super) struct Claimed {
+/// A task with all that its submit needs. Everything that can fail is fetched before it is claimed.
+pub(super) struct Prepared {
     pub task: Task,
     pub token: AttemptToken,
     pub policy: Arc<Policy>,
@@ -37,7 +39,7 @@ pub(super) struct Claims {
 }
 
 impl Dispatcher {
-    /// Claims one tenant's picks in turn.
+    /// Claims one tenant's picks, those of each lane in one transaction, and hands them to the pass's submits.
     pub(super) async fn claim_all(
         &self,
         pass: &Pass<'_>,
@@ -45,67 +47,80 @@ impl Dispatcher {
         picks: Vec<Pick>,
         pool_was_healthy: bool,
     ) -> Result<Claims, Error> {
-        let mut claims = Claims::default();
-        for pick in picks {
-            // Everything that can fail comes before the claim.
-            let engine = &self.engine;
-            let policy = engine.policy(&pick.entry.policy).await?;
-            let pool = &policy.pools[pass.name];
-            if engine.now() + pool.submit_timeout + Draft::LEASE_MARGIN + SAVE_RESERVE > pass.deadline {
-                return Err(Error::Unavailable("too little of this invocation is left for a submit".to_owned()));
-            }
-            let key = match engine.provider_key(pool).await {
-                Ok(key) => key,
-                Err(error) => {
-                    tracing::error!(pool = %pass.name, %error, "no provider key");
-                    self.learn(pass.name, pool, &Submission::Declined(Decline::Account), engine.now()).await;
-                    return Ok(claims);
+        let (mut claims, mut keyed) = (Claims::default(), Vec::new());
+        for pick in &picks {
+            let Some(key) = self.key_for(pass, pick).await? else { return Ok(claims) };
+            keyed.push(self.prepare(pass, pick, key, pool_was_healthy));
+        }
+        let mut lanes = BTreeMap::<LaneKey, Vec<(&Pick, Prepared)>>::new();
+        for (pick, prepared) in picks.iter().zip(try_join_all(keyed).await?) {
+            claims.missed |= prepared.is_none();
+            prepared
+                .into_iter()
+                .for_each(|prepared| lanes.entry(prepared.task.lane()).or_default().push((pick, prepared)));
+        }
+        for batch in lanes.into_values() {
+            let claimed = self.claim(&batch, account.take(), &mut claims).await?;
+            for (_, prepared) in batch {
+                match claimed.iter().find(|task| task.id == prepared.task.id) {
+                    Some(task) => _ = pass.submits.unbounded_send(Prepared { task: task.clone(), ..prepared }),
+                    None => claims.missed = true,
                 }
-            };
-            let (task, content) =
-                futures::join!(engine.task(&pick.entry.task), engine.store().content(&pick.entry.task));
-            let missing = || StoreError::Broken(format!("task {} is in line but has no prompt", pick.entry.task));
-            let (task, content) = (task?, content?);
-            if !task.waits_for_slot() {
-                claims.missed = true;
-                continue;
-            }
-            let (images, prompt) =
-                (engine.source_images(&task, &content, pool).await?, content.prompt.ok_or_else(missing)?);
-            let token = AttemptToken::new(engine.random().bytes());
-            match self.claim(&pick, task, account.take(), &token, &mut claims).await? {
-                Some(task) => {
-                    _ = pass.submits.unbounded_send(Claimed {
-                        task,
-                        token,
-                        policy,
-                        prompt,
-                        images,
-                        key,
-                        pool_was_healthy,
-                    })
-                }
-                None => claims.missed = true,
             }
         }
         Ok(claims)
     }
 
+    /// `None` if the key is missing, which pauses the pool.
+    async fn key_for(&self, pass: &Pass<'_>, pick: &Pick) -> Result<Option<SecretString>, Error> {
+        let (engine, policy) = (&self.engine, self.engine.policy(&pick.entry.policy).await?);
+        let pool = &policy.pools[pass.name];
+        if engine.now() + pool.submit_timeout + Draft::LEASE_MARGIN + SAVE_RESERVE > pass.deadline {
+            return Err(Error::Unavailable("too little of this invocation is left for a submit".to_owned()));
+        }
+        let key = engine.provider_key(pool).await;
+        if let Err(error) = &key {
+            tracing::error!(pool = %pass.name, %error, "no provider key");
+            self.learn(pass.name, pool, &Submission::Declined(Decline::Account), engine.now()).await;
+        }
+        Ok(key.ok())
+    }
+
+    /// `None` if the task no longer waits.
+    async fn prepare(
+        &self,
+        pass: &Pass<'_>,
+        pick: &Pick,
+        key: SecretString,
+        pool_was_healthy: bool,
+    ) -> Result<Option<Prepared>, Error> {
+        let (engine, id) = (&self.engine, &pick.entry.task);
+        let (task, content) = futures::join!(engine.task(id), engine.store().content(id));
+        let (task, content, policy) = (task?, content?, engine.policy(&pick.entry.policy).await?);
+        if !task.waits_for_slot() {
+            return Ok(None);
+        }
+        let images = engine.source_images(&task, &content, &policy.pools[pass.name]).await?;
+        let prompt =
+            content.prompt.ok_or_else(|| StoreError::Broken(format!("task {id} is in line but has no prompt")))?;
+        let token = AttemptToken::new(engine.random().bytes());
+        Ok(Some(Prepared { task, token, policy, prompt, images, key, pool_was_healthy }))
+    }
+
+    /// The tasks that were claimed.
     async fn claim(
         &self,
-        pick: &Pick,
-        task: Task,
+        batch: &[(&Pick, Prepared)],
         account: Option<Account>,
-        token: &AttemptToken,
         claims: &mut Claims,
-    ) -> Result<Option<Task>, Error> {
-        let (mut loaded, mut retry) =
-            (account.map(|account| (task, account)), Retry::new(&self.engine, Patience::BRIEF));
-        let mut unsure = false;
+    ) -> Result<Vec<Task>, Error> {
+        let mut loaded =
+            account.map(|account| (batch.iter().map(|(_, prepared)| prepared.task.clone()).collect(), account));
+        let (mut retry, mut unsure) = (Retry::new(&self.engine, Patience::BRIEF), false);
         loop {
-            let error = match self.claim_once(pick, loaded.take(), token, claims).await {
+            let error = match self.claim_once(batch, loaded.take(), claims).await {
                 Ok(claimed) => return Ok(claimed),
-                Err(Error::Store(StoreError::SlotTaken)) => return Ok(None),
+                Err(Error::Store(StoreError::SlotTaken)) => return Ok(Vec::new()),
                 Err(error) => error,
             };
             if !unsure && matches!(error, Error::Store(StoreError::Unavailable(_))) {
@@ -118,39 +133,54 @@ impl Dispatcher {
 
     async fn claim_once(
         &self,
-        pick: &Pick,
-        loaded: Option<(Task, Account)>,
-        token: &AttemptToken,
+        batch: &[(&Pick, Prepared)],
+        loaded: Option<(Vec<Task>, Account)>,
         claims: &mut Claims,
-    ) -> Result<Option<Task>, Error> {
-        let engine = &self.engine;
-        let (task, account) = match loaded {
+    ) -> Result<Vec<Task>, Error> {
+        let (engine, (first, lane)) = (&self.engine, (&batch[0].0.entry, batch[0].1.task.lane()));
+        let reload = || try_join_all(batch.iter().map(|(pick, _)| engine.task(&pick.entry.task)));
+        let (tasks, account) = match loaded {
             Some(loaded) => loaded,
-            None => futures::try_join!(engine.task(&pick.entry.task), engine.account(&pick.entry.tenant))?,
+            None => try_join(reload(), engine.account(&first.tenant)).await?,
         };
-        if task.attempt().is_some_and(|attempt| attempt.token == *token) {
-            // Our own claim, whose reply was lost.
+        let is_ours = |task: &Task| {
+            task.attempt().is_some_and(|attempt| batch.iter().any(|(_, ours)| ours.token == attempt.token))
+        };
+        if tasks.iter().any(is_ours) {
+            // Our own claim, whose reply was lost. It may have landed between two of those reads.
             claims.promoted = true;
-            return Ok(matches!(task.stage, Stage::Sending { .. } | Stage::Lost { .. }).then_some(task));
+            let is_unsent =
+                |task: &Task| is_ours(task) && matches!(task.stage, Stage::Sending { .. } | Stage::Lost { .. });
+            return Ok(reload().await?.into_iter().filter(is_unsent).collect());
         }
-        let max_active = engine.max_active(&account.tenant).await?;
-        if account.room_to_run(max_active, &task.pool, engine.now()) == 0 || task.pool != pick.entry.pool {
-            return Ok(None);
+        let (max_active, mut drafts) = (engine.max_active(&account.tenant).await?, Vec::new());
+        for (task, (pick, Prepared { token, .. })) in
+            tasks.into_iter().zip(batch).filter(|(task, _)| task.pool == first.pool)
+        {
+            let mut draft = engine.draft(task, Actor::Dispatcher).await?;
+            draft.claim(
+                token.clone(),
+                pick.slot,
+                pick.score,
+                max_active,
+                takes_callbacks(draft.pool(), &self.public_url),
+            );
+            drafts.extend(draft.is_changed().then_some(draft));
         }
-        let (lane, mut draft) = (task.lane(), engine.draft(task, Actor::Dispatcher).await?);
-        draft.claim(token.clone(), pick.slot, pick.score, max_active, takes_callbacks(draft.pool(), &self.public_url));
-        if !draft.is_changed() {
-            return Ok(None);
+        drafts.truncate(account.room_to_run(max_active, &first.pool, engine.now()) as usize);
+        let count = drafts.len();
+        if count == 0 {
+            return Ok(Vec::new());
         }
-        let mut change = engine.lane_change(account.tenant, &lane, vec![draft]).await?;
+        let mut change = engine.lane_change(account.tenant, &lane, drafts).await?;
         // This pass will look again by itself.
-        change.rings.retain(|ring| *ring != Ring::pool(pick.entry.pool.clone()));
+        change.rings.retain(|ring| *ring != Ring::pool(first.pool.clone()));
         engine.commit(&mut change).await?;
-        if account.run.reserved.is_some_and(|(pool, until)| pool == pick.entry.pool && engine.now() < until) {
+        if account.run.reserved.is_some_and(|(pool, until)| pool == first.pool && engine.now() < until) {
             // If this loses a race, the reservation runs out.
-            _ = engine.store().reserve_turn(&pick.entry.tenant, &pick.entry.pool, Instant::default()).await;
+            _ = engine.store().reserve_turn(&first.tenant, &first.pool, Instant::default()).await;
         }
-        claims.promoted |= change.tasks.len() > 1;
-        Ok(Some(change.tasks.swap_remove(0).after))
+        claims.promoted |= change.tasks.len() > count;
+        Ok(change.tasks.into_iter().take(count).map(|write| write.after).collect())
     }
 }

@@ -50,8 +50,8 @@ impl Dispatcher {
         // The order of these reads matters. A listed job was made by an attempt that had been claimed by then. That
         // attempt is still unanswered when the attempts are read, or else owns its job when the owners are.
         let others = self.other_attempts(task, policy, lost).await?;
-        let jobs = others.iter().flat_map(|other| other.candidates.clone()).chain(listed).collect();
-        let mut jobs = self.unowned(pool, jobs, |job| job.at >= lost.window.0 - Unanswered::HORIZON).await?;
+        let jobs = [lost.borrowed_candidates(&others), listed].concat();
+        let mut jobs = self.unowned(pool, jobs, |_| true).await?;
         if let Some(job) = lost.sure_job(&others, &jobs) {
             return Ok(LookUp::Matched(job.clone()));
         }
@@ -86,8 +86,7 @@ impl Dispatcher {
         for name in pools.map(|(name, _)| name).collect::<BTreeSet<_>>() {
             ids.extend(store.slots(name).await?.into_iter().map(|slot| slot.task));
         }
-        let (earliest, latest) = lost.window;
-        ids.extend(store.unanswered_since(earliest - Unanswered::HORIZON - latest.since(earliest)).await?);
+        ids.extend(store.unanswered_since(lost.rivals_since()).await?);
         let mut others = Vec::new();
         for task in store.tasks(ids.into_iter().collect()).await? {
             let policy = engine.policy(&task.policy).await?;

@@ -7,21 +7,21 @@ use futures::{FutureExt, StreamExt, future};
 use reelq_core::{Actor, Duration, Floor, Gate, Instant, Pool, PoolHealth, PoolName, Ring, TenantId};
 use reelq_store::{LinePage, LineStart};
 
-use super::claim::Claimed;
+use super::claim::Prepared;
 use super::lines::{FIRST_PAGE, Lines, Pick};
 use crate::retry::{Patience, persist};
 use crate::{Dispatcher, Error};
 
 /// After this long a pass hands over to a new one, which has a whole invocation ahead of it.
 const LONGEST_PASS: Duration = Duration::seconds(2);
-/// One tenant's claims go one at a time, so a round ends at this many rather than keep other tenants waiting.
+/// A round ends when one tenant has this many picks, which is as many as one change can refill.
 const CLAIMS_PER_TENANT: usize = 4;
 
 /// What a pass is working on.
 pub(super) struct Pass<'a> {
     pub name: &'a PoolName,
     pub deadline: Instant,
-    pub submits: UnboundedSender<Claimed>,
+    pub submits: UnboundedSender<Prepared>,
 }
 
 impl Dispatcher {

@@ -4,13 +4,13 @@ use reelq_core::{Actor, Decline, Doubt, Draft, Instant, Pool, PoolName, Ring, St
 use reelq_providers::Render;
 use reelq_store::StoreError;
 
-use super::claim::Claimed;
+use super::claim::Prepared;
 use crate::callback::callback_url;
 use crate::retry::{Patience, Retry, persist};
 use crate::{Dispatcher, Error, SecretId};
 
 impl Dispatcher {
-    pub(super) async fn submit(&self, claimed: Claimed, deadline: Instant) {
+    pub(super) async fn submit(&self, claimed: Prepared, deadline: Instant) {
         let (task, pool, sent_at) = (&claimed.task, &claimed.policy.pools[&claimed.task.pool], self.engine.now());
         let submission = self.send(&claimed, pool, deadline).await;
         let accepted = matches!(submission, Submission::Accepted(_));
@@ -31,8 +31,8 @@ impl Dispatcher {
         }
     }
 
-    async fn send(&self, claimed: &Claimed, pool: &Pool, deadline: Instant) -> Submission {
-        let Claimed { task, token, policy, prompt, images, key, .. } = claimed;
+    async fn send(&self, claimed: &Prepared, pool: &Pool, deadline: Instant) -> Submission {
+        let Prepared { task, token, policy, prompt, images, key, .. } = claimed;
         let (model, ends_at) = (&policy.models[task.rendering_model()], self.engine.now() + pool.submit_timeout);
         let in_time = matches!(task.stage, Stage::Sending { lease_until, .. } if ends_at <= lease_until.min(deadline));
         let Some(size) = model.size(&task.size).filter(|_| in_time) else {
@@ -57,7 +57,7 @@ impl Dispatcher {
     /// Keeps trying for as long as the invocation lasts: an unsaved job id becomes work for a person.
     async fn save(
         &self,
-        Claimed { task, token, .. }: &Claimed,
+        Prepared { task, token, .. }: &Prepared,
         mut submission: Submission,
         deadline: Instant,
     ) -> Result<(), Error> {

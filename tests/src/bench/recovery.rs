@@ -1,9 +1,8 @@
 //! How many submits whose reply is lost still finish without a person.
 
 use futures::future::join_all;
-use reelq_core::Duration;
-use reelq_sandbox::Script;
 
+use super::DEFAULT_TIMERS;
 use crate::{simulate, sleep_ms};
 
 /// A pool of 20 slots with the default timers, renders of 60 to 180 s, and orders at random times.
@@ -15,7 +14,7 @@ pub struct Load {
     pub per_hour: u64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, serde::Serialize)]
 pub struct Recovered {
     pub lost: usize,
     pub without_a_person: usize,
@@ -26,19 +25,15 @@ pub fn run(seed: u64, Load { provider, exclusive_account, tasks, per_hour }: Loa
     let policy = format!(
         "plans.pro.max_active = 20
         models.polled.provider_model = 'acme/video'
-        [pools.polled]
-        provider = '{provider}'
-        account_id = 'sandbox-user'
-        exclusive_account = {exclusive_account}
-        slots = 20
-        submit_timeout = '60s'
-        poll_every = '10s'
-        longest_render = '10m'"
+        pools.polled.provider = '{provider}'
+        pools.polled.account_id = 'sandbox-user'
+        pools.polled.exclusive_account = {exclusive_account}
+        pools.polled.slots = 20
+        {DEFAULT_TIMERS}"
     );
     simulate(seed, &[0, 1500, -1500], &policy, async |world| {
         let clients = join_all(["a", "b", "c", "d"].map(|name| world.tenant(name))).await;
-        let chaos = world.chaos.clone();
-        world.provider.script_all(move |_| Script::renders_in(Duration::seconds(chaos.between(60, 180))));
+        world.renders_take(60_000, 180_000);
         world.chaos.faults().submit_reply_lost = 0.15;
         let (world, clients) = (&world, &clients);
         let ids = join_all((0..tasks).map(|number| async move {

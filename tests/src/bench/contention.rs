@@ -1,0 +1,117 @@
+//! The two hot spots: one pool with many slots, and one tenant with many orders.
+
+use futures::future::{join, join_all};
+use reelq_core::{Duration, Instant, Reason};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{measure, quantile};
+use crate::{World, sleep_ms};
+
+#[derive(Debug, Serialize)]
+pub struct FullPool {
+    pub slots_held_percent: f64,
+    /// The rest is time in which a finished job waits for its poll.
+    pub slots_rendering_percent: f64,
+    pub wasted_transactions_a_task: f64,
+}
+
+/// Five slots for each tenant, over three minutes from just before the first renders end. They take a minute, give or
+/// take `spread_ms`.
+pub fn full_pool(tenants: usize, spread_ms: u64) -> FullPool {
+    let slots = 5 * tenants;
+    measure(1, &format!("pools.polled.slots = {slots}\nplans.pro.max_active = 8"), async |world| {
+        world.renders_take(60_000 - spread_ms, 60_000 + spread_ms);
+        world.fill(tenants, 30, world.chaos.now()).await;
+        world.start();
+        sleep_ms(40_000).await;
+        let (from, before) = (world.chaos.now(), world.table.usage());
+        sleep_ms(180_000).await;
+        let (to, steps) = (world.chaos.now(), world.steps());
+        let whole = to.since(from).as_seconds() * slots as f64 / 100.0;
+        let since = |at: Instant| to.since(at.max(from)).as_seconds();
+        let held: f64 = steps.iter().map(|step| f64::from(step.slots_taken) * since(step.at)).sum();
+        let rendering: f64 = world.bills("a cat").iter().map(|job| since(job.started) - since(job.ends)).sum();
+        let claims = steps.iter().filter(|step| step.slots_taken > 0 && step.at > from).count();
+        let wasted = world.table.usage().cancelled_transactions - before.cancelled_transactions;
+        FullPool {
+            slots_held_percent: held / whole,
+            slots_rendering_percent: rendering / whole,
+            wasted_transactions_a_task: wasted as f64 / claims as f64,
+        }
+    })
+}
+
+#[derive(Debug, Serialize)]
+pub struct Burst {
+    pub last_answer_seconds: f64,
+    pub claims_p99_seconds: f64,
+    pub settlements_p99_seconds: f64,
+}
+
+/// From the first try at each step with this reason to its commit.
+fn took(world: &World, reasons: &[Reason], until: Instant) -> Vec<f64> {
+    let steps = world.steps().into_iter().filter(|step| step.at - step.took < until);
+    steps
+        .filter(|step| step.reason.is_some_and(|reason| reasons.contains(&reason)))
+        .map(|step| step.took.as_seconds())
+        .collect()
+}
+
+/// Simultaneous orders from a tenant that has just made seven in another class. Renders take under a second.
+/// It gives the slowest answer of all runs, and the steps that began while orders were open.
+pub fn burst(orders: u64, runs: u64) -> Burst {
+    let (mut last_answer_seconds, mut claims, mut settlements) = (0.0_f64, Vec::new(), Vec::new());
+    for seed in 0..runs {
+        measure(seed, "", async |world| {
+            world.renders_take(500, 900);
+            let acme = &world.tenant("acme").await;
+            for number in 0..7 {
+                acme.create_with(&format!("earlier {number}"), json!({ "feature": "preview" })).await;
+            }
+            let began = world.chaos.now();
+            join_all((0..orders).map(|number| async move { acme.create(&number.to_string()).await })).await;
+            let answered = world.chaos.now();
+            last_answer_seconds = last_answer_seconds.max(answered.since(began).as_seconds());
+            sleep_ms(5000).await;
+            claims.extend(took(world, &[Reason::Claimed], answered));
+            settlements.extend(took(world, &[Reason::Stored], answered));
+        });
+    }
+    Burst {
+        last_answer_seconds,
+        claims_p99_seconds: quantile(claims, 0.99),
+        settlements_p99_seconds: quantile(settlements, 0.99),
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Sustained {
+    pub finished_a_second: f64,
+    pub order_to_submit_p95_seconds: f64,
+}
+
+/// Evenly paced orders from one tenant whose limits never bind, with renders of 12 to 20 s. The first 30 s do not count.
+pub fn sustained(per_second: u64, seconds: u64) -> Sustained {
+    measure(1, "pools.polled.slots = 1000\nplans.pro.max_active = 1000", async |world| {
+        world.renders_take(12_000, 20_000);
+        let (acme, began) = (&world.tenant("acme").await, world.chaos.now());
+        let sent_at = |number| began + Duration::from_millis(number * 1000 / per_second);
+        let orders = join_all((0..per_second * (30 + seconds)).map(|number| async move {
+            sleep_ms(sent_at(number).since(began).millis()).await;
+            acme.create(&number.to_string()).await
+        }));
+        join(orders, sleep_ms(1000 * (30 + seconds))).await;
+        world.until("all have started", || world.billed_prompts().len() as u64 == per_second * (30 + seconds)).await;
+        let window = began + Duration::seconds(30)..began + Duration::seconds(30 + seconds);
+        let finished =
+            world.steps().into_iter().filter(|step| step.reason == Some(Reason::Stored) && window.contains(&step.at));
+        let jobs: Vec<_> = world.provider.sandbox().jobs.values().cloned().collect();
+        let waits =
+            jobs.iter().map(|job| job.started.since(sent_at(job.prompt.parse().expect("a number"))).as_seconds());
+        Sustained {
+            finished_a_second: finished.count() as f64 / seconds as f64,
+            order_to_submit_p95_seconds: quantile(waits.collect(), 0.95),
+        }
+    })
+}

@@ -1,0 +1,68 @@
+//! Prints the figures of `docs/performance.md`. `tests/bench` builds what it needs and runs it.
+
+use std::sync::Mutex;
+
+use clap::Parser;
+use reelq_tests::bench::recovery::Load;
+use reelq_tests::bench::{contention, cost, depth, machine, recovery, startup};
+use serde_json::{Value, json};
+
+type Benchmark = (&'static str, fn() -> Value);
+
+/// These use the machine's clock, so they run one at a time.
+const ON_THIS_MACHINE: [Benchmark; 5] = [
+    ("machine/idle", || json!(block_on(machine::idle()))),
+    ("machine/slots-rendering-percent", || json!(block_on(machine::slots_rendering_percent()))),
+    ("machine/throughput", || json!(block_on(machine::throughput()))),
+    ("machine/large-copy-peak-mib", || json!(block_on(machine::large_copy_peak_mib()))),
+    ("machine/cold-start", || json!(startup::cold_start())),
+];
+
+/// These give the same figures on any machine.
+const SIMULATED: [Benchmark; 17] = [
+    ("simulated/expiry", || json!(depth::expiry(100_000))),
+    ("simulated/deep-backlog/10-tenants", || json!(depth::dispatching(10, 100_000))),
+    ("simulated/deep-backlog/1000-tenants", || json!(depth::dispatching(1000, 100_000))),
+    ("simulated/shallow-backlog", || json!(depth::dispatching(10, 1000))),
+    ("simulated/full-pool/varied", || json!(contention::full_pool(200, 15_000))),
+    ("simulated/full-pool/lockstep", || json!(contention::full_pool(200, 0))),
+    ("simulated/burst", || json!(contention::burst(200, 5))),
+    ("simulated/sustained/10", || json!(contention::sustained(10, 60))),
+    ("simulated/sustained/20", || json!(contention::sustained(20, 60))),
+    ("simulated/cost", || json!(cost::of_a_thousand(200))),
+    ("simulated/lost/replicate", || lost("replicate", false, 550)),
+    ("simulated/lost/openrouter", || lost("openrouter", false, 550)),
+    ("simulated/lost/fal", || lost("fal", false, 550)),
+    ("simulated/lost/russiaapi-light", || lost("russiaapi", true, 30)),
+    ("simulated/lost/russiaapi-heavy", || lost("russiaapi", true, 550)),
+    ("simulated/lost/russiaapi-shared", || lost("russiaapi", false, 30)),
+    ("simulated/lost/runway", || lost("runway", false, 30)),
+];
+
+#[derive(Parser)]
+struct Options {
+    /// Run only the benchmarks whose names contain one of these
+    names: Vec<String>,
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime").block_on(work)
+}
+
+/// Where nothing can be recovered, fewer tasks show it.
+fn lost(provider: &'static str, exclusive_account: bool, per_hour: u64) -> Value {
+    let tasks = if per_hour < 100 && !exclusive_account { 100 } else { 700 };
+    json!(recovery::run(1, Load { provider, exclusive_account, tasks, per_hour }))
+}
+
+fn main() {
+    let Options { names } = Options::parse();
+    let is_wanted = |(name, _): &Benchmark| names.is_empty() || names.iter().any(|wanted| name.contains(wanted));
+    let run = |(name, figures): Benchmark| println!("{name} {}", figures());
+    ON_THIS_MACHINE.into_iter().filter(is_wanted).for_each(run);
+    let waiting = Mutex::new(SIMULATED.into_iter().filter(is_wanted));
+    let work = || std::iter::from_fn(|| waiting.lock().expect("no panic while it is held").next()).for_each(run);
+    std::thread::scope(|scope| {
+        (0..std::thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(work))
+    });
+}
