@@ -34,8 +34,8 @@ pub async fn serve_queue(handle: impl AsyncFn(&Ring, Instant) -> Result<(), reel
 pub async fn serve_schedule(engine: &Engine) -> Result<(), Error> {
     let stack = &crate::variable("REELQ_STACK")?;
     lambda_runtime::run(service_fn(|_: LambdaEvent<Value>| async {
-        let swept = engine.reconcile(engine.now() + LONGEST_SWEEP).await;
-        let report = swept.inspect_err(|error| tracing::error!(%error, "the sweep failed"))?;
+        let (swept, report) = futures::join!(engine.reconcile(engine.now() + LONGEST_SWEEP), engine.survey());
+        let report = swept.and(report).inspect_err(|error| tracing::error!(%error, "the sweep failed"))?;
         metrics::lines(&report, stack, engine.now()).iter().for_each(|line| println!("{line}"));
         Ok::<_, Error>(())
     }))

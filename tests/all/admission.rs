@@ -167,3 +167,18 @@ fn bad_requests_are_refused_with_their_cause() {
         }
     });
 }
+
+#[test]
+fn a_flood_of_orders_cannot_keep_its_tenants_suspension_out() {
+    scenario("", async |world| {
+        let acme = &world.tenant("acme").await;
+        let flood =
+            join_all((0..120).map(|number| async move { acme.post(&number.to_string(), json!({})).await.status }));
+        let suspend = async {
+            sleep_ms(500).await;
+            world.admin().call("POST", "/admin/v1/tenants/acme/suspend", json!({ "note": "flood" })).await
+        };
+        let (answers, _) = futures::join!(flood, suspend);
+        assert!(answers.iter().filter(|status| **status == 403).count() > 60, "{answers:?}");
+    });
+}

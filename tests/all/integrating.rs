@@ -23,7 +23,7 @@ fn an_image_is_checked_at_admission_and_reaches_the_provider_as_a_link_of_ours()
             ann.call(
                 "POST",
                 "/v1/uploads",
-                json!({ "content_type": "image/png", "size": size, "holds_rights": rights }),
+                json!({ "content_type": "image/png", "size_bytes": size, "holds_rights": rights }),
             )
             .await
         };
@@ -71,7 +71,7 @@ fn one_user_cannot_drain_a_tenant() {
         sleep_ms(120_000).await;
         let (eve, image) = (
             world.user("acme", "eve", json!({})),
-            json!({ "content_type": "image/png", "size": 99, "holds_rights": true }),
+            json!({ "content_type": "image/png", "size_bytes": 99, "holds_rights": true }),
         );
         let uploads = join_all((0..20).map(|_| eve.call("POST", "/v1/uploads", image.clone()))).await;
         assert_eq!(uploads.iter().filter(|reply| reply.status == 201).count(), 4);

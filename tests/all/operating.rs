@@ -119,8 +119,7 @@ fn waits_count_what_started_waits_and_expired_at_a_cost_that_does_not_grow() {
         let rows = admin.list("/admin/v1/waits?last=1h").await;
         assert_eq!([&rows[0]["expired"], &rows[1]["count"], &rows[1]["waiting"]], [1, 1, 110]);
         assert!(
-            rows[1]["oldest_waiting_seconds"].as_f64().unwrap() > 10.0
-                && rows[1]["p95_seconds"].as_f64().unwrap() < 1.0
+            rows[1]["oldest_wait_seconds"].as_f64().unwrap() > 10.0 && rows[1]["p95_seconds"].as_f64().unwrap() < 1.0
         );
     });
 }

@@ -45,7 +45,7 @@ def test_the_guides_commands_work_and_the_official_library_verifies_a_delivery(d
 
 
 def test_an_upload_link_takes_one_file_of_its_size_and_opens_nothing(demo):
-    made = demo.tenant.ok("POST", "/v1/uploads", {"content_type": "image/png", "size": 20, "holds_rights": True})
+    made = demo.tenant.ok("POST", "/v1/uploads", {"content_type": "image/png", "size_bytes": 20, "holds_rights": True})
     statuses = [fetch("PUT", made["url"], b"x" * size, made["headers"])[0] for size in (21, 19, 20, 20)]
     assert (statuses, fetch("GET", made["url"])[0]) == ([403, 403, 200, 412], 403)
 

@@ -59,7 +59,16 @@ impl World {
             let account = &mut accounts[number % tenants];
             let caller = Caller { tenant: account.tenant.id.clone(), user: None, features: None };
             let now = at + Duration::from_millis(number.min(tenants * 10) as u64);
-            let change = admit(&caller, &order, &number.to_string(), account.clone(), &policy, now, 0).expect("room");
+            let change = admit(
+                &caller,
+                &order,
+                &number.to_string(),
+                account.clone(),
+                &policy,
+                now,
+                engine.random().number() as u32,
+            )
+            .expect("room");
             engine.store().commit(&change).await.expect("calm");
             account.apply(&change);
         }

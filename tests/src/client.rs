@@ -138,7 +138,7 @@ impl Client {
             .call(
                 "POST",
                 "/v1/uploads",
-                json!({ "content_type": "image/png", "size": file.len(), "holds_rights": true }),
+                json!({ "content_type": "image/png", "size_bytes": file.len(), "holds_rights": true }),
             )
             .await;
         let link: url::Url = made.text("url").parse().expect("a URL");

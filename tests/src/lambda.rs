@@ -5,6 +5,7 @@ use std::task::Poll;
 
 use async_trait::async_trait;
 use axum::Router;
+use futures::future::join;
 use reelq_core::{Duration, Instant, Queue, Ring, Target};
 use reelq_engine::{Dispatcher, Doorbell};
 
@@ -129,13 +130,10 @@ impl Lambda {
             let handled = match ring.queue() {
                 Queue::Dispatch => {
                     let work = if matches!(ring.target, Target::Pool(_)) { Work::Pass } else { Work::Other };
-                    self.invoke(timeout, die_at, WORK.scope(work, Box::pin(copy.dispatcher.handle(&ring, deadline))))
-                        .await
+                    self.invoke(timeout, die_at, WORK.scope(work, copy.dispatcher.handle(&ring, deadline))).await
                 }
-                Queue::Archive => {
-                    self.invoke(timeout, die_at, Box::pin(copy.dispatcher.engine.archive(&ring, deadline))).await
-                }
-                Queue::Notify => self.invoke(timeout, die_at, Box::pin(copy.dispatcher.engine.notify(&ring))).await,
+                Queue::Archive => self.invoke(timeout, die_at, copy.dispatcher.engine.archive(&ring, deadline)).await,
+                Queue::Notify => self.invoke(timeout, die_at, copy.dispatcher.engine.notify(&ring)).await,
             };
             match handled {
                 Some(Ok(())) => return,
@@ -155,7 +153,10 @@ impl Lambda {
                 tokio::spawn(async move {
                     let engine = &lambda.any_copy().dispatcher.engine;
                     lambda.count(|traffic| traffic.sweeps += 1);
-                    let sweep = WORK.scope(Work::Sweep, engine.reconcile(engine.now() + Duration::seconds(50)));
+                    let sweep = WORK.scope(
+                        Work::Sweep,
+                        join(engine.reconcile(engine.now() + Duration::seconds(50)), engine.survey()),
+                    );
                     lambda.invoke(SWEEP_TIMEOUT, None, sweep).await;
                 });
             }

@@ -80,7 +80,9 @@ impl Mirror {
         for activation in of_kind("POLICY", "CURRENT").map(document::<Value>) {
             self.policies.push((now, self.versions[activation["version"].as_str().unwrap_or("")].clone()));
         }
-        for tenant in of_kind("TENANT#", "TENANT").map(document::<Tenant>) {
+        let settings = writes.iter().filter_map(|write| write["ExpressionAttributeValues"][":doc"]["S"].as_str());
+        let settings = settings.map(|doc| serde_json::from_str(doc).expect("a readable tenant"));
+        for tenant in of_kind("TENANT#", "TENANT").map(document::<Tenant>).chain(settings) {
             let history = self.tenants.entry(tenant.id.clone()).or_default();
             match history.last_mut().filter(|(_, last)| last.plan == tenant.plan) {
                 Some((_, last)) => *last = tenant,

@@ -41,7 +41,7 @@ pub struct Options {
     parameters: Vec<(String, String)>,
     /// Store the providers' secrets again, also those that are already stored
     #[arg(long)]
-    rotate: bool,
+    update_secrets: bool,
 }
 
 fn parameter(text: &str) -> Result<(String, String), &'static str> {
@@ -207,7 +207,7 @@ impl Options {
                 !is_deleted,
                 "a secret is being deleted; run: aws secretsmanager restore-secret --secret-id {name}"
             );
-            if secrets.contains_key(&name) || (!self.rotate && stored.is_some()) {
+            if secrets.contains_key(&name) || (!self.update_secrets && stored.is_some()) {
                 continue;
             }
             let value = match std::env::var(&variable) {

@@ -1,6 +1,7 @@
 //! `reelq serve`: every function in one process, on embedded DynamoDB, local timers and a folder of videos.
 
 mod demo;
+mod durable;
 pub mod embedded;
 mod example;
 mod files;

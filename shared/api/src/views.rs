@@ -44,7 +44,7 @@ pub struct TaskView {
     size: String,
     metadata: BTreeMap<String, String>,
     batch: Option<BatchName>,
-    content_deleted: bool,
+    deletion_requested: bool,
     cost: Cost,
     cancel: Option<Cancel>,
     needs_review: bool,
@@ -87,7 +87,13 @@ impl TaskView {
         let (progress, result_expires_at) = match task.stage {
             Stage::Rendering { progress, .. } if detailed => (progress, None),
             Stage::Done { ending: Ending::Ready { .. }, retention } if !task.erased => (None, retention.content_until),
-            _ => (None, None),
+            Stage::Backlog
+            | Stage::InLine { .. }
+            | Stage::Sending { .. }
+            | Stage::Lost { .. }
+            | Stage::Rendering { .. }
+            | Stage::Copying { .. }
+            | Stage::Done { .. } => (None, None),
         };
         Ok(Self {
             id: task.id.clone(),
@@ -104,7 +110,7 @@ impl TaskView {
             size: task.size.clone(),
             metadata,
             batch: task.batch.clone(),
-            content_deleted: task.erased,
+            deletion_requested: task.erased,
             cost: Cost { currency: policy.currency.clone(), held: task.held(), charged: task.charged() },
             cancel: task.cancel,
             needs_review: task.review.is_some(),

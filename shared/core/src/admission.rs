@@ -8,44 +8,14 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Account, BatchName, Change, Class, ClassName, Draft, Fallback, Feature, Input, Instant, Intake, Model, ModelName,
-    Money, Plan, Policy, Refusal, Role, Seating, Size, Source, Stage, Task, TaskId, TenantId, Usage, UserId, digest,
+    Account, BatchName, Caller, Change, Class, Draft, Fallback, Feature, Input, Instant, Intake, Model, ModelName,
+    Money, Plan, Policy, Refusal, Role, Seating, Size, Source, Stage, Task, TaskId, TenantEdit, Usage, UserId, digest,
 };
 
 const LONGEST_PROMPT: usize = 10_000;
 const MOST_METADATA: usize = 16;
 const LONGEST_METADATA_KEY: usize = 64;
 const LONGEST_METADATA_VALUE: usize = 512;
-
-/// Who is calling a client route.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Caller {
-    pub tenant: TenantId,
-    /// Set for a JWT. An API key speaks for the whole tenant.
-    pub user: Option<UserId>,
-    /// A JWT may narrow the plan's features.
-    pub features: Option<Vec<String>>,
-}
-
-impl Caller {
-    pub fn owns(&self, task: &Task) -> bool {
-        task.tenant == self.tenant && (self.user.is_none() || self.user == task.user)
-    }
-
-    /// The user that a request is about. An API key may name any; a token only its own.
-    pub fn acting_for(&self, named: Option<&UserId>) -> Result<Option<UserId>, Refusal> {
-        match (&self.user, named) {
-            (Some(signed), Some(named)) if signed != named => {
-                Err(Refusal::Forbidden("`user` must be the token's own.".to_owned()))
-            }
-            (signed, named) => Ok(signed.as_ref().or(named).cloned()),
-        }
-    }
-
-    fn may_use(&self, feature: &Feature) -> bool {
-        self.features.as_ref().is_none_or(|features| features.iter().any(|name| name == feature.as_str()))
-    }
-}
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Prompt(String);
@@ -208,7 +178,7 @@ impl Order {
     }
 }
 
-fn require_allowed(
+pub(crate) fn require_allowed(
     (plan, class): (&Plan, &Class),
     name: &ModelName,
     model: &Model,
@@ -277,8 +247,13 @@ pub fn admit(
         && dropped_cohorts.is_empty()
         && hold.from_credit.is_zero()
         && hold.period == period.purse;
-    let most_rev = account.tenant.rev.saturating_add(room - 1);
-    let intake = only_counts.then(|| Intake { most_rev, most_taken: period.taken + account.balance(now).available });
+    let intake = Intake {
+        class: class_name.clone(),
+        cohort: crate::cohort(&policy.version, class_name),
+        price,
+        most_rev: account.tenant.rev.saturating_add(room - 1),
+        most_taken: period.taken + account.balance(now).available,
+    };
 
     let mut tenant = account.tenant;
     *tenant.admitted.entry(class_name.clone()).or_default() += 1;
@@ -288,7 +263,7 @@ pub fn admit(
         rev: 0,
         tenant: tenant.id.clone(),
         user,
-        key: order.key_digest(caller, key)?,
+        key_digest: order.key_digest(caller, key)?,
         policy: policy.version.clone(),
         feature,
         class: class_name.clone(),
@@ -300,7 +275,7 @@ pub fn admit(
         has_metadata: !content.metadata.is_empty(),
         batch: order.batch.clone(),
         metered: user_limits.is_some(),
-        notify: tenant.notified,
+        notify: tenant.has_webhook,
         erased: false,
         fallback: order.fallback(policy, plan, class, model, size),
         created_at: now,
@@ -312,12 +287,13 @@ pub fn admit(
         cancel: None,
         review: None,
         attempts: Vec::new(),
-        events: 0,
+        event_count: 0,
     };
     let (lane, receipt) = (task.lane(), Receipt { task: task.id.clone(), fingerprint: order.fingerprint() });
     let draft = Draft::admitted(task, policy.clone(), now);
     let mut change = Change::of_lane(&lane, vec![draft], Seating::new(tenant, plan.max_active));
-    (change.intake, change.tally.dropped_cohorts) = (intake, dropped_cohorts);
+    change.tenant_edit = if only_counts { TenantEdit::Intake(intake) } else { TenantEdit::Whole };
+    change.tally.dropped_cohorts = dropped_cohorts;
     change.admission = Some((content, receipt));
     Ok(change)
 }
@@ -329,27 +305,4 @@ fn drop_drained_cohorts(account: &mut Account, policy: &Policy) -> Vec<String> {
     let drained: Vec<String> = drained.map(|(cohort, _)| cohort.clone()).collect();
     account.tenant.began_waiting.retain(|cohort, _| !drained.contains(cohort));
     drained
-}
-
-/// A model that a caller may order, with the lengths that each of the caller's features allows.
-#[derive(Debug)]
-pub struct Offer<'a> {
-    pub name: &'a ModelName,
-    pub model: &'a Model,
-    pub features: BTreeMap<&'a Feature, Vec<u32>>,
-}
-
-pub fn offers<'a>(caller: &Caller, plan: &'a Plan, policy: &'a Policy) -> Vec<Offer<'a>> {
-    let lengths = |class: &ClassName, name, model: &Model| -> Vec<u32> {
-        let takes =
-            |seconds, roles| require_allowed((plan, &policy.classes[class]), name, model, seconds, roles).is_ok();
-        let allowed = |seconds: &u32| takes(*seconds, &[][..]) || takes(*seconds, &[Role::FirstFrame]);
-        model.seconds.iter().copied().filter(allowed).collect()
-    };
-    let offer = |(name, model)| {
-        let usable = plan.features.iter().filter(|(feature, _)| caller.may_use(feature));
-        let features = usable.map(|(feature, class)| (feature, lengths(class, name, model)));
-        Offer { name, model, features: features.filter(|(_, seconds)| !seconds.is_empty()).collect() }
-    };
-    policy.models.iter().map(offer).filter(|offer| !offer.features.is_empty()).collect()
 }

@@ -71,7 +71,7 @@ impl Audit {
     fn money(&self, findings: &mut Findings) {
         let mut booked = BTreeMap::<(Purse, LedgerKind), Money>::new();
         for row in &self.ledger {
-            row.money.parts().for_each(|(purse, amount)| *booked.entry((purse, row.kind)).or_default() += amount);
+            row.hold.parts().for_each(|(purse, amount)| *booked.entry((purse, row.kind)).or_default() += amount);
         }
         let sum = |purse, kind| booked.get(&(purse, kind)).copied().unwrap_or_default();
         let purses: BTreeSet<Purse> = booked.keys().map(|key| key.0).chain(self.after.books.keys().copied()).collect();
@@ -148,7 +148,7 @@ impl Audit {
     fn each_task(&self, findings: &mut Findings) {
         let mut rows = BTreeMap::<&TaskId, Vec<(LedgerKind, Money)>>::new();
         for (id, row) in self.ledger.iter().filter_map(|row| Some((row.task.as_ref()?, row))) {
-            rows.entry(id).or_default().push((row.kind, row.money.amount));
+            rows.entry(id).or_default().push((row.kind, row.hold.amount));
         }
         let mut slots: BTreeSet<_> = self.slots.iter().map(|(pool, slot)| (&slot.task, pool, slot.number)).collect();
         let subject = |task: &Task| format!("task {} at revision {}", task.id, task.rev);

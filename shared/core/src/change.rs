@@ -4,8 +4,8 @@
 //! between a task before and after, here, so they cannot disagree with the tasks.
 
 use crate::{
-    Content, Draft, Ending, Event, Hold, Instant, Intake, LaneKey, LaneWrite, LedgerKind, LedgerRow, Money, Notice,
-    Purse, Queue, Receipt, Ring, Seating, Stage, Tally, Target, Task, Tenant, TenantId, Timer,
+    Content, Draft, Ending, Event, Hold, Instant, LaneKey, LaneWrite, LedgerKind, LedgerRow, Money, Notice, Purse,
+    Queue, Receipt, Ring, Seating, Stage, Tally, Target, Task, Tenant, TenantEdit, TenantId, Timer,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,8 +13,7 @@ pub struct Change {
     pub tenant_id: TenantId,
     /// Set if the tenant's own item changes; its `rev` is already the new one.
     pub tenant: Option<Tenant>,
-    /// Set if all that changes in `tenant` is that it counts an admission.
-    pub intake: Option<Intake>,
+    pub tenant_edit: TenantEdit,
     pub lane: Option<LaneWrite>,
     pub tasks: Vec<TaskWrite>,
     pub tally: Tally,
@@ -43,7 +42,7 @@ impl Change {
         Self {
             tenant_id,
             tenant: None,
-            intake: None,
+            tenant_edit: TenantEdit::Whole,
             lane: None,
             tasks: Vec::new(),
             tally: Tally::default(),
@@ -58,6 +57,8 @@ impl Change {
     pub fn of_tenant(mut tenant: Tenant) -> Self {
         tenant.rev += 1;
         let mut change = Self::empty(tenant.id.clone());
+        // A period with nothing taken may be a new one, whose counter must start again.
+        change.tenant_edit = if tenant.period.taken.is_zero() { TenantEdit::Whole } else { TenantEdit::Settings };
         change.rings.extend(tenant.waits_in().cloned().map(Ring::pool));
         change.tenant = Some(tenant);
         change
@@ -70,7 +71,7 @@ impl Change {
             tenant: tenant.id.clone(),
             at,
             kind: LedgerKind::Credit,
-            money: Hold { amount, period: Purse::CREDIT, from_credit: amount },
+            hold: Hold { amount, period: Purse::CREDIT, from_credit: amount },
             task: None,
             model: None,
             reference: Some(reference.to_owned()),
@@ -190,7 +191,7 @@ impl Change {
             tenant: after.tenant.clone(),
             at: now,
             kind,
-            money: after.hold,
+            hold: after.hold,
             task: Some(after.id.clone()),
             model: Some(after.rendering_model().clone()),
             reference: None,

@@ -110,9 +110,9 @@ impl Draft {
     /// Journals the step that was just made.
     fn log(&mut self, reason: Reason) -> &mut Event {
         let from: Option<State> = self.events.last().map(|event| event.to).or(self.before.as_ref().map(Task::state));
-        self.task.events += 1;
+        self.task.event_count += 1;
         self.events.push_mut(Event {
-            seq: self.task.events,
+            seq: self.task.event_count,
             at: self.now.max(self.task.updated_at),
             from,
             to: self.task.state(),

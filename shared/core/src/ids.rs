@@ -161,6 +161,11 @@ impl TaskId {
     pub fn tenant_tag(&self) -> &str {
         &self.0[14..30]
     }
+
+    /// A number that is random, and the same each time for one task.
+    pub(crate) fn jitter(&self) -> u64 {
+        u64::from_str_radix(&self.0[self.0.len() - 4..], 16).unwrap_or(0)
+    }
 }
 
 /// The first 128 bits of a SHA-256 over the parts, in hexadecimal. Lengths keep the parts apart.

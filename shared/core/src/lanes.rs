@@ -38,7 +38,7 @@ pub struct Lane {
     pub rev: u64,
     #[serde(skip)]
     pub places: u32,
-    /// Whether the backlog may hold a task. A write that sets or clears it follows every other write to the lane, so
+    /// Whether the backlog may hold a task. A write that sets or clears it is made at the exact revision, so
     /// an admission that saw full places and a claim that saw an empty backlog cannot both commit.
     pub backlog: bool,
     /// Where its tasks may wait. It is out of date while the lane is idle.
@@ -107,7 +107,6 @@ impl Task {
 /// Asks the caller to load the first `count` tasks of a lane's backlog.
 #[derive(Debug, PartialEq)]
 pub struct BacklogNeed {
-    pub lane: LaneKey,
     pub count: usize,
 }
 
@@ -126,7 +125,7 @@ pub struct Seating {
 
 impl Seating {
     /// Keeps a change within DynamoDB's 100 items. A lane with more room is filled by the next changes.
-    const MOST_PROMOTIONS: usize = 4;
+    pub const MOST_PROMOTIONS: usize = 4;
 
     pub fn new(tenant: Tenant, max_active: u32) -> Self {
         Self { tenant, max_active, backlog: None }
@@ -137,7 +136,7 @@ impl Seating {
         let counts = self.tenant.lanes.get(lane).filter(|counts| counts.backlog)?;
         let room = self.max_active.saturating_sub(places_after(counts.places, drafts)) as usize;
         let leaving = drafts.iter().filter(|draft| draft.was(|task| task.stage == Stage::Backlog)).count();
-        (room > 0).then(|| BacklogNeed { lane: lane.clone(), count: room.min(Self::MOST_PROMOTIONS) + leaving })
+        (room > 0).then(|| BacklogNeed { count: room.min(Self::MOST_PROMOTIONS) + leaving })
     }
 
     pub fn give(&mut self, backlog: Backlog) {
@@ -190,8 +189,8 @@ impl Seating {
         let room =
             u32::try_from(places).ok().filter(|taken| *taken > 0).map(|taken| self.max_active.saturating_sub(taken));
         let shift = Shift { places, most_places: room.map_or(u32::MAX, |room| room.max(before.places)) };
-        // With a backlog, how many places are free decides what is promoted, so it must be known exactly.
-        let commutes = before.rev > 0 && keeps_shape && (places == 0 || !after.backlog);
+        // A place that is given up beside a backlog may have to be refilled, which takes the exact count.
+        let commutes = before.rev > 0 && keeps_shape && (places >= 0 || !after.backlog);
         Some(LaneWrite {
             key: key.clone(),
             after: Lane { rev: before.rev + 1, ..after },

@@ -19,7 +19,7 @@ pub struct LedgerRow {
     pub tenant: TenantId,
     pub at: Instant,
     pub kind: LedgerKind,
-    pub money: Hold,
+    pub hold: Hold,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task: Option<TaskId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

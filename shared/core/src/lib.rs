@@ -6,6 +6,7 @@
 mod admission;
 mod audit;
 mod budget;
+mod caller;
 mod change;
 mod draft;
 mod explain;
@@ -16,6 +17,7 @@ mod ledger;
 mod matching;
 mod money;
 mod notice;
+mod offers;
 mod outcome;
 mod policy;
 mod pool;
@@ -31,9 +33,10 @@ mod upload;
 mod user;
 mod waits;
 
-pub use admission::{Caller, Content, Offer, Order, Prompt, Receipt, Standing, admit, offers};
+pub use admission::{Content, Order, Prompt, Receipt, Standing, admit};
 pub use audit::{Audit, Finding};
 pub use budget::{Balance, Books, Budget, Hold, Period, PeriodKind, Purse};
+pub use caller::Caller;
 pub use change::{Change, TaskWrite};
 pub use draft::{Draft, Duty, Resolution};
 pub use explain::{Obstacle, Precedence};
@@ -47,6 +50,7 @@ pub use ledger::{LedgerKind, LedgerRow};
 pub use matching::{Candidate, LookUp, Unanswered};
 pub use money::Money;
 pub use notice::{Delivery, Notice, NoticeData, NoticeKind, Try};
+pub use offers::{Offer, offers};
 pub use outcome::{Cause, Decline, Doubt, JobStatus, Reading, Submission, Unreadable};
 pub use policy::{
     ClaimNames, Class, Difference, Fields, Input, Login, Model, OnOverdue, Plan, Policy, PolicyError, Pool,
@@ -60,7 +64,7 @@ pub use task::{
     Attempt, AttemptOutcome, Cancel, Ending, Failure, Fallback, Retention, ReviewReason, Stage, State, Task, Timer,
     cohort,
 };
-pub use tenant::{Account, Intake, Outflow, Run, Tally, Tenant};
+pub use tenant::{Account, Intake, Outflow, Run, Tally, Tenant, TenantEdit};
 pub use time::{Duration, Instant};
 pub use upload::{ImageType, Role, Source, Upload};
 pub use user::{Usage, UsageTally, UserLimits};

@@ -13,8 +13,8 @@ pub struct PoolHealth {
     /// Connection failures and unknown outcomes in a row.
     pub failures: u32,
     pub pause: Option<Pause>,
-    /// The operator who stopped the pool. Only an operator starts it again.
-    pub stopped_by: Option<String>,
+    /// The operator who paused the pool. Only an operator starts it again.
+    pub paused_by: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ pub enum Gate {
 impl PoolHealth {
     pub fn gate(&self, now: Instant) -> Gate {
         match self.pause {
-            _ if self.stopped_by.is_some() => Gate::Closed,
+            _ if self.paused_by.is_some() => Gate::Closed,
             Some(pause) if now < pause.until => Gate::Closed,
             Some(Pause { reason: PauseReason::Account | PauseReason::Outage, .. }) => Gate::Probe,
             Some(Pause { reason: PauseReason::RateLimited, .. }) | None => Gate::Open,

@@ -20,7 +20,7 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user: Option<UserId>,
     /// The digest under which its idempotency key is stored.
-    pub key: String,
+    pub key_digest: String,
     pub policy: PolicyVersion,
     pub feature: Feature,
     pub class: ClassName,
@@ -63,7 +63,7 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
     /// How many events its journal has.
-    pub events: u32,
+    pub event_count: u32,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -241,6 +241,7 @@ pub struct Attempt {
 pub enum AttemptOutcome {
     Sending,
     Accepted,
+    #[serde(rename = "refused")]
     Declined(Decline),
     Rejected,
     Unknown(Doubt),
@@ -334,6 +335,11 @@ impl Task {
 
     pub fn attempt(&self) -> Option<&Attempt> {
         self.attempts.last()
+    }
+
+    /// From its admission to its claim, if this is its first attempt.
+    pub fn first_wait(&self) -> Option<Duration> {
+        self.attempt().filter(|attempt| attempt.number == 1).map(|first| first.at.since(self.created_at))
     }
 
     pub fn job(&self) -> Option<&JobId> {

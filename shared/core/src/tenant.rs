@@ -25,7 +25,7 @@ pub struct Tenant {
     pub budget: Budget,
     pub suspended: bool,
     /// Whether it has a webhook endpoint.
-    pub notified: bool,
+    pub has_webhook: bool,
     pub period: Period,
     pub credit_granted: Money,
     pub credit_taken: Money,
@@ -43,10 +43,21 @@ pub struct Tenant {
     pub last_id_micros: i64,
 }
 
-/// How far other admissions may have got since the tenant was read, with this one still inside every limit.
-/// Simultaneous orders would otherwise fail each time that one of them succeeds.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// What a change does to the tenant's own item. The narrower it is, the more writes it can follow without a new read.
+#[derive(Clone, Debug, PartialEq)]
+pub enum TenantEdit {
+    Whole,
+    /// No counter moves, so a flood of admissions cannot keep it out.
+    Settings,
+    Intake(Intake),
+}
+
+/// What one admission adds, and how far others may have got since the read with this one still inside every limit.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Intake {
+    pub class: ClassName,
+    pub cohort: String,
+    pub price: Money,
     pub most_rev: u64,
     pub most_taken: Money,
 }
@@ -101,7 +112,7 @@ impl Tenant {
             plan,
             budget,
             suspended: false,
-            notified: false,
+            has_webhook: false,
             period: Period::first(budget.period, now),
             credit_granted: Money::ZERO,
             credit_taken: Money::ZERO,

@@ -1,5 +1,6 @@
 //! Tests of the rules alone, on a bench that applies changes to plain values.
 
+mod counters;
 mod matching;
 mod money;
 mod policy;

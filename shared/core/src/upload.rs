@@ -70,7 +70,7 @@ impl Upload {
         }
         if !(Self::SIGNATURE_BYTES..=Self::LARGEST).contains(&self.size) {
             return Err(Refusal::Invalid(format!(
-                "`size` must be from {} to {} bytes.",
+                "`size_bytes` must be from {} to {} bytes.",
                 Self::SIGNATURE_BYTES,
                 Self::LARGEST
             )));

@@ -14,7 +14,8 @@ pub struct UserLimits {
     pub max_requests_per_minute: Option<u64>,
 }
 
-/// A user's counters. Read them after the tenant: admissions, which alone raise them, all write the tenant.
+/// A user's counters. Read them after the tenant: their admissions all write it at its exact revision. An upload
+/// does not, so one that races an order can pass the minute's limit by one.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
     pub unfinished: u64,

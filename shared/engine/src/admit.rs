@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use reelq_core::{Account, Caller, Change, Order, Policy, Standing, Task, TaskId, Upload, Usage, admit};
 
 use crate::retry::{Patience, persist};
@@ -15,9 +16,16 @@ pub enum Admitted {
 }
 
 impl Engine {
-    pub async fn admit(&self, caller: &Caller, order: &Order, key: &str) -> Result<Admitted, Error> {
-        let mut offered = Vec::new();
-        persist!(self, Patience::REQUEST, self.admit_once(caller, order, key, &mut offered).await)
+    pub fn admit<'a>(
+        &'a self,
+        caller: &'a Caller,
+        order: &'a Order,
+        key: &'a str,
+    ) -> BoxFuture<'a, Result<Admitted, Error>> {
+        Box::pin(async move {
+            let mut offered = Vec::new();
+            persist!(self, Patience::REQUEST, self.admit_once(caller, order, key, &mut offered).await)
+        })
     }
 
     async fn decide(

@@ -1,5 +1,6 @@
 //! The archiver: it copies finished videos to our storage, and deletes what is past its retention.
 
+use futures::future::BoxFuture;
 use reelq_core::{
     Actor, Content, Duration, Duty, Instant, JobId, JobStatus, Reading, Ring, Stage, Target, Task, Unreadable,
 };
@@ -15,25 +16,27 @@ const RECORD_RESERVE: Duration = Duration::seconds(15);
 
 impl Engine {
     /// Answers a ring from the archive queue.
-    pub async fn archive(&self, ring: &Ring, deadline: Instant) -> Result<(), Error> {
-        let (id, rev) = match &ring.target {
-            Target::Task { id, rev, .. } => (id, rev),
-            Target::Upload { owner, id } => return self.drop_upload(owner, id).await,
-            Target::Pool(_) | Target::Notice { .. } => return Ok(()),
-        };
-        if self.ring_later_if_early(ring).await {
-            return Ok(());
-        }
-        let Some(task) = self.rung_task(id, *rev).await? else { return Ok(()) };
-        match self.draft(task.clone(), Actor::Archiver).await?.wake() {
-            Some(Duty::Copy { job, due }) => self.copy(task, &job, due, deadline).await,
-            Some(Duty::DropContent) => self.drop_content(task).await,
-            Some(Duty::DropTask) => {
-                self.delete_file(&video_path(&task.id)).await?;
-                Ok(self.store().delete_task(&task, &*self.policy(&task.policy).await?).await?)
+    pub fn archive<'a>(&'a self, ring: &'a Ring, deadline: Instant) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async move {
+            let (id, rev) = match &ring.target {
+                Target::Task { id, rev, .. } => (id, rev),
+                Target::Upload { owner, id } => return self.drop_upload(owner, id).await,
+                Target::Pool(_) | Target::Notice { .. } => return Ok(()),
+            };
+            if self.ring_later_if_early(ring).await {
+                return Ok(());
             }
-            Some(Duty::Poll { .. } | Duty::LookUp) | None => Ok(()),
-        }
+            let Some(task) = self.rung_task(id, *rev).await? else { return Ok(()) };
+            match self.draft(task.clone(), Actor::Archiver).await?.wake() {
+                Some(Duty::Copy { job, due }) => self.copy(task, &job, due, deadline).await,
+                Some(Duty::DropContent) => self.drop_content(task).await,
+                Some(Duty::DropTask) => {
+                    self.delete_file(&video_path(&task.id)).await?;
+                    Ok(self.store().delete_task(&task, &*self.policy(&task.policy).await?).await?)
+                }
+                Some(Duty::Poll { .. } | Duty::LookUp) | None => Ok(()),
+            }
+        })
     }
 
     async fn copy(&self, task: Task, job: &JobId, due: Instant, deadline: Instant) -> Result<(), Error> {

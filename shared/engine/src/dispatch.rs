@@ -8,6 +8,7 @@ mod submit;
 mod track;
 mod turns;
 
+use futures::future::BoxFuture;
 use reelq_core::{Instant, JobId, Policy, Pool, Ring, Target, Task};
 use reelq_providers::{Provider, Status};
 use secrecy::SecretString;
@@ -26,18 +27,20 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     /// Answers a ring from the dispatch queue. No paid call is started that could outlast `deadline`.
-    pub async fn handle(&self, ring: &Ring, deadline: Instant) -> Result<(), Error> {
-        if self.engine.ring_later_if_early(ring).await {
-            return Ok(());
-        }
-        match &ring.target {
-            Target::Pool(pool) => self.pass(pool, deadline).await,
-            Target::Task { id, rev, .. } => match self.engine.rung_task(id, *rev).await? {
-                Some(task) => self.track(task).await,
-                None => Ok(()),
-            },
-            Target::Upload { .. } | Target::Notice { .. } => Ok(()),
-        }
+    pub fn handle<'a>(&'a self, ring: &'a Ring, deadline: Instant) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async move {
+            if self.engine.ring_later_if_early(ring).await {
+                return Ok(());
+            }
+            match &ring.target {
+                Target::Pool(pool) => self.pass(pool, deadline).await,
+                Target::Task { id, rev, .. } => match self.engine.rung_task(id, *rev).await? {
+                    Some(task) => self.track(task).await,
+                    None => Ok(()),
+                },
+                Target::Upload { .. } | Target::Notice { .. } => Ok(()),
+            }
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use reelq_core::{
     Account, Actor, Backlog, Change, Draft, Instant, LaneKey, Refusal, Ring, Seating, Task, TaskId, Tenant, TenantId,
 };
@@ -123,22 +124,24 @@ impl Engine {
     }
 
     /// The change to `drafts`, with the backlog tasks that take any freed places.
-    pub(crate) async fn lane_change(
-        &self,
+    pub(crate) fn lane_change<'a>(
+        &'a self,
         tenant: Tenant,
-        lane: &LaneKey,
+        lane: &'a LaneKey,
         drafts: Vec<Draft>,
-    ) -> Result<Change, Error> {
-        let (tenant_id, max_active) = (tenant.id.clone(), self.max_active(&tenant).await?);
-        let mut seating = Seating::new(tenant, max_active);
-        if let Some(need) = seating.need(lane, &drafts) {
-            let mut heads = Vec::new();
-            for task in self.store().backlog(&tenant_id, lane, need.count).await? {
-                heads.push(self.draft(task, Actor::Dispatcher).await?);
+    ) -> BoxFuture<'a, Result<Change, Error>> {
+        Box::pin(async move {
+            let (tenant_id, max_active) = (tenant.id.clone(), self.max_active(&tenant).await?);
+            let mut seating = Seating::new(tenant, max_active);
+            if let Some(need) = seating.need(lane, &drafts) {
+                let mut heads = Vec::new();
+                for task in self.store().backlog(&tenant_id, lane, need.count).await? {
+                    heads.push(self.draft(task, Actor::Dispatcher).await?);
+                }
+                seating.give(Backlog { need, heads });
             }
-            seating.give(Backlog { need, heads });
-        }
-        Ok(Change::of_lane(lane, drafts, seating))
+            Ok(Change::of_lane(lane, drafts, seating))
+        })
     }
 
     /// One, for a tenant whose plan this process does not know yet, so that its tasks still move.

@@ -53,7 +53,7 @@ impl Engine {
     /// A task with its whole journal.
     pub async fn history(&self, id: &TaskId) -> Result<(Task, Vec<Event>), Error> {
         let task = self.task(id).await?;
-        let journal = self.store().journal(id, 0, task.events as usize).await?.rows;
+        let journal = self.store().journal(id, 0, task.event_count as usize).await?.rows;
         Ok((task, journal))
     }
 }

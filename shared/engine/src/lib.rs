@@ -1,7 +1,8 @@
 //! reelq's use cases. Each takes one path: load, decide, commit, wake.
 //!
 //! The clock, randomness, the doorbell, secrets and HTTP are all passed in, and nothing here spawns a task,
-//! so the whole engine can be simulated and an invocation can be ended at any await.
+//! so the whole engine can be simulated and an invocation can be ended at any await. The large use cases return boxed
+//! futures, so that they are compiled once, and a ring that waits its turn takes little memory.
 
 mod admit;
 mod archive;
@@ -23,9 +24,11 @@ mod reconcile;
 mod retry;
 mod review;
 mod stops;
+mod survey;
 mod tenants;
 mod uploads;
 mod videos;
+mod waiting;
 mod waits;
 
 pub use admit::Admitted;
@@ -35,6 +38,6 @@ pub use engine::Engine;
 pub use error::Error;
 pub use explain::Comparison;
 pub use ports::{Clock, Doorbell, Files, Ports, Random, SecretId, Secrets, SystemClock, upload_headers};
-pub use reconcile::{PoolReport, Report};
+pub use survey::{PoolReport, Report};
 pub use videos::video_path;
 pub use waits::Cohort;

@@ -2,6 +2,7 @@
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
+use futures::future::BoxFuture;
 use reelq_core::{Change, Duration, Instant, Notice, NoticeId, Refusal, Ring, Target, Tenant, TenantId};
 use reelq_providers::{Request, standard_webhooks};
 use reelq_store::{Endpoint, StoreError};
@@ -43,7 +44,7 @@ impl Engine {
             Ok(Endpoint { url: url.to_string(), down_until: Instant::default(), ..endpoint })
         };
         let endpoint = persist!(self, Patience::REQUEST, self.change_endpoint(tenant, &change).await)?;
-        persist!(self, Patience::REQUEST, self.set_notified(tenant, true).await)?;
+        persist!(self, Patience::REQUEST, self.set_has_webhook(tenant, true).await)?;
         Ok(endpoint)
     }
 
@@ -68,7 +69,7 @@ impl Engine {
     }
 
     pub async fn delete_endpoint(&self, tenant: &TenantId) -> Result<(), Error> {
-        persist!(self, Patience::REQUEST, self.set_notified(tenant, false).await)?;
+        persist!(self, Patience::REQUEST, self.set_has_webhook(tenant, false).await)?;
         persist!(self, Patience::REQUEST, self.store().delete_endpoint(tenant).await)
     }
 
@@ -77,35 +78,37 @@ impl Engine {
     }
 
     /// Answers a ring from the notify queue.
-    pub async fn notify(&self, ring: &Ring) -> Result<(), Error> {
-        let Target::Notice { tenant, id } = &ring.target else { return Ok(()) };
-        if self.ring_later_if_early(ring).await {
-            return Ok(());
-        }
-        // A ring names the time that it is for, so a repeated one finds the notice due later, and ends here.
-        let notice = self.store().notice(tenant, id).await?;
-        let Some(notice) = notice.filter(|notice| notice.next_at().is_some_and(|at| at <= self.now())) else {
-            return Ok(());
-        };
-        let (status, retry_after) = match self.store().endpoint(tenant).await? {
-            Some(endpoint) if self.now() < endpoint.down_until => (None, None),
-            Some(endpoint) => match tokio::time::timeout(TIMEOUT.std(), self.post(&endpoint, &notice)).await {
-                Ok(answer) => answer.map_or((None, None), |(status, wait)| (Some(status), wait)),
-                Err(_) => {
-                    // If this loses a race, another delivery has said the same.
-                    let down = Endpoint { rev: endpoint.rev + 1, down_until: self.now() + DOWN_FOR, ..endpoint };
-                    _ = self.store().save_endpoint(tenant, &down).await;
-                    (None, None)
-                }
-            },
-            None => (Some(410), None),
-        };
-        let notice = notice.tried(status, retry_after.unwrap_or_default(), self.now(), self.random().number());
-        tracing::info!(task = %notice.data.task, %tenant, status, kind = word(&notice.kind), "webhook tried");
-        match self.save_notice(&notice).await {
-            Err(Error::Store(StoreError::Raced)) => Ok(()),
-            saved => saved,
-        }
+    pub fn notify<'a>(&'a self, ring: &'a Ring) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async move {
+            let Target::Notice { tenant, id } = &ring.target else { return Ok(()) };
+            if self.ring_later_if_early(ring).await {
+                return Ok(());
+            }
+            // A ring names the time that it is for, so a repeated one finds the notice due later, and ends here.
+            let notice = self.store().notice(tenant, id).await?;
+            let Some(notice) = notice.filter(|notice| notice.next_at().is_some_and(|at| at <= self.now())) else {
+                return Ok(());
+            };
+            let (status, retry_after) = match self.store().endpoint(tenant).await? {
+                Some(endpoint) if self.now() < endpoint.down_until => (None, None),
+                Some(endpoint) => match tokio::time::timeout(TIMEOUT.std(), self.post(&endpoint, &notice)).await {
+                    Ok(answer) => answer.map_or((None, None), |(status, wait)| (Some(status), wait)),
+                    Err(_) => {
+                        // If this loses a race, another delivery has said the same.
+                        let down = Endpoint { rev: endpoint.rev + 1, down_until: self.now() + DOWN_FOR, ..endpoint };
+                        _ = self.store().save_endpoint(tenant, &down).await;
+                        (None, None)
+                    }
+                },
+                None => (Some(410), None),
+            };
+            let notice = notice.tried(status, retry_after.unwrap_or_default(), self.now(), self.random().number());
+            tracing::info!(task = %notice.data.task, %tenant, status, kind = word(&notice.kind), "webhook tried");
+            match self.save_notice(&notice).await {
+                Err(Error::Store(StoreError::Raced)) => Ok(()),
+                saved => saved,
+            }
+        })
     }
 
     async fn post(&self, endpoint: &Endpoint, notice: &Notice) -> Option<(u16, Option<Duration>)> {
@@ -143,8 +146,8 @@ impl Engine {
         Ok(endpoint)
     }
 
-    async fn set_notified(&self, id: &TenantId, notified: bool) -> Result<(), Error> {
-        self.commit(&mut Change::of_tenant(Tenant { notified, ..self.tenant(id).await? })).await
+    async fn set_has_webhook(&self, id: &TenantId, has_webhook: bool) -> Result<(), Error> {
+        self.commit(&mut Change::of_tenant(Tenant { has_webhook, ..self.tenant(id).await? })).await
     }
 
     fn new_secret(&self) -> String {

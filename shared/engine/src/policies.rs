@@ -37,6 +37,14 @@ impl Engine {
         Ok(policy)
     }
 
+    /// `None` before the first is applied.
+    pub(crate) async fn applied_policy(&self) -> Result<Option<Arc<Policy>>, Error> {
+        match self.current_policy().await {
+            Err(Error::Refused(Refusal::Conflict(_))) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
     pub async fn policy(&self, version: &PolicyVersion) -> Result<Arc<Policy>, Error> {
         if let Some(policy) = self.cached().versions.get(version) {
             return Ok(policy.clone());

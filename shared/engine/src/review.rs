@@ -28,7 +28,8 @@ impl Engine {
             return Ok(task);
         }
         let (account, policy) = futures::try_join!(self.account(&task.tenant), self.current_policy())?;
-        let (lane, next_seq, mut draft) = (task.lane(), task.events + 1, self.draft(task, operator.clone()).await?);
+        let (lane, next_seq, mut draft) =
+            (task.lane(), task.event_count + 1, self.draft(task, operator.clone()).await?);
         draft.resolve(resolution, &account, policy.plan(&account.tenant.plan)?)?;
         let mut change: Change = self.lane_change(account.tenant, &lane, vec![draft]).await?;
         *offered = Some(next_seq);

@@ -1,4 +1,4 @@
-//! Stopping and restarting a pool or a tenant by hand.
+//! Pausing a pool, or suspending a tenant, by hand.
 
 use reelq_core::{
     Actor, Change, Draft, Duration, Instant, PoolHealth, PoolName, Refusal, Ring, TaskId, Tenant, TenantId,
@@ -14,19 +14,19 @@ const CANCEL_TIME: Duration = Duration::seconds(10);
 impl Engine {
     /// With an operator's name, no task starts in the pool; running ones go on. With `None` the pool starts again,
     /// also from a pause of its own.
-    pub async fn stop_pool(&self, pool: &PoolName, stopped_by: Option<&str>) -> Result<(), Error> {
+    pub async fn pause_pool(&self, pool: &PoolName, paused_by: Option<&str>) -> Result<(), Error> {
         if !self.current_policy().await?.pools.contains_key(pool) {
             return Err(Refusal::NotFound("pool").into());
         }
-        persist!(self, Patience::REQUEST, self.set_pool_stopped(pool, stopped_by).await)?;
+        persist!(self, Patience::REQUEST, self.set_pool_paused(pool, paused_by).await)?;
         self.ring(vec![Ring::pool(pool.clone())]).await;
         Ok(())
     }
 
-    async fn set_pool_stopped(&self, pool: &PoolName, stopped_by: Option<&str>) -> Result<(), Error> {
+    async fn set_pool_paused(&self, pool: &PoolName, paused_by: Option<&str>) -> Result<(), Error> {
         let health = self.store().health(pool).await?;
-        let health = match stopped_by {
-            Some(name) => PoolHealth { stopped_by: Some(name.to_owned()), ..health },
+        let health = match paused_by {
+            Some(name) => PoolHealth { paused_by: Some(name.to_owned()), ..health },
             None => PoolHealth { rev: health.rev, ..PoolHealth::default() },
         };
         Ok(self.store().save_health(pool, health).await?)
@@ -34,7 +34,8 @@ impl Engine {
 
     /// A suspended tenant can order nothing, and what it has waiting is cancelled. Its running tasks finish.
     pub async fn suspend_tenant(&self, id: &TenantId, suspended: bool, operator: &Actor) -> Result<(), Error> {
-        persist!(self, Patience::REQUEST, self.set_suspended(id, suspended).await)?;
+        // It retries faster than the orders that it may be meant to stop.
+        persist!(self, Patience::WORK, self.set_suspended(id, suspended).await)?;
         self.cancel_if_suspended(id, operator, self.now() + CANCEL_TIME).await
     }
 

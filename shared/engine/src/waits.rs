@@ -17,11 +17,15 @@ pub struct Cohort {
 }
 
 impl Engine {
-    /// A fault here loses a sample and nothing else.
-    pub(crate) async fn record_waits(&self, cohort: &str, waits: Waits) {
-        let add = |grain| self.store().add_waits(grain, cohort, self.now(), &waits);
-        if let Err(error) = futures::try_join!(add(Grain::Minute), add(Grain::Hour)) {
-            tracing::warn!(%error, "a wait was not recorded");
+    /// Adds samples, each with its cohort. A fault here loses them and nothing else.
+    pub(crate) async fn record_waits(&self, samples: Vec<(String, Waits)>) {
+        let mut cohorts = BTreeMap::<String, Waits>::new();
+        samples.into_iter().for_each(|(cohort, waits)| cohorts.entry(cohort).or_default().merge(&waits));
+        for (cohort, waits) in &cohorts {
+            let add = |grain| self.store().add_waits(grain, cohort, self.now(), waits);
+            if let Err(error) = futures::try_join!(add(Grain::Minute), add(Grain::Hour)) {
+                tracing::warn!(%error, "waits were not recorded");
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use crate::item::{Item, number, text};
 use crate::keys::{self, Key, key};
 use crate::notices::notice_write;
 use crate::tasks::Due;
-use crate::tenants::{intake_write, lane_write, tenant_writes};
+use crate::tenants::{lane_write, tenant_writes};
 use crate::write::Write;
 use crate::{Store, StoreError};
 
@@ -23,14 +23,10 @@ fn writes(change: &Change) -> Vec<Write> {
         task_writes(task, &mut writes);
     }
     if let (Some((content, receipt)), Some(TaskWrite { after: task, .. })) = (&change.admission, change.tasks.first()) {
-        writes.push(Write::create(Item::document(keys::receipt(&task.key), receipt)));
+        writes.push(Write::create(Item::document(keys::receipt(&task.key_digest), receipt)));
         writes.push(Write::put(Item::document(keys::content(&task.id), content)));
     }
-    match (&change.tenant, change.intake, change.tasks.first()) {
-        (Some(tenant), Some(intake), Some(admitted)) => writes.extend(intake_write(tenant, intake, &admitted.after)),
-        (Some(tenant), ..) => writes.extend(tenant_writes(tenant)),
-        (None, ..) => {}
-    }
+    writes.extend(change.tenant.iter().flat_map(|tenant| tenant_writes(tenant, &change.tenant_edit)));
     writes.extend(change.lane.iter().filter_map(|lane| lane_write(&change.tenant_id, lane)));
     let tenant = &change.tenant_id;
     writes.extend(change.tally.users.iter().flat_map(|(user, tally)| usage_writes(tenant, user, tally)));
@@ -44,7 +40,7 @@ fn writes(change: &Change) -> Vec<Write> {
     writes.extend(change.notices.iter().map(notice_write));
     tally_writes(&change.tenant_id, &change.tally, &mut writes);
     for (row, reference) in change.ledger.iter().filter_map(|row| Some((row, row.reference.as_ref()?))) {
-        writes.push(Write::create(Item::document(keys::credit(&row.tenant, reference), &row.money.amount)));
+        writes.push(Write::create(Item::document(keys::credit(&row.tenant, reference), &row.hold.amount)));
     }
     writes.extend(change.ledger.iter().map(|row| Write::put(Item::document(keys::ledger_row(row), row))));
     writes

@@ -1,4 +1,6 @@
 //! reelq's one DynamoDB table. `keys.rs` lists what it holds, and [`Store::commit`] writes a change.
+//!
+//! Each call to the SDK is behind a boxed future. Otherwise every crate that awaits one would compile the SDK's anew.
 
 mod commit;
 mod credentials;
@@ -22,5 +24,5 @@ pub use notices::Endpoint;
 pub use policies::{Activation, StoredPolicy};
 pub use pools::{LinePage, LineStart};
 pub use table::{Page, Store};
-pub use tasks::{DUE_SHARDS, Due, Scope};
+pub use tasks::{DUE_SHARDS, Scope};
 pub use waits::Grain;

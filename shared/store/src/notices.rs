@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use crate::item::{Item, number};
 use crate::keys::{self, key};
 use crate::table::Range;
+use crate::tasks::Due;
 use crate::write::Write;
-use crate::{Due, Page, Store, StoreError};
+use crate::{Page, Store, StoreError};
 
 /// It has no `Debug`, since it holds signing secrets.
 #[derive(Clone, Serialize, Deserialize)]

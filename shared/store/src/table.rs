@@ -9,6 +9,7 @@ use aws_sdk_dynamodb::types::{
     AttributeDefinition, BillingMode, GlobalSecondaryIndex, KeySchemaElement, KeyType, Projection, ProjectionType,
     ScalarAttributeType,
 };
+use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
 use crate::StoreError;
@@ -82,40 +83,45 @@ impl Store {
     }
 
     /// Creates the table unless it exists. On AWS the template does this.
-    pub async fn create_table(&self) -> Result<(), StoreError> {
-        let complete = "every required field is set";
-        let key =
-            |name: &str, kind| KeySchemaElement::builder().attribute_name(name).key_type(kind).build().expect(complete);
-        let attribute = |name: &str, kind| {
-            AttributeDefinition::builder().attribute_name(name).attribute_type(kind).build().expect(complete)
-        };
-        let due = GlobalSecondaryIndex::builder()
-            .index_name(DUE_INDEX)
-            .key_schema(key("due_pk", KeyType::Hash))
-            .key_schema(key("due_at", KeyType::Range))
-            .projection(Projection::builder().projection_type(ProjectionType::KeysOnly).build());
-        let request = self.client.create_table().table_name(&self.table).billing_mode(BillingMode::PayPerRequest);
-        let created = request
-            .key_schema(key("pk", KeyType::Hash))
-            .key_schema(key("sk", KeyType::Range))
-            .attribute_definitions(attribute("pk", ScalarAttributeType::S))
-            .attribute_definitions(attribute("sk", ScalarAttributeType::S))
-            .attribute_definitions(attribute("due_pk", ScalarAttributeType::S))
-            .attribute_definitions(attribute("due_at", ScalarAttributeType::N))
-            .global_secondary_indexes(due.build().expect(complete))
-            .send()
-            .await;
-        match created {
-            Err(error) if !error.as_service_error().is_some_and(|error| error.is_resource_in_use_exception()) => {
-                Err(error.into())
+    pub fn create_table(&self) -> BoxFuture<'_, Result<(), StoreError>> {
+        Box::pin(async move {
+            let complete = "every required field is set";
+            let key = |name: &str, kind| {
+                KeySchemaElement::builder().attribute_name(name).key_type(kind).build().expect(complete)
+            };
+            let attribute = |name: &str, kind| {
+                AttributeDefinition::builder().attribute_name(name).attribute_type(kind).build().expect(complete)
+            };
+            let due = GlobalSecondaryIndex::builder()
+                .index_name(DUE_INDEX)
+                .key_schema(key("due_pk", KeyType::Hash))
+                .key_schema(key("due_at", KeyType::Range))
+                .projection(Projection::builder().projection_type(ProjectionType::KeysOnly).build());
+            let request = self.client.create_table().table_name(&self.table).billing_mode(BillingMode::PayPerRequest);
+            let created = request
+                .key_schema(key("pk", KeyType::Hash))
+                .key_schema(key("sk", KeyType::Range))
+                .attribute_definitions(attribute("pk", ScalarAttributeType::S))
+                .attribute_definitions(attribute("sk", ScalarAttributeType::S))
+                .attribute_definitions(attribute("due_pk", ScalarAttributeType::S))
+                .attribute_definitions(attribute("due_at", ScalarAttributeType::N))
+                .global_secondary_indexes(due.build().expect(complete))
+                .send()
+                .await;
+            match created {
+                Err(error) if !error.as_service_error().is_some_and(|error| error.is_resource_in_use_exception()) => {
+                    Err(error.into())
+                }
+                Ok(_) | Err(_) => Ok(()),
             }
-            Ok(_) | Err(_) => Ok(()),
-        }
+        })
     }
 
-    pub(crate) async fn get(&self, key: Key) -> Result<Option<Item>, StoreError> {
-        let request = self.client.get_item().table_name(&self.table).set_key(Some(key.attributes()));
-        Box::pin(request.consistent_read(true).send()).await?.item.map(Item::checked).transpose()
+    pub(crate) fn get(&self, key: Key) -> BoxFuture<'_, Result<Option<Item>, StoreError>> {
+        Box::pin(async move {
+            let request = self.client.get_item().table_name(&self.table).set_key(Some(key.attributes()));
+            request.consistent_read(true).send().await?.item.map(Item::checked).transpose()
+        })
     }
 
     pub(crate) async fn document<T: DeserializeOwned>(&self, key: Key) -> Result<Option<T>, StoreError> {
@@ -123,29 +129,31 @@ impl Store {
     }
 
     /// Up to `limit` items, and fewer only at the end of the range.
-    pub(crate) async fn query(&self, range: Range, limit: usize) -> Result<Page<Item>, StoreError> {
-        let mut request = self.client.query().table_name(&self.table).consistent_read(true);
-        request = request.scan_index_forward(!range.descending).expression_attribute_values(":pk", text(&range.pk));
-        request = match range.between {
-            None => request.key_condition_expression("pk = :pk"),
-            Some((low, high)) => request
-                .key_condition_expression("pk = :pk AND sk BETWEEN :low AND :high")
-                .expression_attribute_values(":low", text(low))
-                .expression_attribute_values(":high", text(high)),
-        };
-        let mut page = Page { rows: Vec::new(), next: range.after };
-        loop {
-            let start = page.next.map(|sk| Key { pk: range.pk.clone(), sk }.attributes());
-            let wanted = i32::try_from(limit - page.rows.len()).ok();
-            let reply = Box::pin(request.clone().set_exclusive_start_key(start).set_limit(wanted).send()).await?;
-            page.next = reply.last_evaluated_key.map(|key| Item(key).key().sk);
-            for attributes in reply.items.unwrap_or_default() {
-                page.rows.push(Item::checked(attributes)?);
+    pub(crate) fn query(&self, range: Range, limit: usize) -> BoxFuture<'_, Result<Page<Item>, StoreError>> {
+        Box::pin(async move {
+            let mut request = self.client.query().table_name(&self.table).consistent_read(true);
+            request = request.scan_index_forward(!range.descending).expression_attribute_values(":pk", text(&range.pk));
+            request = match range.between {
+                None => request.key_condition_expression("pk = :pk"),
+                Some((low, high)) => request
+                    .key_condition_expression("pk = :pk AND sk BETWEEN :low AND :high")
+                    .expression_attribute_values(":low", text(low))
+                    .expression_attribute_values(":high", text(high)),
+            };
+            let mut page = Page { rows: Vec::new(), next: range.after };
+            loop {
+                let start = page.next.map(|sk| Key { pk: range.pk.clone(), sk }.attributes());
+                let wanted = i32::try_from(limit - page.rows.len()).ok();
+                let reply = request.clone().set_exclusive_start_key(start).set_limit(wanted).send().await?;
+                page.next = reply.last_evaluated_key.map(|key| Item(key).key().sk);
+                for attributes in reply.items.unwrap_or_default() {
+                    page.rows.push(Item::checked(attributes)?);
+                }
+                if page.next.is_none() || page.rows.len() >= limit {
+                    return Ok(page);
+                }
             }
-            if page.next.is_none() || page.rows.len() >= limit {
-                return Ok(page);
-            }
-        }
+        })
     }
 
     /// One page of a list for people. It reads one item ahead, so the last page has no `next`.

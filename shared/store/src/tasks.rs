@@ -1,5 +1,6 @@
 //! Reading tasks, their parts and the lists that they are on; and deleting them.
 
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use reelq_core::{BatchName, Content, Event, Instant, LaneKey, Policy, Receipt, Task, TaskId, TenantId, Timer, UserId};
 
@@ -15,7 +16,7 @@ pub const DUE_SHARDS: u8 = 4;
 
 /// The kinds of entry in the sparse index `due`.
 #[derive(Clone, Copy, Debug)]
-pub enum Due {
+pub(crate) enum Due {
     Task(Timer),
     /// Lanes that have a backlog. This kind has one shard.
     Backlog,
@@ -168,22 +169,30 @@ impl Store {
         self.due(Due::Task(timer), shard, now, most).await?.iter().map(Item::target).collect()
     }
 
-    pub(crate) async fn due(&self, kind: Due, shard: u8, now: Instant, most: usize) -> Result<Vec<Item>, StoreError> {
-        let request = self.client.query().table_name(&self.table).index_name(DUE_INDEX);
-        let request = request
-            .key_condition_expression("due_pk = :pk AND due_at <= :now")
-            .expression_attribute_values(":pk", text(kind.partition(shard)))
-            .expression_attribute_values(":now", number(now.millis()));
-        let (mut items, mut start) = (Vec::new(), None);
-        loop {
-            let wanted = i32::try_from(most - items.len()).ok();
-            let reply = Box::pin(request.clone().set_exclusive_start_key(start).set_limit(wanted).send()).await?;
-            items.extend(reply.items.unwrap_or_default().into_iter().map(Item));
-            start = reply.last_evaluated_key;
-            if start.is_none() || items.len() >= most {
-                return Ok(items);
+    pub(crate) fn due(
+        &self,
+        kind: Due,
+        shard: u8,
+        now: Instant,
+        most: usize,
+    ) -> BoxFuture<'_, Result<Vec<Item>, StoreError>> {
+        Box::pin(async move {
+            let request = self.client.query().table_name(&self.table).index_name(DUE_INDEX);
+            let request = request
+                .key_condition_expression("due_pk = :pk AND due_at <= :now")
+                .expression_attribute_values(":pk", text(kind.partition(shard)))
+                .expression_attribute_values(":now", number(now.millis()));
+            let (mut items, mut start) = (Vec::new(), None);
+            loop {
+                let wanted = i32::try_from(most - items.len()).ok();
+                let reply = request.clone().set_exclusive_start_key(start).set_limit(wanted).send().await?;
+                items.extend(reply.items.unwrap_or_default().into_iter().map(Item));
+                start = reply.last_evaluated_key;
+                if start.is_none() || items.len() >= most {
+                    return Ok(items);
+                }
             }
-        }
+        })
     }
 
     /// It never brings back content that has been deleted.
@@ -202,7 +211,8 @@ impl Store {
         let deletions = stream::iter(parts).map(|part| self.write(vec![Write::delete(part.key())]));
         deletions.buffer_unordered(25).try_collect::<()>().await?;
         let jobs = task.jobs(policy).into_iter().map(|job| keys::job(&job));
-        let others = listings(task).into_iter().map(|item| item.key()).chain(jobs).chain([keys::receipt(&task.key)]);
+        let others =
+            listings(task).into_iter().map(|item| item.key()).chain(jobs).chain([keys::receipt(&task.key_digest)]);
         let uncount =
             task.batch.as_ref().and_then(|batch| batch_write(&task.tenant, batch, &[(task.state(), -1)].into(), false));
         self.write(

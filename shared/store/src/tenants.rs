@@ -2,21 +2,41 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::future::BoxFuture;
 use reelq_core::{
-    Account, Books, Instant, Intake, Lane, LaneWrite, LedgerRow, Money, Outflow, PoolName, Purse, Run, Task, Tenant,
-    TenantId,
+    Account, Books, Instant, Intake, Lane, LaneWrite, LedgerRow, Money, Outflow, PoolName, Purse, Run, Tenant,
+    TenantEdit, TenantId,
 };
 
-use crate::item::{Item, number, text};
+use crate::item::{FORMAT, Item, number, text};
 use crate::keys::{self, key};
 use crate::table::Range;
+use crate::tasks::Due;
 use crate::write::Write;
-use crate::{Due, Page, Store, StoreError};
+use crate::{Page, Store, StoreError};
 
 /// Covers a tenant with seven lanes in one query.
 const ACCOUNT_PAGE: usize = 12;
 
-pub(crate) fn tenant_writes(tenant: &Tenant) -> Vec<Write> {
+pub(crate) fn tenant_writes(tenant: &Tenant, edit: &TenantEdit) -> Vec<Write> {
+    match edit {
+        TenantEdit::Whole => whole_writes(tenant),
+        TenantEdit::Settings => vec![settings_write(tenant)],
+        TenantEdit::Intake(intake) => Vec::from_iter(intake_write(tenant, intake)),
+    }
+}
+
+fn settings_write(tenant: &Tenant) -> Write {
+    let item = Item::document(key(keys::account(&tenant.id), keys::TENANT), tenant);
+    Write::update(item.key(), "SET v = :v, doc = :doc, base_rev = rev + :one, rev = rev + :one")
+        .only_if("base_rev < :rev")
+        .value(":v", number(FORMAT))
+        .value(":doc", text(item.text("doc")))
+        .value(":one", number(1))
+        .value(":rev", number(tenant.rev))
+}
+
+fn whole_writes(tenant: &Tenant) -> Vec<Write> {
     let item = Item::document(key(keys::account(&tenant.id), keys::TENANT), tenant)
         .with("taken", number(tenant.period.taken.millionths()))
         .with("last_id", number(tenant.last_id_micros));
@@ -28,12 +48,12 @@ pub(crate) fn tenant_writes(tenant: &Tenant) -> Vec<Write> {
     [Write::restate(item, tenant.rev)].into_iter().chain(listing).collect()
 }
 
-pub(crate) fn intake_write(tenant: &Tenant, intake: Intake, task: &Task) -> Option<Write> {
+fn intake_write(tenant: &Tenant, intake: &Intake) -> Option<Write> {
     let amounts = vec![
         ("rev".to_owned(), 1),
-        ("taken".to_owned(), task.hold.amount.millionths().into()),
-        (format!("{}{}", keys::ADMITTED, task.class), 1),
-        (format!("{}{}", keys::BEGAN_WAITING, task.cohort()), 1),
+        ("taken".to_owned(), intake.price.millionths().into()),
+        (format!("{}{}", keys::ADMITTED, intake.class), 1),
+        (format!("{}{}", keys::BEGAN_WAITING, intake.cohort), 1),
     ];
     let write = Write::add(key(keys::account(&tenant.id), keys::TENANT), amounts, Vec::new())?
         .also_setting("last_id", number(tenant.last_id_micros))
@@ -108,38 +128,48 @@ impl Store {
         self.write(vec![write.value(":pool", text(pool)).value(":until", number(until.millis()))]).await
     }
 
-    async fn account_items(&self, id: &TenantId, limit: usize) -> Result<Option<Account>, StoreError> {
-        let (mut tenant, mut run, mut outflow, mut books) = (None, Run::default(), Outflow::default(), BTreeMap::new());
-        let (range, mut lanes) = (Range::of(keys::account(id)).descending(), BTreeMap::new());
-        let Page { mut rows, mut next } = self.query(range.clone(), limit).await?;
-        while let Some(after) = next.filter(|last| !last.starts_with(keys::BOOKS)) {
-            let page = self.query(range.clone().after(Some(&after)), rows.len()).await?;
-            rows.extend(page.rows);
-            next = page.next;
-        }
-        for item in rows {
-            match item.text("sk") {
-                keys::TENANT => tenant = Some(read_tenant(&item)?),
-                name if let Some(lane) = name.strip_prefix(keys::LANE) => {
-                    lanes.insert(
-                        lane.into(),
-                        Lane { rev: item.count("rev"), places: item.count("places") as u32, ..item.read()? },
-                    );
-                }
-                keys::RUN => {
-                    let until = Instant::from_millis(item.count("reserved_until") as i64);
-                    let reserved = item.text("reserved_for").parse().ok().map(|pool| (pool, until));
-                    run = Run { active: item.count("running"), claims: item.count("claims"), reserved };
-                }
-                keys::OUTFLOW => outflow = read_outflow(&item),
-                keys::CREDIT => books.extend([(Purse::CREDIT, read_books(&item))]),
-                other => {
-                    let period = other.strip_prefix(keys::BOOKS).and_then(|number| number.parse().ok());
-                    books.insert(Purse(period.ok_or_else(|| item.broken("is of no known kind"))?), read_books(&item));
+    fn account_items<'a>(
+        &'a self,
+        id: &'a TenantId,
+        limit: usize,
+    ) -> BoxFuture<'a, Result<Option<Account>, StoreError>> {
+        Box::pin(async move {
+            let (mut tenant, mut run, mut outflow, mut books) =
+                (None, Run::default(), Outflow::default(), BTreeMap::new());
+            let (range, mut lanes) = (Range::of(keys::account(id)).descending(), BTreeMap::new());
+            let Page { mut rows, mut next } = self.query(range.clone(), limit).await?;
+            while let Some(after) = next.filter(|last| !last.starts_with(keys::BOOKS)) {
+                let page = self.query(range.clone().after(Some(&after)), rows.len()).await?;
+                rows.extend(page.rows);
+                next = page.next;
+            }
+            for item in rows {
+                match item.text("sk") {
+                    keys::TENANT => tenant = Some(read_tenant(&item)?),
+                    name if let Some(lane) = name.strip_prefix(keys::LANE) => {
+                        lanes.insert(
+                            lane.into(),
+                            Lane { rev: item.count("rev"), places: item.count("places") as u32, ..item.read()? },
+                        );
+                    }
+                    keys::RUN => {
+                        let until = Instant::from_millis(item.count("reserved_until") as i64);
+                        let reserved = item.text("reserved_for").parse().ok().map(|pool| (pool, until));
+                        run = Run { active: item.count("running"), claims: item.count("claims"), reserved };
+                    }
+                    keys::OUTFLOW => outflow = read_outflow(&item),
+                    keys::CREDIT => books.extend([(Purse::CREDIT, read_books(&item))]),
+                    other => {
+                        let period = other.strip_prefix(keys::BOOKS).and_then(|number| number.parse().ok());
+                        books.insert(
+                            Purse(period.ok_or_else(|| item.broken("is of no known kind"))?),
+                            read_books(&item),
+                        );
+                    }
                 }
             }
-        }
-        Ok(tenant.map(|tenant| Account { tenant: Tenant { lanes, ..tenant }, run, outflow, books }))
+            Ok(tenant.map(|tenant| Account { tenant: Tenant { lanes, ..tenant }, run, outflow, books }))
+        })
     }
 }
 

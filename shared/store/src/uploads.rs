@@ -5,8 +5,9 @@ use reelq_core::{Instant, Target, Upload, UploadId};
 use crate::item::Item;
 use crate::keys::{self, key};
 use crate::table::Range;
+use crate::tasks::Due;
 use crate::write::Write;
-use crate::{Due, Store, StoreError};
+use crate::{Store, StoreError};
 
 impl Store {
     pub async fn upload(&self, owner: &str, id: &UploadId) -> Result<Option<Upload>, StoreError> {

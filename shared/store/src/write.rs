@@ -12,6 +12,7 @@ use aws_sdk_dynamodb::types::{
 use crate::item::{FORMAT, Item, number};
 use crate::keys::Key;
 use crate::{Store, StoreError};
+use futures::future::BoxFuture;
 
 enum Action {
     Put(Item),
@@ -121,12 +122,14 @@ macro_rules! conditional {
 
 impl Store {
     /// All or nothing. A lone write is not a transaction, which halves its cost.
-    pub(crate) async fn write(&self, mut writes: Vec<Write>) -> Result<(), StoreError> {
-        match writes.len() {
-            0 => Ok(()),
-            1 => Box::pin(self.write_one(writes.remove(0))).await,
-            _ => Box::pin(self.transact(writes)).await,
-        }
+    pub(crate) fn write(&self, mut writes: Vec<Write>) -> BoxFuture<'_, Result<(), StoreError>> {
+        Box::pin(async move {
+            match writes.len() {
+                0 => Ok(()),
+                1 => self.write_one(writes.remove(0)).await,
+                _ => self.transact(writes).await,
+            }
+        })
     }
 
     /// False if it lost a race.

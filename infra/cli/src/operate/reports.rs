@@ -48,7 +48,7 @@ impl Command {
                     ("max", "/max_seconds"),
                     ("expired", "/expired"),
                     ("waiting", "/waiting"),
-                    ("oldest waiting", "/oldest_waiting_seconds"),
+                    ("oldest waiting", "/oldest_wait_seconds"),
                 ];
                 output.table(
                     &remote.list(&format!("/admin/v1/waits?last={last}")).await?,

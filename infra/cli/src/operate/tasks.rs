@@ -137,6 +137,7 @@ fn print_task(task: &Value) {
         ("pool", "/pool"),
         ("sent", "/at"),
         ("outcome", "/outcome"),
+        ("reason", "/reason"),
         ("provider job", "/provider_job_id"),
         ("cost, usd", "/provider_cost_usd"),
     ];

@@ -1,6 +1,7 @@
 //! DynamoDB inside the process: the AWS SDK's requests go to `dynoxide` as function calls, and no port is opened.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Context;
 use aws_sdk_dynamodb::config::retry::RetryConfig;
@@ -8,7 +9,6 @@ use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
 use aws_sdk_dynamodb::config::{BehaviorVersion, Builder, Region, StalledStreamProtectionConfig};
 use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn};
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
-use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_runtime_api::http::StatusCode;
 use dynoxide::actions::transact_write_items::TransactWriteItemsRequest;
 use dynoxide::{Database, DynoxideError};
@@ -17,12 +17,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::durable::Durable;
+
 pub const TABLE: &str = "reelq";
 
 pub(super) async fn open(path: &Path) -> anyhow::Result<Store> {
     let database = Database::new(&path.to_string_lossy()).with_context(|| format!("cannot open {}", path.display()))?;
     // No reply is ever lost here, so there is nothing to retry or to time out.
-    let config = config(Embedded(database.clone()))
+    let config = config(Embedded(Arc::new(Durable::new(database.clone(), path)?)))
         .retry_config(RetryConfig::disabled())
         .timeout_config(TimeoutConfig::disabled());
     let store = Store::from_client(aws_sdk_dynamodb::Client::from_conf(config.build()), TABLE);
@@ -93,7 +95,7 @@ pub fn response((status, body): (u16, String)) -> HttpResponse {
     HttpResponse::new(StatusCode::try_from(status).expect("dynoxide gives real status codes"), body.into())
 }
 
-struct Embedded(Database);
+struct Embedded(Arc<Durable>);
 
 impl std::fmt::Debug for Embedded {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -103,10 +105,11 @@ impl std::fmt::Debug for Embedded {
 
 impl HttpConnector for Embedded {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let database = self.0.clone();
-        let answer = move || response(call(&database, operation(&request), request.body().bytes().unwrap_or_default()));
-        HttpConnectorFuture::new(async {
-            tokio::task::spawn_blocking(answer).await.map_err(|panic| ConnectorError::other(panic.into(), None))
+        let durable = self.0.clone();
+        HttpConnectorFuture::new(async move {
+            let (operation, body) = (operation(&request), request.body().bytes().unwrap_or_default());
+            let writes = !matches!(operation, "GetItem" | "Query");
+            Ok(response(durable.run(writes, |database| call(database, operation, body)).await))
         })
     }
 }

@@ -79,9 +79,8 @@ impl Workers {
         if stop.is_cancelled() {
             return;
         }
-        // The work is boxed, so that a ring that waits takes little memory.
         let result = match ring.target {
-            Target::Pool(_) => Box::pin(self.dispatcher.handle(&ring, SystemClock.now() + INVOCATION)).await,
+            Target::Pool(_) => self.dispatcher.handle(&ring, SystemClock.now() + INVOCATION).await,
             Target::Task { .. } | Target::Upload { .. } | Target::Notice { .. } => {
                 stop.run_until_cancelled(self.work_unless_busy(&ring)).await.unwrap_or(Ok(()))
             }
@@ -107,15 +106,15 @@ impl Workers {
         match ring.queue() {
             Queue::Dispatch => {
                 let _permit = self.polls.acquire().await;
-                Box::pin(self.dispatcher.handle(ring, deadline())).await
+                self.dispatcher.handle(ring, deadline()).await
             }
             Queue::Archive => {
                 let _permit = self.copies.acquire().await;
-                Box::pin(engine.archive(ring, deadline())).await
+                engine.archive(ring, deadline()).await
             }
             Queue::Notify => {
                 let _permit = self.webhooks.acquire().await;
-                Box::pin(engine.notify(ring)).await
+                engine.notify(ring).await
             }
         }
     }

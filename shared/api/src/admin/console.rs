@@ -6,13 +6,17 @@ use axum::routing::get;
 use reelq_engine::Engine;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 6] = [
+const FILES: [(&str, &str, &str); 10] = [
     ("/admin/console", "text/html; charset=utf-8", include_str!("console/index.html")),
     ("/admin/console/console.css", "text/css; charset=utf-8", include_str!("console/console.css")),
     ("/admin/console/app.js", SCRIPT, include_str!("console/app.js")),
     ("/admin/console/dom.js", SCRIPT, include_str!("console/dom.js")),
     ("/admin/console/chart.js", SCRIPT, include_str!("console/chart.js")),
-    ("/admin/console/pages.js", SCRIPT, include_str!("console/pages.js")),
+    ("/admin/console/parts.js", SCRIPT, include_str!("console/parts.js")),
+    ("/admin/console/overview.js", SCRIPT, include_str!("console/overview.js")),
+    ("/admin/console/review.js", SCRIPT, include_str!("console/review.js")),
+    ("/admin/console/tenants.js", SCRIPT, include_str!("console/tenants.js")),
+    ("/admin/console/task.js", SCRIPT, include_str!("console/task.js")),
 ];
 
 /// Even if a prompt ever became markup, it could run nothing and send nothing away.

@@ -45,7 +45,7 @@ struct RowView {
     kind: LedgerKind,
     amount: Money,
     /// The part of `amount` that concerns prepaid credit.
-    credit: Money,
+    from_credit: Money,
     task: Option<TaskId>,
     model: Option<ModelName>,
     reference: Option<String>,
@@ -60,11 +60,11 @@ async fn ledger(
 ) -> Result<Json<List<RowView>>, Problem> {
     engine.tenant(&id).await?;
     let page = engine.store().ledger(&id, paging.after(), paging.limit).await?;
-    Ok(Json(List::of(page, |LedgerRow { at, kind, money, task, model, reference, operator, .. }| RowView {
+    Ok(Json(List::of(page, |LedgerRow { at, kind, hold, task, model, reference, operator, .. }| RowView {
         at: at.to_string(),
         kind,
-        amount: money.amount,
-        credit: money.from_credit,
+        amount: hold.amount,
+        from_credit: hold.from_credit,
         task,
         model,
         reference,

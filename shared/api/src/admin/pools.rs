@@ -71,7 +71,7 @@ async fn view(engine: &Engine, id: &PoolName) -> Result<PoolView, Problem> {
         class.in_line += 1;
         class.oldest_wait_seconds = class.oldest_wait_seconds.max(now.since(entry.created_at).as_seconds());
     }
-    let paused = match (&health.stopped_by, health.pause.filter(|_| health.gate(now) != Gate::Open)) {
+    let paused = match (&health.paused_by, health.pause.filter(|_| health.gate(now) != Gate::Open)) {
         (Some(name), _) => Some(PauseView { reason: "operator".to_owned(), by: Some(name.clone()), until: None }),
         (None, pause) => {
             pause.map(|pause| PauseView { reason: word(&pause.reason), by: None, until: Some(pause.until.to_string()) })
@@ -100,7 +100,7 @@ async fn pause(
     Operator(name): Operator,
     Ids(id): Ids<PoolName>,
 ) -> Result<Json<PoolView>, Problem> {
-    engine.stop_pool(&id, Some(&name)).await?;
+    engine.pause_pool(&id, Some(&name)).await?;
     tracing::info!(pool = %id, operator = name, "pool paused by hand");
     view(&engine, &id).await.map(Json)
 }
@@ -110,7 +110,7 @@ async fn resume(
     Operator(name): Operator,
     Ids(id): Ids<PoolName>,
 ) -> Result<Json<PoolView>, Problem> {
-    engine.stop_pool(&id, None).await?;
+    engine.pause_pool(&id, None).await?;
     tracing::info!(pool = %id, operator = name, "pool resumed by hand");
     view(&engine, &id).await.map(Json)
 }

@@ -34,7 +34,7 @@ struct CohortView {
     #[serde(flatten)]
     figures: Figures,
     waiting: u64,
-    oldest_waiting_seconds: Option<f64>,
+    oldest_wait_seconds: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     intervals: Option<Vec<Interval>>,
 }
@@ -79,7 +79,7 @@ async fn waits(
             class: class.to_owned(),
             figures: figures(&cohort.waits),
             waiting: cohort.waiting,
-            oldest_waiting_seconds: cohort.oldest_waiting.map(Duration::as_seconds),
+            oldest_wait_seconds: cohort.oldest_waiting.map(Duration::as_seconds),
             intervals: window.intervals.then(|| intervals.collect()),
         }
     };

@@ -50,7 +50,9 @@ pub struct AttemptView {
     number: u32,
     pool: PoolName,
     at: String,
-    pub outcome: String,
+    pub outcome: &'static str,
+    /// Why it was refused, or why its outcome is unknown.
+    reason: Option<String>,
     provider_job_id: Option<JobId>,
     provider_cost_usd: Option<Money>,
     /// Jobs on the provider's list that could be this attempt's.
@@ -65,17 +67,28 @@ struct CandidateView {
 
 impl From<&Attempt> for AttemptView {
     fn from(attempt: &Attempt) -> Self {
-        let outcome = match attempt.outcome {
-            AttemptOutcome::Declined(decline) => format!("refused: {}", decline.name()),
-            AttemptOutcome::Unknown(doubt) => format!("unknown: {}", word(&doubt)),
-            plain @ (AttemptOutcome::Sending | AttemptOutcome::Accepted | AttemptOutcome::Rejected) => word(&plain),
+        let (outcome, reason) = match attempt.outcome {
+            AttemptOutcome::Sending => ("sending", None),
+            AttemptOutcome::Accepted => ("accepted", None),
+            AttemptOutcome::Declined(decline) => ("refused", Some(decline.name().to_owned())),
+            AttemptOutcome::Rejected => ("rejected", None),
+            AttemptOutcome::Unknown(doubt) => ("unknown", Some(word(&doubt))),
         };
         let Attempt { number, pool, at, job, cost, candidates, .. } = attempt.clone();
         let candidates = candidates
             .into_iter()
             .map(|one| CandidateView { provider_job_id: one.job, at: one.at.to_string() })
             .collect();
-        Self { number, pool, at: at.to_string(), outcome, provider_job_id: job, provider_cost_usd: cost, candidates }
+        Self {
+            number,
+            pool,
+            at: at.to_string(),
+            outcome,
+            reason,
+            provider_job_id: job,
+            provider_cost_usd: cost,
+            candidates,
+        }
     }
 }
 

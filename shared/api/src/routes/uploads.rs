@@ -23,9 +23,8 @@ pub fn router() -> Router<Engine> {
 #[serde(deny_unknown_fields)]
 pub struct NewUpload {
     content_type: ImageType,
-    /// In bytes.
     #[schema(minimum = 12, maximum = 10_000_000)]
-    size: u64,
+    size_bytes: u64,
     /// Your statement that you hold the rights to use this image. It must be true.
     holds_rights: bool,
     user: Option<UserId>,
@@ -38,7 +37,7 @@ pub struct UploadView {
     /// PUT the file here, once, with `headers` and no credential.
     url: String,
     headers: BTreeMap<String, String>,
-    expires_at: String,
+    url_expires_at: String,
     kept_until: String,
 }
 
@@ -49,9 +48,9 @@ pub async fn create_upload(
     Client(caller): Client,
     Body(new): Body<NewUpload>,
 ) -> Result<(StatusCode, Json<UploadView>), Problem> {
-    let (upload, url, expires_at) =
-        engine.create_upload(&caller, new.user.as_ref(), (new.content_type, new.size), new.holds_rights).await?;
+    let (upload, url, url_expires_at) =
+        engine.create_upload(&caller, new.user.as_ref(), (new.content_type, new.size_bytes), new.holds_rights).await?;
     let headers = upload_headers(&upload).map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-    let (expires_at, kept_until) = (expires_at.to_string(), upload.keep_until.to_string());
-    Ok((StatusCode::CREATED, Json(UploadView { id: upload.id, url: url.into(), headers, expires_at, kept_until })))
+    let (url_expires_at, kept_until) = (url_expires_at.to_string(), upload.keep_until.to_string());
+    Ok((StatusCode::CREATED, Json(UploadView { id: upload.id, url: url.into(), headers, url_expires_at, kept_until })))
 }

@@ -123,6 +123,9 @@ impl Draft {
         let (every, give_up_after) = (self.pool().poll_every, self.pool().give_up_after);
         let Stage::Rendering { started_at, poll_at, .. } = &mut self.task.stage else { return };
         let give_up_at = *started_at + give_up_after;
+        // The second poll comes up to half an interval early, lest tasks that started together end together and collide.
+        let is_first = 2 * self.now.since(*started_at).millis() < every.millis();
+        let every = if is_first { every.backoff(0, every, self.task.id.jitter()) } else { every };
         *poll_at = (self.now < give_up_at).then(|| (self.now + every).max(not_before).min(give_up_at));
         if poll_at.is_none() && self.task.review != Some(ReviewReason::GaveUp) {
             self.task.review = Some(ReviewReason::GaveUp);

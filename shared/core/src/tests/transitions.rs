@@ -32,7 +32,7 @@ impl Bench {
         self.step(0, |draft| draft.wake())
     }
 
-    fn change(&self) -> &Change {
+    pub(super) fn change(&self) -> &Change {
         self.last.as_ref().unwrap()
     }
 
@@ -339,37 +339,6 @@ fn a_poll_does_not_load_the_tenant_and_a_freed_slot_does() {
 }
 
 #[test]
-fn a_lane_is_restated_only_when_its_shape_changes() {
-    let mut bench = Bench::new("10");
-    let shift =
-        |bench: &Bench| bench.change().lane.as_ref().unwrap().shift.map(|shift| (shift.places, shift.most_places));
-    let mut admitted = || {
-        bench.admit(json!({})).unwrap();
-        shift(&bench)
-    };
-    // The lane is made, takes its last place, gets a backlog, and lengthens it.
-    assert_eq!([admitted(), admitted(), admitted(), admitted()], [None, Some((1, 1)), None, Some((0, u32::MAX))]);
-    for index in [3, 2, 1] {
-        bench.step(index, Draft::cancel_if_waiting);
-    }
-    assert_eq!(shift(&bench), None, "the backlog is cleared");
-    bench.claim(0, true);
-    assert_eq!((shift(&bench), &bench.change().tenant), (Some((-1, u32::MAX)), &None));
-}
-
-#[test]
-fn an_admission_leaves_room_for_exactly_what_still_fits() {
-    let mut bench = Bench::new("1.2");
-    bench.account.tenant.credit_granted = money("1");
-    let mut intake = || {
-        bench.admit(json!({})).unwrap();
-        bench.change().intake
-    };
-    let room = Some(Intake { most_rev: 4, most_taken: money("0.7") });
-    assert_eq!([intake(), intake(), intake()], [room, room, None], "the third draws on credit");
-}
-
-#[test]
 fn the_sweeps_index_moves_once_in_six_polls_and_is_never_early() {
     let (mut bench, mut backstops) = (Bench::rendering(), Vec::new());
     for _ in 0..8 {
@@ -378,22 +347,6 @@ fn the_sweeps_index_moves_once_in_six_polls_and_is_never_early() {
         backstops.push(bench.change().tasks[0].backstop.unwrap().1.since(START).millis() / 1000);
     }
     assert_eq!(backstops, [60, 60, 60, 60, 60, 120, 120, 120]);
-}
-
-#[test]
-fn a_users_and_a_batchs_counters_follow_their_task() {
-    let mut bench = Bench::new("10");
-    Arc::make_mut(&mut bench.policy).plans.get_mut("pro").unwrap().user =
-        serde_json::from_value(json!({ "max_unfinished": 9 })).unwrap();
-    let moved = |bench: &Bench| {
-        let Tally { users, batches, .. } = &bench.change().tally;
-        let (user, states) = (&users["ann"], batches["catalogue"].clone());
-        (user.unfinished, user.spent.values().sum::<i128>(), user.request_at, Vec::from_iter(states))
-    };
-    bench.admit(json!({ "user": "ann", "batch": "catalogue" })).unwrap();
-    assert_eq!((moved(&bench), bench.change().intake), ((1, 500_000, Some(START), vec![(State::Queued, 1)]), None));
-    bench.step(0, Draft::cancel_if_waiting);
-    assert_eq!(moved(&bench), (-1, -500_000, None, vec![(State::Queued, -1), (State::Cancelled, 1)]));
 }
 
 #[test]
@@ -408,4 +361,43 @@ fn an_ending_rings_the_archiver_only_while_erased_content_remains() {
     assert_eq!(bench.step(0, Draft::wake), Some(Duty::DropContent));
     bench.step(0, Draft::content_dropped);
     assert!(!rings_archiver(&bench));
+}
+
+#[test]
+fn a_job_that_replaces_another_starts_with_a_clean_record() {
+    let mut bench = Bench::rendering();
+    let token = bench.token(0);
+    bench.step(0, |draft| draft.called_back(&token, "event", &job()));
+    bench.observe(0, JobStatus::Succeeded);
+    (0..10).for_each(|failures| bench.step(0, |draft| draft.copy_failed(&job(), failures, Duration::default(), 0)));
+    bench.resolve(0, Resolution::Attach("job-2".parse().unwrap())).unwrap();
+    let record = |attempt: &Attempt| (attempt.ended_at.is_some(), attempt.cost.is_some(), attempt.seen.len());
+    assert_eq!(Vec::from_iter(bench.tasks[0].attempts.iter().map(record)), [(true, true, 1), (false, false, 0)]);
+}
+
+#[test]
+fn a_resubmit_gets_a_new_deadline_and_needs_room_only_if_it_has_stopped_waiting() {
+    let fill = |bench: &mut Bench| while bench.admit(json!({})).is_ok() {};
+    let mut lost = Bench::sending(json!({}), false);
+    lost.answer(0, Submission::Unknown(Doubt::Timeout));
+    fill(&mut lost);
+    lost.pass(7);
+    lost.resolve(0, Resolution::Resubmit).unwrap();
+    assert_eq!(lost.tasks[0].start_by, START + Duration::seconds(107));
+
+    let mut overdue = Bench::rendering();
+    fill(&mut overdue);
+    overdue.pass(30);
+    overdue.observe(0, RUNNING);
+    assert_eq!(overdue.resolve(0, Resolution::Resubmit), Err(Refusal::TooManyWaiting(5)));
+}
+
+#[test]
+fn a_job_that_is_readable_again_in_time_leaves_the_review_list() {
+    let mut bench = Bench::sending(json!({}), false);
+    bench.answer(0, Submission::Unknown(Doubt::Timeout));
+    bench.resolve(0, Resolution::Attach(job())).unwrap();
+    bench.observe(0, JobStatus::Unreadable(Unreadable::Denied));
+    bench.observe(0, RUNNING);
+    assert_eq!((bench.tasks[0].review, bench.reasons()), (None, vec![Reason::JobReadable]));
 }

@@ -89,12 +89,12 @@ fn check_counts(Bench { account, tasks, policy, .. }: &Bench) {
 
 fn check_transitions(change: &Change, input: u8) {
     for TaskWrite { before, after, events, .. } in &change.tasks {
-        let mut at = (before.as_ref().map_or(0, |task| task.events), before.as_ref().map(Task::state));
+        let mut at = (before.as_ref().map_or(0, |task| task.event_count), before.as_ref().map(Task::state));
         for event in events {
             assert_eq!((event.seq, event.from), (at.0 + 1, at.1));
             at = (event.seq, Some(event.to));
         }
-        assert_eq!(at, (after.events, Some(after.state())), "a transition is not journalled");
+        assert_eq!(at, (after.event_count, Some(after.state())), "a transition is not journalled");
         let Some(before) = before else { continue };
         assert!(before.ending().is_none() || before.state() == after.state(), "a final state changed");
         let sent_again = !before.waits_for_slot() && after.waits_for_slot();

@@ -1,12 +1,11 @@
 //! The claim: the commit that must come before the paid call.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures::future::{try_join, try_join_all};
+use futures::future::try_join_all;
 use reelq_core::{
-    Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, LaneKey, Policy, Prompt, Ring, Role, Stage,
-    Submission, Task,
+    Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, Policy, Prompt, Ring, Role, Stage, Submission,
+    Task,
 };
 use reelq_store::StoreError;
 use secrecy::SecretString;
@@ -39,7 +38,7 @@ pub(super) struct Claims {
 }
 
 impl Dispatcher {
-    /// Claims one tenant's picks, those of each lane in one transaction, and hands them to the pass's submits.
+    /// Claims one tenant's picks, each run of one lane in one transaction, and hands them to the pass's submits.
     pub(super) async fn claim_all(
         &self,
         pass: &Pass<'_>,
@@ -52,14 +51,19 @@ impl Dispatcher {
             let Some(key) = self.key_for(pass, pick).await? else { return Ok(claims) };
             keyed.push(self.prepare(pass, pick, key, pool_was_healthy));
         }
-        let mut lanes = BTreeMap::<LaneKey, Vec<(&Pick, Prepared)>>::new();
+        let mut batches = Vec::<Vec<(&Pick, Prepared)>>::new();
         for (pick, prepared) in picks.iter().zip(try_join_all(keyed).await?) {
-            claims.missed |= prepared.is_none();
-            prepared
-                .into_iter()
-                .for_each(|prepared| lanes.entry(prepared.task.lane()).or_default().push((pick, prepared)));
+            let Some(prepared) = prepared else {
+                claims.missed = true;
+                continue;
+            };
+            // They stay in the order of their scores, in case the tenant has no room for all.
+            match batches.last_mut().filter(|batch| batch[0].1.task.lane() == prepared.task.lane()) {
+                Some(batch) => batch.push((pick, prepared)),
+                None => batches.push(vec![(pick, prepared)]),
+            }
         }
-        for batch in lanes.into_values() {
+        for batch in batches {
             let claimed = self.claim(&batch, account.take(), &mut claims).await?;
             for (_, prepared) in batch {
                 match claimed.iter().find(|task| task.id == prepared.task.id) {
@@ -141,7 +145,11 @@ impl Dispatcher {
         let reload = || try_join_all(batch.iter().map(|(pick, _)| engine.task(&pick.entry.task)));
         let (tasks, account) = match loaded {
             Some(loaded) => loaded,
-            None => try_join(reload(), engine.account(&first.tenant)).await?,
+            None => {
+                // The account comes first, lest our own claim land in between and only make the tenant look full.
+                let account = engine.account(&first.tenant).await?;
+                (reload().await?, account)
+            }
         };
         let is_ours = |task: &Task| {
             task.attempt().is_some_and(|attempt| batch.iter().any(|(_, ours)| ours.token == attempt.token))

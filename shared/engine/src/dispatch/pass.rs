@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::channel::mpsc::{self, UnboundedSender};
 use futures::{FutureExt, StreamExt, future};
-use reelq_core::{Actor, Duration, Floor, Gate, Instant, Pool, PoolHealth, PoolName, Ring, TenantId};
+use reelq_core::{Actor, Duration, Floor, Gate, Instant, Pool, PoolHealth, PoolName, Ring, Seating, TenantId, Waits};
 use reelq_store::{LinePage, LineStart};
 
 use super::claim::Prepared;
@@ -14,8 +14,6 @@ use crate::{Dispatcher, Error};
 
 /// After this long a pass hands over to a new one, which has a whole invocation ahead of it.
 const LONGEST_PASS: Duration = Duration::seconds(2);
-/// A round ends when one tenant has this many picks, which is as many as one change can refill.
-const CLAIMS_PER_TENANT: usize = 4;
 
 /// What a pass is working on.
 pub(super) struct Pass<'a> {
@@ -28,8 +26,14 @@ impl Dispatcher {
     /// Claims while it has the pool's turn. Submits start as their claims commit, and outlast the turn.
     pub(super) async fn pass(&self, name: &PoolName, deadline: Instant) -> Result<(), Error> {
         let (submits, claimed) = mpsc::unbounded();
+        let (started, first_starts) = mpsc::unbounded();
+        let claimed = claimed.map(move |claimed: Prepared| {
+            _ = claimed.task.first_wait().map(|wait| started.unbounded_send((claimed.task.cohort(), Waits::of(wait))));
+            claimed
+        });
         let submitting = claimed.for_each_concurrent(None, |claimed| self.submit(claimed, deadline)).boxed();
-        future::join(self.take_turn(Pass { name, deadline, submits }), submitting).await.0
+        let recording = async { self.engine.record_waits(first_starts.collect().await).await };
+        future::join3(self.take_turn(Pass { name, deadline, submits }), submitting, recording).await.0
     }
 
     async fn take_turn(&self, pass: Pass<'_>) -> Result<(), Error> {
@@ -89,7 +93,8 @@ impl Dispatcher {
         while let Some(pick) = lines.pick(&mut floor).await? {
             let of_tenant = picks.entry(pick.entry.tenant.clone()).or_default();
             of_tenant.push(pick);
-            cut_short = of_tenant.len() == CLAIMS_PER_TENANT;
+            // One change can refill no more places than this.
+            cut_short = of_tenant.len() == Seating::MOST_PROMOTIONS;
             if gate == Gate::Probe {
                 self.send_probe(name, &pool, health.clone()).await?;
             }

@@ -1,6 +1,6 @@
 //! The one paid call, and saving what it came to.
 
-use reelq_core::{Actor, Decline, Doubt, Draft, Instant, Pool, PoolName, Ring, Stage, Submission, Waits};
+use reelq_core::{Actor, Decline, Doubt, Draft, Instant, Pool, PoolName, Ring, Stage, Submission};
 use reelq_providers::Render;
 use reelq_store::StoreError;
 
@@ -22,9 +22,6 @@ impl Dispatcher {
             // The lease will put the task in `checking`. This line is then where an operator finds the job.
             let job = if let Submission::Accepted(job) = &submission { job.as_str() } else { "" };
             tracing::error!(task = %task.id, job, %error, "a submit's outcome could not be saved");
-        }
-        if let Some(first) = task.attempt().filter(|attempt| attempt.number == 1) {
-            self.engine.record_waits(&task.cohort(), Waits::of(first.at.since(task.created_at))).await;
         }
         if accepted && !claimed.pool_was_healthy {
             self.learn(&task.pool, pool, &submission, sent_at).await;

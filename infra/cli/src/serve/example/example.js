@@ -38,7 +38,7 @@ async function api(method, path, body) {
 async function upload(file, holdsRights) {
   const made = await api("POST", "/v1/uploads", {
     content_type: file.type,
-    size: file.size,
+    size_bytes: file.size,
     holds_rights: holdsRights,
   });
   const put = await fetch(made.url, { method: "PUT", headers: made.headers, body: file });

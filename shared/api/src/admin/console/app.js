@@ -1,16 +1,19 @@
 // Signing in, routing, and keeping the page fresh.
 
 import { api, byId, h } from "./dom.js";
-import * as pages from "./pages.js";
+import { overview } from "./overview.js";
+import { review } from "./review.js";
+import { task } from "./task.js";
+import { tenant, tenants } from "./tenants.js";
 
 const REFRESH_MS = 5000;
 
 /** @type {[RegExp, (id: string, after: string, review: import("./dom.js").Json) => Promise<import("./dom.js").Child[]>][]} */
 const ROUTES = [
-  [/^\/review$/, pages.review],
-  [/^\/tenants$/, pages.tenants],
-  [/^\/tenants\/([\w.-]+)$/, pages.tenant],
-  [/^\/tasks\/(.+)$/, pages.task],
+  [/^\/review$/, review],
+  [/^\/tenants$/, tenants],
+  [/^\/tenants\/([\w.-]+)$/, tenant],
+  [/^\/tasks\/(.+)$/, task],
 ];
 
 const dialog = /** @type {HTMLDialogElement} */ (byId("dialog"));
@@ -57,18 +60,18 @@ async function render(navigated) {
   if (!sessionStorage.getItem("key")) return navigated ? signIn() : undefined;
   const turn = ++latest;
   const [path, query] = location.hash.slice(1).split("?");
-  const [pattern, page] = ROUTES.find(([pattern]) => pattern.test(path)) ?? [/^/, pages.overview];
+  const [pattern, page] = ROUTES.find(([pattern]) => pattern.test(path)) ?? [/^/, overview];
   const after = new URLSearchParams(query).get("after");
   try {
-    const review = await api("review?limit=100");
+    const waiting = await api("review?limit=100");
     const children = await page(
       encodeURIComponent(path.match(pattern)?.[1] ?? ""),
       after ? `&after=${encodeURIComponent(after)}` : "",
-      review,
+      waiting,
     );
     if (turn !== latest || dialog.open) return;
     document.body.classList.remove("signed-out");
-    Object.assign(byId("review-count"), { hidden: review.data.length === 0, textContent: review.data.length });
+    Object.assign(byId("review-count"), { hidden: waiting.data.length === 0, textContent: waiting.data.length });
     byId("trouble").hidden = true;
     show(children);
   } catch (caught) {
