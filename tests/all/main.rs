@@ -12,6 +12,8 @@ mod integrating;
 mod operating;
 mod providers;
 mod recovering;
+mod released;
+mod scale;
 mod scheduling;
 mod serve;
 mod storm;

@@ -68,12 +68,15 @@ impl Engine {
         Ok(())
     }
 
-    /// Reads the job again for a fresh link, since links are never stored.
+    /// Reads the job again for a fresh link, unless the poll has just handed one over.
     async fn fetch(&self, task: &Task, job: &JobId, retry_after: &mut Duration) -> Result<Reading, CopyError> {
         let policy = self.policy(&task.policy).await?;
         let pool = &policy.pools[&task.pool];
         let provider = self.provider(task, &policy, self.provider_key(pool).await?);
-        let status = self.job_status(&provider, task, job).await;
+        let status = match self.handover.take(&task.id, job, self.now()) {
+            Some(status) => status,
+            None => self.job_status(&provider, task, job).await,
+        };
         if let JobStatus::Unreadable(Unreadable::Unavailable { retry_after: Some(wait) }) = status.reading.status {
             *retry_after = wait;
         }

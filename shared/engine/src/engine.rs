@@ -10,6 +10,7 @@ use reelq_providers::Transport;
 use reelq_store::{Store, StoreError};
 use secrecy::SecretString;
 
+use crate::handover::Handover;
 use crate::policies::PolicyCache;
 use crate::public_keys::KeyCache;
 use crate::retry::{Patience, persist};
@@ -20,11 +21,12 @@ pub struct Engine {
     pub(crate) ports: Arc<Ports>,
     pub(crate) policies: Arc<PolicyCache>,
     pub(crate) public_keys: Arc<KeyCache>,
+    pub(crate) handover: Arc<Handover>,
 }
 
 impl Engine {
     pub fn new(ports: Ports) -> Self {
-        Self { ports: Arc::new(ports), policies: Arc::default(), public_keys: Arc::default() }
+        Self { ports: Arc::new(ports), policies: Arc::default(), public_keys: Arc::default(), handover: Arc::default() }
     }
 
     /// For reading. Every write goes through a use case.

@@ -14,6 +14,7 @@ mod engine;
 mod erase;
 mod error;
 mod explain;
+mod handover;
 pub mod logging;
 mod money;
 mod notify;

@@ -30,8 +30,7 @@ impl Network {
                 .retry(reqwest::retry::never())
                 .dns_resolver(Arc::new(GuardedResolver(self.reach)))
                 .connect_timeout(Duration::from_secs(10))
-                .pool_idle_timeout(Duration::from_secs(20))
-                .pool_max_idle_per_host(if fresh { 0 } else { usize::MAX })
+                .pool_idle_timeout(Duration::from_millis(if fresh { 500 } else { 20_000 }))
                 .http1_only();
             client.build().inspect_err(|error| tracing::error!(?error, "HTTPS cannot be set up")).ok()
         };

@@ -24,7 +24,8 @@ pub struct Request {
     pub url: Url,
     pub headers: HeaderMap,
     pub body: Bytes,
-    /// Use a new connection. An idle one may have been closed, which looks just like a lost reply.
+    /// Use a new connection, or one that has only just been used. One that has lain idle may be closing, which looks
+    /// just like a lost reply.
     pub fresh: bool,
 }
 

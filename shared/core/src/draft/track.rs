@@ -1,8 +1,8 @@
 //! Following a job: status reads and callbacks.
 
 use crate::{
-    AttemptToken, Cancel, Draft, Ending, Failure, Instant, JobId, JobStatus, OnOverdue, Reading, Reason, ReviewReason,
-    Stage, Unreadable, digest,
+    AttemptToken, Cancel, Draft, Duration, Ending, Failure, Instant, JobId, JobStatus, OnOverdue, Reading, Reason,
+    ReviewReason, Stage, Unreadable, digest,
 };
 
 /// A replay of an event older than this many costs one needless poll, and nothing else.
@@ -123,10 +123,13 @@ impl Draft {
         let (every, give_up_after) = (self.pool().poll_every, self.pool().give_up_after);
         let Stage::Rendering { started_at, poll_at, .. } = &mut self.task.stage else { return };
         let give_up_at = *started_at + give_up_after;
-        // The second poll comes up to half an interval early, lest tasks that started together end together and collide.
-        let is_first = 2 * self.now.since(*started_at).millis() < every.millis();
-        let every = if is_first { every.backoff(0, every, self.task.id.jitter()) } else { every };
-        *poll_at = (self.now < give_up_at).then(|| (self.now + every).max(not_before).min(give_up_at));
+        let half = Duration::from_millis(every.millis() / 2);
+        // Counting from when this poll was due keeps the polls from drifting, unless it came far too late.
+        let due = poll_at.filter(|due| *due <= self.now && self.now.since(*due) < half).unwrap_or(self.now);
+        // The second poll comes some whole seconds early, lest tasks that started together end together and collide.
+        let seconds_early = self.task.id.jitter() % (half.millis() / 1000 + 1);
+        let early = Duration::seconds(if self.now.since(*started_at) < half { seconds_early } else { 0 });
+        *poll_at = (self.now < give_up_at).then(|| (due + every - early).max(not_before).min(give_up_at));
         if poll_at.is_none() && self.task.review != Some(ReviewReason::GaveUp) {
             self.task.review = Some(ReviewReason::GaveUp);
             self.log(Reason::GaveUp);

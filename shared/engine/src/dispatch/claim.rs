@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 use reelq_core::{
-    Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, Policy, Prompt, Ring, Role, Stage, Submission,
-    Task,
+    Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, Policy, Prompt, Ring, Role, Seating, Stage,
+    Submission, Task,
 };
 use reelq_store::StoreError;
 use secrecy::SecretString;
@@ -38,7 +38,7 @@ pub(super) struct Claims {
 }
 
 impl Dispatcher {
-    /// Claims one tenant's picks, each run of one lane in one transaction, and hands them to the pass's submits.
+    /// Claims one tenant's picks, a few of one lane to a transaction, and hands them to the pass's submits.
     pub(super) async fn claim_all(
         &self,
         pass: &Pass<'_>,
@@ -58,7 +58,10 @@ impl Dispatcher {
                 continue;
             };
             // They stay in the order of their scores, in case the tenant has no room for all.
-            match batches.last_mut().filter(|batch| batch[0].1.task.lane() == prepared.task.lane()) {
+            let can_join = |batch: &Vec<(_, Prepared)>| {
+                batch.len() < Seating::MOST_PROMOTIONS && batch[0].1.task.lane() == prepared.task.lane()
+            };
+            match batches.last_mut().filter(|batch| can_join(batch)) {
                 Some(batch) => batch.push((pick, prepared)),
                 None => batches.push(vec![(pick, prepared)]),
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::channel::mpsc::{self, UnboundedSender};
 use futures::{FutureExt, StreamExt, future};
-use reelq_core::{Actor, Duration, Floor, Gate, Instant, Pool, PoolHealth, PoolName, Ring, Seating, TenantId, Waits};
+use reelq_core::{Actor, Duration, Floor, Gate, Instant, Pool, PoolHealth, PoolName, Ring, TenantId, Waits};
 use reelq_store::{LinePage, LineStart};
 
 use super::claim::Prepared;
@@ -14,6 +14,9 @@ use crate::{Dispatcher, Error};
 
 /// After this long a pass hands over to a new one, which has a whole invocation ahead of it.
 const LONGEST_PASS: Duration = Duration::seconds(2);
+
+/// One tenant's claims go a few at a time, so a round ends at this many rather than keep other tenants waiting.
+const CLAIMS_PER_TENANT: usize = 16;
 
 /// What a pass is working on.
 pub(super) struct Pass<'a> {
@@ -93,8 +96,7 @@ impl Dispatcher {
         while let Some(pick) = lines.pick(&mut floor).await? {
             let of_tenant = picks.entry(pick.entry.tenant.clone()).or_default();
             of_tenant.push(pick);
-            // One change can refill no more places than this.
-            cut_short = of_tenant.len() == Seating::MOST_PROMOTIONS;
+            cut_short = of_tenant.len() == CLAIMS_PER_TENANT;
             if gate == Gate::Probe {
                 self.send_probe(name, &pool, health.clone()).await?;
             }

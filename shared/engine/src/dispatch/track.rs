@@ -3,7 +3,7 @@
 use reelq_core::{Actor, Duty, JobId, JobStatus, Reading, Task, Unreadable};
 
 use crate::retry::Patience;
-use crate::{Dispatcher, Error, SecretId};
+use crate::{Dispatcher, Error, SecretId, Turns};
 
 impl Dispatcher {
     pub(super) async fn track(&self, task: Task) -> Result<(), Error> {
@@ -31,7 +31,12 @@ impl Dispatcher {
                 if cancel {
                     provider.cancel(job).await;
                 }
-                self.engine.job_status(&provider, task, job).await.reading
+                let status = self.engine.job_status(&provider, task, job).await;
+                let reading = status.reading.clone();
+                if reading.status == JobStatus::Succeeded && matches!(self.turns, Turns::InProcess(_)) {
+                    self.engine.handover.give(task.id.clone(), job.clone(), status, self.engine.now());
+                }
+                reading
             }
             Err(_) => Reading { status: JobStatus::Unreadable(Unreadable::Denied), cost: None },
         };
