@@ -15,7 +15,10 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use axum::Router;
+use axum::extract::State;
 use axum::http::{HeaderName, HeaderValue, Method, header};
+use axum::middleware::map_response_with_state;
+use axum::response::Response;
 use axum::serve::ListenerExt;
 use futures::TryFutureExt;
 use reelq_core::{Duration, Policy};
@@ -27,6 +30,7 @@ use tower_http::cors::{AllowOrigin, CorsLayer};
 use url::Url;
 
 use self::demo::Demo;
+use self::durable::Durable;
 use self::files::LocalFiles;
 use self::folder::Folder;
 use crate::environment::Environment;
@@ -73,7 +77,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     reelq_engine::logging::init();
     let file = options.policy.as_deref().map(crate::read_policy).transpose()?;
     let folder = Folder::open(&options.data_folder())?;
-    let store = embedded::open(&folder.table()).await?;
+    let (store, disk) = embedded::open(&folder.table()).await?;
     let listener =
         TcpListener::bind(options.listen).await.with_context(|| format!("cannot listen on {}", options.listen))?;
     let url = options.public_url.clone().unwrap_or(format!("http://{}", listener.local_addr()?).parse()?);
@@ -128,6 +132,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         );
     }
     let routes = reelq_api::finish(reelq_api::all(&engine).merge(files.router()).merge(example))
+        .layer(map_response_with_state(disk, once_durable))
         .layer(cors(&options.allow_origin));
     let dispatcher = Dispatcher { engine, public_url: url, turns: Turns::in_process() };
     let stop = CancellationToken::new();
@@ -143,6 +148,12 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     tokio::join!(serving, timers::run(dispatcher, rings, options.sweep_every, stop.clone())).0?;
     tracing::info!("stopped");
     Ok(())
+}
+
+/// No client is told what a power cut could still undo.
+async fn once_durable(State(disk): State<Arc<Durable>>, response: Response) -> Response {
+    disk.sync().await;
+    response
 }
 
 /// On AWS the gateway and the bucket do this.

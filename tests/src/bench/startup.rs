@@ -35,8 +35,10 @@ pub fn cold_start() -> Startup {
         let Some(event) = lock(&next).take() else { return std::future::pending().await };
         ([("lambda-runtime-aws-request-id", "1"), ("lambda-runtime-deadline-ms", "9000000000000")], Json(event))
     };
-    let respond =
-        async move |Json(reply): Json<Value>| _ = answered.send((Stopwatch::now(), reply["statusCode"].clone()));
+    let respond = async move |reply: Bytes| {
+        _ = answered
+            .send((Stopwatch::now(), serde_json::from_slice::<Value>(&reply).expect("JSON")["statusCode"].clone()));
+    };
     let aws = async move |headers: HeaderMap, body: Bytes| {
         let (status, body) = match headers["x-amz-target"].to_str().expect("text").split_once('.') {
             Some(("DynamoDB_20120810", operation)) => table.call(operation, &body),

@@ -4,15 +4,16 @@
 use std::fs::File;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Context;
 use dynoxide::Database;
 
 pub struct Durable {
-    /// With how many writes it has taken.
-    database: Mutex<(Database, u64)>,
+    database: Database,
     log: Arc<File>,
+    /// How many writes have begun. It is locked for the length of each.
+    written: Mutex<u64>,
     /// How many of them are on the disk.
     synced: AtomicU64,
     syncing: tokio::sync::Mutex<()>,
@@ -22,33 +23,51 @@ impl Durable {
     pub fn new(database: Database, path: &Path) -> anyhow::Result<Self> {
         // This sets `synchronous = NORMAL`, under which SQLite still syncs around its checkpoints.
         database.disable_bulk_loading()?;
-        let log = File::open(format!("{}-wal", path.display())).context("cannot open the table's log")?;
-        Ok(Self { database: Mutex::new((database, 0)), log: log.into(), synced: 0.into(), syncing: Default::default() })
+        let log = File::open(format!("{}-wal", path.display())).context("cannot open the table's log")?.into();
+        Ok(Self { database, log, written: 0.into(), synced: 0.into(), syncing: Default::default() })
     }
 
-    /// Gives a call's result once all that it wrote, or could have read, is on the disk.
-    /// The call runs on this thread: most take less time than a change of threads would.
-    pub async fn run<T>(&self, writes: bool, call: impl FnOnce(&Database) -> T) -> T {
+    /// It may see a write that is not on the disk yet, so [`Durable::sync`] must come before a client is told.
+    /// Calls run on this thread: most take less time than a change of threads would.
+    pub async fn read<T>(&self, call: impl FnOnce(&Database) -> T) -> T {
         tokio::task::consume_budget().await;
-        let lock = || self.database.lock().unwrap_or_else(PoisonError::into_inner);
-        let (result, needed) = {
-            let (database, written) = &mut *lock();
-            *written += u64::from(writes);
-            (call(database), *written)
+        call(&self.database)
+    }
+
+    /// Returns once the write is on the disk.
+    pub async fn write<T>(&self, call: impl FnOnce(&Database) -> T) -> T {
+        let (result, number) = {
+            let mut written = self.written();
+            *written += 1;
+            (call(&self.database), *written)
         };
-        let is_behind = || self.synced.load(Ordering::Acquire) < needed;
-        if is_behind() {
-            let _turn = self.syncing.lock().await;
-            if is_behind() {
-                let (written, log) = (lock().1, self.log.clone());
-                if let Ok(Err(error)) = tokio::task::spawn_blocking(move || log.sync_data()).await {
-                    // A later sync could succeed without these writes, so nothing more may be promised.
-                    tracing::error!(%error, "the table cannot be written to the disk");
-                    std::process::exit(1);
-                }
-                self.synced.store(written, Ordering::Release);
-            }
-        }
+        self.sync_to(number).await;
         result
+    }
+
+    pub async fn sync(&self) {
+        let written = *self.written();
+        self.sync_to(written).await;
+    }
+
+    async fn sync_to(&self, needed: u64) {
+        let is_behind = || self.synced.load(Ordering::Acquire) < needed;
+        if !is_behind() {
+            return;
+        }
+        let _turn = self.syncing.lock().await;
+        if is_behind() {
+            let (written, log) = (*self.written(), self.log.clone());
+            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || log.sync_data()).await {
+                // A later sync could succeed without these writes, so nothing more may be promised.
+                tracing::error!(%error, "the table cannot be written to the disk");
+                std::process::exit(1);
+            }
+            self.synced.store(written, Ordering::Release);
+        }
+    }
+
+    fn written(&self) -> MutexGuard<'_, u64> {
+        self.written.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

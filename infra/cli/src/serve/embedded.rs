@@ -21,16 +21,17 @@ use super::durable::Durable;
 
 pub const TABLE: &str = "reelq";
 
-pub(super) async fn open(path: &Path) -> anyhow::Result<Store> {
+pub(super) async fn open(path: &Path) -> anyhow::Result<(Store, Arc<Durable>)> {
     let database = Database::new(&path.to_string_lossy()).with_context(|| format!("cannot open {}", path.display()))?;
+    let durable = Arc::new(Durable::new(database.clone(), path)?);
     // No reply is ever lost here, so there is nothing to retry or to time out.
-    let config = config(Embedded(Arc::new(Durable::new(database.clone(), path)?)))
+    let config = config(Embedded(durable.clone()))
         .retry_config(RetryConfig::disabled())
         .timeout_config(TimeoutConfig::disabled());
     let store = Store::from_client(aws_sdk_dynamodb::Client::from_conf(config.build()), TABLE);
     store.create_table().await?;
     tokio::spawn(expire_items(database));
-    Ok(store)
+    Ok((store, durable))
 }
 
 /// DynamoDB deletes items whose `expires` has passed by itself; dynoxide must be asked to.
@@ -108,8 +109,9 @@ impl HttpConnector for Embedded {
         let durable = self.0.clone();
         HttpConnectorFuture::new(async move {
             let (operation, body) = (operation(&request), request.body().bytes().unwrap_or_default());
-            let writes = !matches!(operation, "GetItem" | "Query");
-            Ok(response(durable.run(writes, |database| call(database, operation, body)).await))
+            let call = |database: &Database| call(database, operation, body);
+            let is_read = matches!(operation, "GetItem" | "Query");
+            Ok(response(if is_read { durable.read(call).await } else { durable.write(call).await }))
         })
     }
 }
