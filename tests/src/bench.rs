@@ -45,6 +45,8 @@ impl World {
     /// Makes tenants with `each` tasks waiting, ordered in turn from `at`. No pool is rung, and sweeps stay stopped.
     async fn fill(&self, tenants: usize, each: usize, at: Instant) {
         self.lambda.configure(|settings| settings.sweeps_stopped = true);
+        // Applying the policy has left a ring on its way, which would start the pool.
+        crate::sleep_ms(5000).await;
         let (engine, mut accounts) = (self.engine(), Vec::new());
         let budget: Budget =
             serde_json::from_value(json!({ "limit": "1000000", "period": "total" })).expect("a budget");
@@ -76,6 +78,7 @@ impl World {
 
     /// Starts what [`World::fill`] left waiting.
     fn start(self: &Arc<Self>) {
+        assert_eq!(self.billed_prompts(), [""; 0], "the pool started early");
         self.lambda.configure(|settings| settings.sweeps_stopped = false);
         tokio::spawn(self.lambda.clone().deliver(reelq_core::Ring::pool("polled".parse().expect("a pool")), 0));
     }
