@@ -142,7 +142,9 @@ def test_an_upload_a_batch_a_webhook_and_an_erasure(stack):
     heard, image = [], (template.ROOT / "docs/console.png").read_bytes()
     hook = serve(lambda _method, _path, headers, body: heard.append((body, dict(headers))) or (204, {}, b""))
     secret = stack.acme.ok("PUT", "/v1/webhook", {"url": f"http://{hook}"})["secret"]
-    made = stack.acme.ok("POST", "/v1/uploads", {"content_type": "image/png", "size_bytes": len(image), "holds_rights": True})
+    made = stack.acme.ok(
+        "POST", "/v1/uploads", {"content_type": "image/png", "size_bytes": len(image), "holds_rights": True}
+    )
     assert [is_signed(made["url"], made["headers"], size) for size in (len(image), len(image) + 1)] == [True, False]
     assert [fetch("PUT", made["url"], image, made["headers"])[0] for _ in range(2)] == [200, 412]
     order = {"idempotency_key": "a", "model": "polled", "prompt": "private-words"}

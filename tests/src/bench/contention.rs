@@ -59,7 +59,7 @@ fn took(world: &World, reasons: &[Reason], until: Instant) -> Vec<f64> {
 }
 
 /// Simultaneous orders from a tenant that has just made seven in another class. Renders take under a second.
-/// It gives the slowest answer of all runs, and the steps that began while orders were open.
+/// It gives the slowest answer of all runs, and the steps that began before it.
 pub fn burst(orders: u64, runs: u64) -> Burst {
     let (mut last_answer_seconds, mut claims, mut settlements) = (0.0_f64, Vec::new(), Vec::new());
     for seed in 0..runs {
@@ -91,7 +91,8 @@ pub struct Sustained {
     pub order_to_submit_p95_seconds: f64,
 }
 
-/// Evenly paced orders from one tenant whose limits never bind, with renders of 12 to 20 s. The first 30 s do not count.
+/// Evenly paced orders from one tenant whose limits never bind, with renders of 12 to 20 s. The rate leaves out
+/// the first 30 s.
 pub fn sustained(per_second: u64, seconds: u64) -> Sustained {
     measure(1, "pools.polled.slots = 1000\nplans.pro.max_active = 1000", async |world| {
         world.renders_take(12_000, 20_000);

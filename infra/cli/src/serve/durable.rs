@@ -58,7 +58,11 @@ impl Durable {
         let _turn = self.syncing.lock().await;
         if is_behind() {
             let (written, log) = (*self.written(), self.log.clone());
-            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || log.sync_data()).await {
+            // Only a shutdown cancels the sync, and nothing may be acknowledged then.
+            let Ok(synced) = tokio::task::spawn_blocking(move || log.sync_data()).await else {
+                return std::future::pending().await;
+            };
+            if let Err(error) = synced {
                 // A later sync could succeed without these writes, so nothing more may be promised.
                 tracing::error!(%error, "the table cannot be written to the disk");
                 std::process::exit(1);
