@@ -1,77 +1,90 @@
-//! Group commit for the embedded table. SQLite would sync its log inside each write, while every other call waits.
-//! Here it only writes the log, and one sync then covers all the writes so far.
+//! The embedded table's two threads. One makes every call, so that no request's thread ever waits for the table's
+//! lock. The other syncs SQLite's log, once for all the writes that have ended since it last did.
 
 use std::fs::File;
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::{self, JoinHandle};
 
 use anyhow::Context;
 use dynoxide::Database;
+use tokio::sync::oneshot;
+
+type Call = Box<dyn FnOnce(&Database) + Send>;
+type AfterSync = Box<dyn FnOnce() + Send>;
 
 pub struct Durable {
-    database: Database,
-    log: Arc<File>,
-    /// How many writes have begun. It is locked for the length of each.
-    written: Mutex<u64>,
-    /// How many of them are on the disk.
-    synced: AtomicU64,
-    syncing: tokio::sync::Mutex<()>,
+    calls: Sender<Call>,
+    syncs: Sender<AfterSync>,
+    /// The writes that have begun and are not on the disk yet.
+    unsynced: Arc<AtomicUsize>,
+    /// It comes after `calls`, whose end it waits for.
+    _caller: Joined,
+}
+
+/// Lets SQLite close before the process ends, which folds its log into the table's file.
+struct Joined(Option<JoinHandle<()>>);
+
+impl Drop for Joined {
+    fn drop(&mut self) {
+        _ = self.0.take().map(JoinHandle::join);
+    }
 }
 
 impl Durable {
     pub fn new(database: Database, path: &Path) -> anyhow::Result<Self> {
-        // This sets `synchronous = NORMAL`, under which SQLite still syncs around its checkpoints.
+        // This sets `synchronous = NORMAL`, under which SQLite syncs only around its checkpoints.
         database.disable_bulk_loading()?;
-        let log = File::open(format!("{}-wal", path.display())).context("cannot open the table's log")?.into();
-        Ok(Self { database, log, written: 0.into(), synced: 0.into(), syncing: Default::default() })
+        let log = File::open(format!("{}-wal", path.display())).context("cannot open the table's log")?;
+        let ((calls, to_call), (syncs, to_sync)) = (mpsc::channel::<Call>(), mpsc::channel());
+        let caller = thread::spawn(move || to_call.into_iter().for_each(|call| call(&database)));
+        thread::spawn(move || keep_syncing(&log, &to_sync));
+        Ok(Self { calls, syncs, unsynced: Arc::default(), _caller: Joined(Some(caller)) })
     }
 
     /// It may see a write that is not on the disk yet, so [`Durable::sync`] must come before a client is told.
-    /// Calls run on this thread: most take less time than a change of threads would.
-    pub async fn read<T>(&self, call: impl FnOnce(&Database) -> T) -> T {
-        tokio::task::consume_budget().await;
-        call(&self.database)
+    pub async fn read<T: Send + 'static>(&self, call: impl FnOnce(&Database) -> T + Send + 'static) -> T {
+        let (reply, answer) = oneshot::channel();
+        _ = self.calls.send(Box::new(move |database| _ = reply.send(call(database))));
+        answer.await.unwrap_or_else(stop)
     }
 
     /// Returns once the write is on the disk.
-    pub async fn write<T>(&self, call: impl FnOnce(&Database) -> T) -> T {
-        let (result, number) = {
-            let mut written = self.written();
-            *written += 1;
-            (call(&self.database), *written)
-        };
-        self.sync_to(number).await;
-        result
+    pub async fn write<T: Send + 'static>(&self, call: impl FnOnce(&Database) -> T + Send + 'static) -> T {
+        let ((reply, answer), syncs, unsynced) = (oneshot::channel(), self.syncs.clone(), self.unsynced.clone());
+        _ = self.calls.send(Box::new(move |database| {
+            unsynced.fetch_add(1, Ordering::SeqCst);
+            let result = call(database);
+            _ = syncs.send(Box::new(move || {
+                unsynced.fetch_sub(1, Ordering::SeqCst);
+                _ = reply.send(result);
+            }));
+        }));
+        answer.await.unwrap_or_else(stop)
     }
 
+    /// Returns once all that has been read so far is on the disk.
     pub async fn sync(&self) {
-        let written = *self.written();
-        self.sync_to(written).await;
-    }
-
-    async fn sync_to(&self, needed: u64) {
-        let is_behind = || self.synced.load(Ordering::Acquire) < needed;
-        if !is_behind() {
-            return;
-        }
-        let _turn = self.syncing.lock().await;
-        if is_behind() {
-            let (written, log) = (*self.written(), self.log.clone());
-            // Only a shutdown cancels the sync, and nothing may be acknowledged then.
-            let Ok(synced) = tokio::task::spawn_blocking(move || log.sync_data()).await else {
-                return std::future::pending().await;
-            };
-            if let Err(error) = synced {
-                // A later sync could succeed without these writes, so nothing more may be promised.
-                tracing::error!(%error, "the table cannot be written to the disk");
-                std::process::exit(1);
-            }
-            self.synced.store(written, Ordering::Release);
+        if self.unsynced.load(Ordering::SeqCst) > 0 {
+            let (reply, answer) = oneshot::channel();
+            _ = self.syncs.send(Box::new(move || _ = reply.send(())));
+            answer.await.unwrap_or_else(stop)
         }
     }
+}
 
-    fn written(&self) -> MutexGuard<'_, u64> {
-        self.written.lock().unwrap_or_else(PoisonError::into_inner)
+fn keep_syncing(log: &File, waiting: &Receiver<AfterSync>) {
+    while let Ok(first) = waiting.recv() {
+        let covered: Vec<_> = [first].into_iter().chain(waiting.try_iter()).collect();
+        log.sync_data().unwrap_or_else(stop);
+        covered.into_iter().for_each(|acknowledge| acknowledge());
     }
+}
+
+/// A later sync could succeed without the writes of one that failed, so nothing more may be promised.
+fn stop<T>(error: impl std::fmt::Display) -> T {
+    tracing::error!(%error, "the embedded table has failed");
+    std::process::exit(1)
 }

@@ -108,9 +108,10 @@ impl HttpConnector for Embedded {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let durable = self.0.clone();
         HttpConnectorFuture::new(async move {
-            let (operation, body) = (operation(&request), request.body().bytes().unwrap_or_default());
-            let call = |database: &Database| call(database, operation, body);
-            let is_read = matches!(operation, "GetItem" | "Query");
+            let is_read = matches!(operation(&request), "GetItem" | "Query");
+            let call = move |database: &Database| {
+                call(database, operation(&request), request.body().bytes().unwrap_or_default())
+            };
             Ok(response(if is_read { durable.read(call).await } else { durable.write(call).await }))
         })
     }
