@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use reelq_core::{Duration, JobStatus, Model, ModelName, Policy, Pool, PoolName, Prompt, Role, Unanswered, Unreadable};
 use reelq_engine::{Clock, SecretId, SystemClock};
-use reelq_providers::{Network, Provider, Reach, Render, Request, Transport, public_keys_url};
+use reelq_providers::{Network, Provider, Reach, Render, fetch_public_keys, public_keys_url};
 use serde::Serialize;
 
 use crate::environment::Environment;
@@ -235,9 +235,7 @@ impl<'a> Checker<'a> {
     /// A callback needs a public address, so only what verifies one is checked here.
     async fn check_callbacks(&mut self) {
         if let Some(url) = public_keys_url(self.pool) {
-            let read = async { self.network.send(Request::get(url.clone())).await.ok()?.read().await.ok() };
-            let reply = tokio::time::timeout(Duration::seconds(20).std(), read).await.ok().flatten();
-            let found = reply.filter(|reply| reply.body["keys"][0].is_object());
+            let found = fetch_public_keys(self.network, &url).await.filter(|keys| !keys.is_empty());
             self.judge("signing keys", found.map(|_| "they can be read".to_owned()).ok_or(format!("{url} has none")));
         }
         let unset = SecretId::for_callbacks(self.pool).filter(|secret| self.environment.get(secret).is_none());

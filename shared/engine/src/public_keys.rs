@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use reelq_core::{Duration, Instant};
-use reelq_providers::Request;
+use reelq_providers::fetch_public_keys;
 use serde_json::Value;
 use url::Url;
 
@@ -13,7 +13,6 @@ use crate::{Engine, Error};
 const FRESH_FOR: Duration = Duration::minutes(10);
 /// Bounds how often made-up signatures can make us call the keys' owner.
 const REFETCH_AFTER: Duration = Duration::seconds(10);
-const TIMEOUT: Duration = Duration::seconds(5);
 
 #[derive(Default)]
 pub(crate) struct KeyCache(Mutex<BTreeMap<Url, Cached>>);
@@ -40,9 +39,7 @@ impl Engine {
                 return Ok(found);
             }
         }
-        let fetch = async { self.transport().send(Request::get(url.clone())).await.ok()?.read().await.ok() };
-        let reply = tokio::time::timeout(TIMEOUT.std(), fetch).await.ok().flatten().filter(|reply| reply.is_success());
-        let keys = reply.and_then(|reply| reply.body["keys"].as_array().cloned()).or(cached.map(|cached| cached.keys));
+        let keys = fetch_public_keys(self.transport(), url).await.or(cached.map(|cached| cached.keys));
         let keys = keys.ok_or_else(|| Error::Unavailable("the signer's public keys cannot be read".to_owned()))?;
         let found = find(&keys);
         cache().insert(url.clone(), Cached { keys, asked_at: now });

@@ -4,7 +4,7 @@ use aws_lc_rs::signature::{ED25519, UnparsedPublicKey};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use http::Method;
-use reelq_core::{Candidate, Cause, Decline, Doubt, Instant, JobId, JobStatus, Pool, Submission, Unreadable};
+use reelq_core::{Candidate, Cause, Instant, JobId, JobStatus, Pool, Submission, Unreadable};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use url::Url;
@@ -12,7 +12,7 @@ use url::Url;
 use crate::render::UsualFields;
 use crate::schema::{Description, Schema};
 use crate::values::{job_id, prompt, video};
-use crate::wire::{ListPage, Site, Wire};
+use crate::wire::{ListPage, Site, Wire, usual_submission};
 use crate::{Abilities, Callback, Credential, Delivery, Forged, Render, Reply, Request, Signer, Status};
 
 const QUEUE: &str = "https://queue.fal.run/";
@@ -74,13 +74,7 @@ impl Wire for Fal {
     }
 
     fn read_submit(&self, reply: &Reply) -> Submission {
-        match (reply.status, job_id(&reply.body["request_id"]), detail(&reply.body)) {
-            (200..300, Some(job), _) => Submission::Accepted(job),
-            (429, ..) => Submission::Declined(Decline::RateLimited { retry_after: reply.retry_after }),
-            (401..=403, ..) => Submission::Declined(Decline::Account),
-            (400 | 404 | 413 | 422, _, Some(detail)) => Submission::Rejected(Cause::new(detail)),
-            _ => Submission::Unknown(Doubt::UnclearReply),
-        }
+        usual_submission(reply, "request_id", detail(&reply.body))
     }
 
     fn status(&self, site: Site, job: &JobId) -> Request {

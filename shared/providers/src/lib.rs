@@ -4,6 +4,7 @@
 mod address;
 mod callback;
 mod fal;
+mod jwks;
 mod network;
 mod openrouter;
 mod provider;
@@ -19,6 +20,7 @@ mod wire;
 
 pub use address::Reach;
 pub use callback::{Callback, Delivery, Forged, public_keys_url, verify_callback};
+pub use jwks::fetch_public_keys;
 pub use network::Network;
 pub use provider::{DownloadError, Listing, Provider, ReadError};
 pub use render::Render;

@@ -1,7 +1,7 @@
 //! OpenRouter's video generations.
 
 use hmac::{Hmac, KeyInit, Mac};
-use reelq_core::{Cause, Decline, Doubt, JobId, JobStatus, Reading, Role, Submission, Unreadable};
+use reelq_core::{Cause, JobId, JobStatus, Reading, Role, Submission, Unreadable};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use sha2::Sha256;
@@ -9,7 +9,7 @@ use sha2::Sha256;
 use crate::render::UsualFields;
 use crate::schema::{Description, Schema};
 use crate::values::{cost, job_id, link, words};
-use crate::wire::{Site, Wire};
+use crate::wire::{Site, Wire, usual_submission};
 use crate::{Abilities, Callback, Delivery, Forged, Render, Reply, Request, Signer, Status};
 
 const OTHER_FIELDS: &str = "prompt seed generate_audio input_references provider user session_id trace creativity upscale_factor previous_job_id";
@@ -47,14 +47,9 @@ impl Wire for OpenRouter {
         let is_moderated = about["reasons"].is_array()
             || about["patterns"].is_array()
             || matches!(kind, Some("content_policy_violation" | "refusal"));
-        match (reply.status, job_id(&reply.body["id"]), error["message"].as_str()) {
-            (200..300, Some(job), _) => Submission::Accepted(job),
-            (429, ..) => Submission::Declined(Decline::RateLimited { retry_after: reply.retry_after }),
-            (403, _, Some(message)) if is_moderated => Submission::Rejected(Cause::new(message)),
-            (401..=403, ..) => Submission::Declined(Decline::Account),
-            (400 | 404 | 413 | 422, _, Some(message)) => Submission::Rejected(Cause::new(message)),
-            // Nothing says that a 5xx means its upstream made no job.
-            _ => Submission::Unknown(Doubt::UnclearReply),
+        match error["message"].as_str() {
+            Some(message) if reply.status == 403 && is_moderated => Submission::Rejected(Cause::new(message)),
+            message => usual_submission(reply, "id", message),
         }
     }
 

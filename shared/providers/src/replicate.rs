@@ -1,12 +1,12 @@
 //! Replicate's predictions.
 
-use reelq_core::{Candidate, Cause, Decline, Doubt, Instant, JobId, JobStatus, Submission, Unreadable};
+use reelq_core::{Candidate, Cause, Instant, JobId, JobStatus, Submission, Unreadable};
 use serde_json::{Value, json};
 
 use crate::render::UsualFields;
 use crate::schema::{Description, Schema};
 use crate::values::{job_id, link, prompt, video, words};
-use crate::wire::{ListPage, Site, Wire};
+use crate::wire::{ListPage, Site, Wire, usual_submission};
 use crate::{
     Abilities, Callback, Credential, Delivery, Forged, Render, Reply, Request, Signer, Status, standard_webhooks,
 };
@@ -43,14 +43,7 @@ impl Wire for Replicate {
     }
 
     fn read_submit(&self, reply: &Reply) -> Submission {
-        match (reply.status, job_id(&reply.body["id"]), reply.body["detail"].as_str()) {
-            (200..300, Some(job), _) => Submission::Accepted(job),
-            (429, ..) => Submission::Declined(Decline::RateLimited { retry_after: reply.retry_after }),
-            (401..=403, ..) => Submission::Declined(Decline::Account),
-            (400 | 404 | 413 | 422, _, Some(detail)) => Submission::Rejected(Cause::new(detail)),
-            // Nothing says that a 5xx means no prediction was made.
-            _ => Submission::Unknown(Doubt::UnclearReply),
-        }
+        usual_submission(reply, "id", reply.body["detail"].as_str())
     }
 
     fn status(&self, site: Site, job: &JobId) -> Request {

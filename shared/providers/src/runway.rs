@@ -1,12 +1,12 @@
 //! Runway's tasks.
 
-use reelq_core::{Cause, Decline, Doubt, JobId, JobStatus, Reading, Role, Submission, Unreadable};
+use reelq_core::{Cause, Decline, JobId, JobStatus, Reading, Role, Submission, Unreadable};
 use serde_json::{Value, json};
 
 use crate::render::UsualFields;
 use crate::schema::Description;
-use crate::values::{cost, job_id, video};
-use crate::wire::{Site, Wire};
+use crate::values::{cost, video};
+use crate::wire::{Site, Wire, usual_submission};
 use crate::{Abilities, Render, Reply, Request, Status};
 
 /// A credit is a cent.
@@ -22,7 +22,7 @@ impl Wire for Runway {
     /// Its cancel deletes a job that has just finished, with its video and without a refund, so it is never used.
     /// It tries an image's link with HEAD, which a link presigned for GET refuses.
     fn abilities(&self) -> Abilities {
-        Abilities { progress: true, needs_inline_images: true, ..Abilities::NONE }
+        Abilities { needs_inline_images: true, ..Abilities::NONE }
     }
 
     fn fields(&self) -> UsualFields {
@@ -43,17 +43,12 @@ impl Wire for Runway {
     }
 
     fn read_submit(&self, reply: &Reply) -> Submission {
-        match (reply.status, job_id(&reply.body["id"]), reply.body["error"].as_str()) {
-            (200..300, Some(job), _) => Submission::Accepted(job),
-            (429, ..) => Submission::Declined(Decline::RateLimited { retry_after: reply.retry_after }),
-            (401..=403, ..) => Submission::Declined(Decline::Account),
-            // Only its words tell an empty account from a bad request.
-            (400, _, Some(error)) if error.starts_with("You do not have enough credits") => {
-                Submission::Declined(Decline::Account)
-            }
-            (400 | 404 | 413 | 422, _, Some(error)) => Submission::Rejected(Cause::new(error)),
-            _ => Submission::Unknown(Doubt::UnclearReply),
+        let error = reply.body["error"].as_str();
+        // Only its words tell an empty account from a bad request.
+        if reply.status == 400 && error.is_some_and(|error| error.starts_with("You do not have enough credits")) {
+            return Submission::Declined(Decline::Account);
         }
+        usual_submission(reply, "id", error)
     }
 
     fn status(&self, site: Site, job: &JobId) -> Request {

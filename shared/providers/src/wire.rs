@@ -1,11 +1,15 @@
 //! What every provider's adapter supplies.
 
-use reelq_core::{Candidate, Instant, JobId, JobStatus, Model, Pool, ProviderKind, Reading, Submission, Unreadable};
+use reelq_core::{
+    Candidate, Cause, Decline, Doubt, Instant, JobId, JobStatus, Model, Pool, ProviderKind, Reading, Submission,
+    Unreadable,
+};
 use serde_json::Value;
 use url::Url;
 
 use crate::render::UsualFields;
 use crate::schema::Description;
+use crate::values::job_id;
 use crate::{Callback, Delivery, Forged, Render, Reply, Request, fal, openrouter, replicate, runway, russiaapi};
 
 /// What a provider can do. The engine asks nothing else about it.
@@ -16,8 +20,6 @@ pub struct Abilities {
     pub cancel: bool,
     /// It lists an account's recent jobs, to the holder of this credential.
     pub look_up: Option<Credential>,
-    /// It measures a render's progress.
-    pub progress: bool,
     /// It cannot open a presigned link, so images go in the request.
     pub needs_inline_images: bool,
 }
@@ -113,6 +115,18 @@ pub(crate) trait Wire: Sync {
     }
 }
 
+/// A submit's reply, from a provider whose statuses mean what HTTP says. `error` is the words of its own error body,
+/// without which a 4xx may be a proxy's. None of them promises that a 5xx made no job.
+pub(crate) fn usual_submission(reply: &Reply, id_field: &str, error: Option<&str>) -> Submission {
+    match (reply.status, job_id(&reply.body[id_field]), error) {
+        (200..300, Some(job), _) => Submission::Accepted(job),
+        (429, ..) => Submission::Declined(Decline::RateLimited { retry_after: reply.retry_after }),
+        (401..=403, ..) => Submission::Declined(Decline::Account),
+        (400 | 404 | 413 | 422, _, Some(error)) => Submission::Rejected(Cause::new(error)),
+        _ => Submission::Unknown(Doubt::UnclearReply),
+    }
+}
+
 pub(crate) fn wire(kind: ProviderKind) -> &'static dyn Wire {
     match kind {
         ProviderKind::RussiaApi => &russiaapi::RussiaApi,
@@ -128,8 +142,7 @@ pub fn abilities(kind: ProviderKind) -> Abilities {
 }
 
 impl Abilities {
-    pub(crate) const NONE: Self =
-        Self { callbacks: None, cancel: false, look_up: None, progress: false, needs_inline_images: false };
+    pub(crate) const NONE: Self = Self { callbacks: None, cancel: false, look_up: None, needs_inline_images: false };
 }
 
 impl<'a> Site<'a> {
