@@ -17,7 +17,6 @@ impl Engine {
     }
 
     /// Cancels what a batch has waiting, for as long as a request may take.
-    /// It goes from the newest, since a task that leaves the line only draws the next one in.
     pub async fn cancel_batch(&self, tenant: &TenantId, batch: &BatchName) -> Result<(), Error> {
         let (deadline, mut after) = (self.now() + Duration::seconds(15), None);
         loop {

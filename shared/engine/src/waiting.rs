@@ -19,12 +19,14 @@ impl Engine {
     /// Applies `step` to many waiting tasks, a lane's worth at a time. Returns how many it changed before `deadline`.
     pub(crate) fn step_waiting<'a>(
         &'a self,
-        tasks: Vec<Task>,
+        mut tasks: Vec<Task>,
         actor: &'a Actor,
         deadline: Instant,
         step: fn(&mut Draft),
     ) -> BoxFuture<'a, Result<usize, Error>> {
         Box::pin(async move {
+            // Newest first: an older task that leaves the line draws in a newer one, whose write would then fail.
+            tasks.sort_by(|a, b| b.id.cmp(&a.id));
             let mut lanes = BTreeMap::<(TenantId, LaneKey), Vec<Task>>::new();
             for task in tasks.into_iter().filter(Task::waits_for_slot) {
                 lanes.entry((task.tenant.clone(), task.lane())).or_default().push(task);
