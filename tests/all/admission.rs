@@ -53,6 +53,19 @@ fn an_admission_whose_reply_is_lost_is_still_one_new_task() {
 }
 
 #[test]
+fn parallel_requests_use_up_the_budget_and_the_credit_and_no_more() {
+    scenario("", async |world| {
+        let acme = &world.tenant_with("acme", "pro", "0.60", "total").await;
+        let credit = json!({ "amount": "1.50", "reference": "invoice" });
+        world.admin().call("POST", "/admin/v1/tenants/acme/credits", credit).await;
+        let orders = (0..30).map(|number| async move { acme.post(&number.to_string(), json!({})).await.status });
+        let statuses = join_all(orders).await;
+        let count = |status| statuses.iter().filter(|got| **got == status).count();
+        assert_eq!((count(202), count(402)), (8, 22));
+    });
+}
+
+#[test]
 fn parallel_requests_cannot_pass_the_budget() {
     scenario(r#"models.polled.sizes = [{ size = "s", price_per_second = "6" }]"#, async |world| {
         let acme = world.tenant_with("acme", "pro", "100", "total").await;

@@ -1,11 +1,14 @@
 //! Small runs of the simulated benchmarks. Time is virtual and seeded, so these do not depend on the machine.
 
+use reelq_tests::bench::contention::Payer;
 use reelq_tests::bench::{contention, cost, depth};
 
 #[test]
 fn a_burst_of_orders_is_answered_at_the_tables_pace_and_holds_no_claim_up() {
-    let burst = contention::burst(60, 1);
-    assert!(burst.last_answer_seconds < 3.0 && burst.claims_p99_seconds < 1.0, "{burst:?}");
+    for payer in [Payer::Budget, Payer::CreditAndUsers] {
+        let burst = contention::burst(60, 1, payer);
+        assert!(burst.last_answer_seconds < 3.0 && burst.claims_p99_seconds < 1.0, "{burst:?}");
+    }
 }
 
 #[test]

@@ -98,7 +98,9 @@ impl World {
         });
         let (routes, public_url) =
             (reelq_api::finish(reelq_api::all(&engine)), "https://reelq.test".parse().expect("a URL"));
-        Copy { routes, dispatcher: Dispatcher { engine, public_url, turns: Turns::Leased } }
+        // Clocks are off only in runs with faults. There these copies do as `serve` does; the benchmarks' do as on AWS.
+        let hands_over_links = skew_ms != 0;
+        Copy { routes, dispatcher: Dispatcher { engine, public_url, turns: Turns::Leased, hands_over_links } }
     }
 
     async fn post_callbacks(self: Arc<Self>) {

@@ -134,7 +134,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let routes = reelq_api::finish(reelq_api::all(&engine).merge(files.router()).merge(example))
         .layer(map_response_with_state(disk, once_durable))
         .layer(cors(&options.allow_origin));
-    let dispatcher = Dispatcher { engine, public_url: url, turns: Turns::in_process() };
+    let dispatcher = Dispatcher { engine, public_url: url, turns: Turns::in_process(), hands_over_links: true };
     let stop = CancellationToken::new();
     stop_on_signal(stop.clone())?;
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));

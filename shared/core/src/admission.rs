@@ -239,20 +239,17 @@ pub fn admit(
         return Err(Refusal::TooManyUnfinished(class_name.clone(), class.max_unfinished));
     }
     let room = (plan.max_waiting - account.waiting()).min(class.max_unfinished - account.unfinished(class_name));
-    let period = account.tenant.period;
+    let (period, credit_taken) = (account.tenant.period, account.tenant.credit_taken);
     let hold = account.hold(price, now)?;
     let dropped_cohorts = drop_drained_cohorts(&mut account, policy);
-    // A user's limits were checked against counters of their own, which only a write at the exact revision protects.
-    let only_counts = user_limits.is_none()
-        && dropped_cohorts.is_empty()
-        && hold.from_credit.is_zero()
-        && hold.period == period.purse;
+    let only_counts = dropped_cohorts.is_empty() && hold.period == period.purse;
     let intake = Intake {
         class: class_name.clone(),
         cohort: crate::cohort(&policy.version, class_name),
-        price,
+        hold,
         most_rev: account.tenant.rev.saturating_add(room - 1),
         most_taken: period.taken + account.balance(now).available,
+        most_credit_taken: credit_taken + account.credit().available,
     };
 
     let mut tenant = account.tenant;
@@ -294,6 +291,7 @@ pub fn admit(
     let mut change = Change::of_lane(&lane, vec![draft], Seating::new(tenant, plan.max_active));
     change.tenant_edit = if only_counts { TenantEdit::Intake(intake) } else { TenantEdit::Whole };
     change.tally.dropped_cohorts = dropped_cohorts;
+    change.tally.users.values_mut().for_each(|usage| usage.limits = user_limits.copied().unwrap_or_default());
     change.admission = Some((content, receipt));
     Ok(change)
 }

@@ -99,8 +99,12 @@ pub struct Hold {
 }
 
 impl Hold {
+    pub fn period_part(self) -> Money {
+        self.amount.less(self.from_credit)
+    }
+
     pub fn parts(self) -> impl Iterator<Item = (Purse, Money)> {
-        [(self.period, self.amount.less(self.from_credit)), (Purse::CREDIT, self.from_credit)]
+        [(self.period, self.period_part()), (Purse::CREDIT, self.from_credit)]
             .into_iter()
             .filter(|(_, amount)| !amount.is_zero())
     }

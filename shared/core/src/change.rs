@@ -4,8 +4,8 @@
 //! between a task before and after, here, so they cannot disagree with the tasks.
 
 use crate::{
-    Content, Draft, Ending, Event, Hold, Instant, LaneKey, LaneWrite, LedgerKind, LedgerRow, Money, Notice, Purse,
-    Queue, Receipt, Ring, Seating, Stage, Tally, Target, Task, Tenant, TenantEdit, TenantId, Timer,
+    Budget, Content, Draft, Ending, Event, Hold, Instant, LaneKey, LaneWrite, LedgerKind, LedgerRow, Money, Notice,
+    PlanName, Purse, Queue, Receipt, Ring, Seating, Stage, Tally, Target, Task, Tenant, TenantEdit, TenantId, Timer,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,12 +53,19 @@ impl Change {
         }
     }
 
-    /// Writes a tenant's settings. A raised limit may let its tasks start, so their pools are rung.
+    /// Gives a tenant, which may be new, its plan and its budget.
+    pub fn of_terms(mut tenant: Tenant, plan: PlanName, budget: Budget, now: Instant) -> Self {
+        let purse = tenant.period.purse;
+        tenant.configure(plan, budget, now);
+        let counters_start = tenant.rev == 0 || tenant.period.purse != purse;
+        let tenant_edit = if counters_start { TenantEdit::Whole } else { TenantEdit::Settings };
+        Self { tenant_edit, ..Self::of_tenant(tenant) }
+    }
+
+    /// Writes a stored tenant's settings. A raised limit may let its tasks start, so their pools are rung.
     pub fn of_tenant(mut tenant: Tenant) -> Self {
         tenant.rev += 1;
-        let mut change = Self::empty(tenant.id.clone());
-        // A period with nothing taken may be a new one, whose counter must start again.
-        change.tenant_edit = if tenant.period.taken.is_zero() { TenantEdit::Whole } else { TenantEdit::Settings };
+        let mut change = Self { tenant_edit: TenantEdit::Settings, ..Self::empty(tenant.id.clone()) };
         change.rings.extend(tenant.waits_in().cloned().map(Ring::pool));
         change.tenant = Some(tenant);
         change
@@ -183,10 +190,7 @@ impl Change {
                 LedgerKind::Hold | LedgerKind::Credit => {}
             }
         }
-        let operator = events.last().and_then(|event| match &event.actor {
-            crate::Actor::Operator { name, .. } => Some(name.clone()),
-            _ => None,
-        });
+        let operator = events.last().and_then(|event| event.actor.operator_name()).map(str::to_owned);
         self.ledger.push(LedgerRow {
             tenant: after.tenant.clone(),
             at: now,

@@ -81,11 +81,14 @@ impl Precedence {
     ) -> (Self, Option<Score>) {
         let so_far = || journal.iter().rfind(|event| event.at <= at).map(|event| event.to);
         let placed = journal.iter().rfind(|event| event.at <= at && event.reason == Reason::TookPlace);
+        if first.pool != other.pool {
+            return (Self::DifferentPools, None);
+        }
         let since = match (so_far(), placed) {
-            _ if first.pool != other.pool => return (Self::DifferentPools, None),
             (Some(State::Accepted), _) => return (Self::OtherInBacklog, None),
             (Some(State::Queued), Some(placed)) => placed.at,
-            _ => return (Self::OtherNotWaiting, None),
+            (None | Some(State::Queued | State::Submitted | State::Checking), _)
+            | (Some(State::Ready | State::Failed | State::Cancelled), _) => return (Self::OtherNotWaiting, None),
         };
         let theirs = Score::points(class, at.since(since));
         let reason = match score.total().total_cmp(&theirs.total()) {

@@ -32,6 +32,10 @@ pub enum Actor {
 }
 
 impl Actor {
+    pub(crate) fn operator_name(&self) -> Option<&str> {
+        if let Self::Operator { name, .. } = self { Some(name) } else { None }
+    }
+
     /// All that a client may know of the actor.
     pub fn kind(&self) -> &'static str {
         match self {

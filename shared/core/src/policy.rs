@@ -2,6 +2,7 @@
 
 mod advice;
 mod check;
+mod succession;
 
 use std::collections::BTreeMap;
 

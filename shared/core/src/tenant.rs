@@ -28,6 +28,7 @@ pub struct Tenant {
     pub has_webhook: bool,
     pub period: Period,
     pub credit_granted: Money,
+    #[serde(skip)]
     pub credit_taken: Money,
     /// How many tasks were ever admitted, by class.
     #[serde(skip)]
@@ -57,9 +58,10 @@ pub enum TenantEdit {
 pub struct Intake {
     pub class: ClassName,
     pub cohort: String,
-    pub price: Money,
+    pub hold: Hold,
     pub most_rev: u64,
     pub most_taken: Money,
+    pub most_credit_taken: Money,
 }
 
 /// The tasks that hold a slot now.
@@ -124,7 +126,7 @@ impl Tenant {
     }
 
     /// Holds and spending stay: a new kind of period only moves the end of the current one.
-    pub fn configure(&mut self, plan: PlanName, budget: Budget, now: Instant) {
+    pub(crate) fn configure(&mut self, plan: PlanName, budget: Budget, now: Instant) {
         self.period = self.period_at(now);
         if budget.period != self.budget.period {
             self.period.ends_at = budget.period.end(now);

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Instant, Money, Refusal};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct UserLimits {
     pub max_unfinished: Option<u64>,
@@ -14,8 +14,7 @@ pub struct UserLimits {
     pub max_requests_per_minute: Option<u64>,
 }
 
-/// A user's counters. Read them after the tenant: their admissions all write it at its exact revision. An upload
-/// does not, so one that races an order can pass the minute's limit by one.
+/// A user's counters.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
     pub unfinished: u64,
@@ -30,6 +29,8 @@ pub struct UsageTally {
     /// In millionths, by the end of the day.
     pub spent: std::collections::BTreeMap<Instant, i128>,
     pub request_at: Option<Instant>,
+    /// The commit fails if it would take a counter past one of these.
+    pub limits: UserLimits,
 }
 
 impl UserLimits {

@@ -23,6 +23,8 @@ pub struct Dispatcher {
     /// Where providers can reach our callback route.
     pub public_url: Url,
     pub turns: Turns,
+    /// Whether the same engine also makes the copies, which can then use the links that a poll finds.
+    pub hands_over_links: bool,
 }
 
 impl Dispatcher {

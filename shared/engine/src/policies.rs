@@ -106,33 +106,15 @@ impl Engine {
     }
 
     async fn require_nothing_stranded(&self, old: &Policy, new: &Policy) -> Result<(), Error> {
-        let conflict = |cause: String| Err(Refusal::Conflict(cause).into());
-        if old.currency != new.currency {
-            return conflict(format!("This deployment's currency is {}, and never changes.", old.currency));
+        new.require_currency_of(old)?;
+        if new.drops_from(old) {
+            self.all_accounts().await?.iter().try_for_each(|account| new.require_place_for(&account.tenant))?;
         }
-        let dropped_pools: Vec<_> = old.pools.keys().filter(|pool| !new.pools.contains_key(*pool)).collect();
-        if dropped_pools.is_empty() && old.plans.keys().all(|plan| new.plans.contains_key(plan)) {
-            return Ok(());
-        }
-        for account in self.all_accounts().await? {
-            let tenant = account.tenant;
-            if !new.plans.contains_key(&tenant.plan) {
-                return conflict(format!(
-                    "Tenant `{}` is on the plan `{}`, which this version drops.",
-                    tenant.id, tenant.plan
-                ));
-            }
-            if let Some(pool) = tenant.waits_in().find(|pool| !new.pools.contains_key(*pool)) {
-                return conflict(format!(
-                    "Tenant `{}` has tasks waiting for the pool `{pool}`, which this version drops.",
-                    tenant.id
-                ));
-            }
-        }
-        for pool in dropped_pools {
+        for pool in Vec::from_iter(new.dropped_pools(old)) {
             let waiting = self.store().line(pool, LineStart::First, 1).await?.entries;
             if !waiting.is_empty() || !self.store().slots(pool).await?.is_empty() {
-                return conflict(format!("The pool `{pool}` has unfinished tasks, and this version drops it."));
+                let cause = format!("The pool `{pool}` has unfinished tasks, and this version drops it.");
+                return Err(Refusal::Conflict(cause).into());
             }
         }
         Ok(())

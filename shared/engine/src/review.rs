@@ -1,6 +1,6 @@
 //! An operator's decisions about single tasks.
 
-use reelq_core::{Actor, Change, Resolution, Task, TaskId};
+use reelq_core::{Actor, Resolution, Task, TaskId};
 
 use crate::retry::{Patience, persist};
 use crate::{Engine, Error};
@@ -31,7 +31,7 @@ impl Engine {
         let (lane, next_seq, mut draft) =
             (task.lane(), task.event_count + 1, self.draft(task, operator.clone()).await?);
         draft.resolve(resolution, &account, policy.plan(&account.tenant.plan)?)?;
-        let mut change: Change = self.lane_change(account.tenant, &lane, vec![draft]).await?;
+        let mut change = self.lane_change(account.tenant, &lane, vec![draft]).await?;
         *offered = Some(next_seq);
         self.commit(&mut change).await?;
         Ok(change.tasks.swap_remove(0).after)

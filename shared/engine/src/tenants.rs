@@ -24,9 +24,8 @@ impl Engine {
 
     async fn configure_tenant(&self, id: &TenantId, plan: &PlanName, budget: Budget) -> Result<(), Error> {
         let existing = self.store().tenant(id).await?;
-        let mut tenant = existing.unwrap_or_else(|| Tenant::new(id.clone(), plan.clone(), budget, self.now()));
-        tenant.configure(plan.clone(), budget, self.now());
-        self.commit(&mut Change::of_tenant(tenant)).await
+        let tenant = existing.unwrap_or_else(|| Tenant::new(id.clone(), plan.clone(), budget, self.now()));
+        self.commit(&mut Change::of_terms(tenant, plan.clone(), budget, self.now())).await
     }
 
     /// Gives places to backlog tasks where a raised limit has made room.

@@ -57,9 +57,9 @@ impl Engine {
     }
 
     async fn count_upload(&self, tenant: &TenantId, user: &UserId, limits: &UserLimits) -> Result<(), Error> {
-        let (Some(limit), now) = (limits.max_requests_per_minute, self.now()) else { return Ok(()) };
+        let (Some(_), now) = (limits.max_requests_per_minute, self.now()) else { return Ok(()) };
         limits.require_request(self.store().usage(tenant, user, now).await?)?;
-        Ok(self.store().count_request(tenant, user, now, limit).await?)
+        Ok(self.store().count_request(tenant, user, now, *limits).await?)
     }
 
     /// Checks each image's owner, statement, size and type. Returns until when all of them are kept.

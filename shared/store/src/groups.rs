@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use reelq_core::{BatchName, Duration, Instant, Money, State, TenantId, Usage, UsageTally, UserId};
+use reelq_core::{BatchName, Duration, Instant, Money, State, TenantId, Usage, UsageTally, UserId, UserLimits};
 
 use crate::item::{Item, number};
 use crate::keys::{self, Key, key};
@@ -23,18 +23,23 @@ fn usage_keys(tenant: &TenantId, user: &UserId, at: Instant) -> [Key; 3] {
 }
 
 pub(crate) fn usage_writes(tenant: &TenantId, user: &UserId, tally: &UsageTally) -> Vec<Write> {
-    let add = |key, amount| Write::add(key, vec![(COUNT.to_owned(), amount)], Vec::new());
+    let add = |key, amount: i128, limit: Option<u64>| {
+        let write = Write::add(key, vec![(COUNT.to_owned(), amount)], Vec::new())?;
+        let Some(limit) = limit else { return Some(write) };
+        Some(write.only_if("attribute_not_exists(n) OR n <= :most").value(":most", number(i128::from(limit) - amount)))
+    };
     let for_a_while =
         |write: Write, at: Instant| write.also_setting("expires", number((at + Duration::days(1)).seconds()));
     let [unfinished, ..] = usage_keys(tenant, user, Instant::default());
-    let mut writes = Vec::from_iter(add(unfinished, tally.unfinished.into()));
+    let mut writes = Vec::from_iter(add(unfinished, tally.unfinished.into(), tally.limits.max_unfinished));
     for (midnight, amount) in &tally.spent {
         let [_, day, _] = usage_keys(tenant, user, *midnight - Duration::seconds(1));
-        writes.extend(add(day, *amount).map(|write| for_a_while(write, *midnight)));
+        let limit = tally.limits.max_spend_per_day.map(Money::millionths);
+        writes.extend(add(day, *amount, limit).map(|write| for_a_while(write, *midnight)));
     }
     if let Some(at) = tally.request_at {
         let [.., minute] = usage_keys(tenant, user, at);
-        writes.extend(add(minute, 1).map(|write| for_a_while(write, at)));
+        writes.extend(add(minute, 1, tally.limits.max_requests_per_minute).map(|write| for_a_while(write, at)));
     }
     writes
 }
@@ -67,18 +72,16 @@ impl Store {
         })
     }
 
-    /// Counts a request that does not write the tenant, on condition that the minute's count is still below `limit`.
+    /// Counts a request that makes no task, on condition that the user stays within `limits`.
     pub async fn count_request(
         &self,
         tenant: &TenantId,
         user: &UserId,
         now: Instant,
-        limit: u64,
+        limits: UserLimits,
     ) -> Result<(), StoreError> {
-        let writes = usage_writes(tenant, user, &UsageTally { request_at: Some(now), ..UsageTally::default() });
-        let below =
-            |write: Write| write.only_if("attribute_not_exists(n) OR n < :limit").value(":limit", number(limit));
-        self.write(writes.into_iter().map(below).collect()).await
+        let tally = UsageTally { request_at: Some(now), limits, ..UsageTally::default() };
+        self.write(usage_writes(tenant, user, &tally)).await
     }
 
     /// How many of a batch's tasks are in each state, in one read. `None` if there is no such batch.

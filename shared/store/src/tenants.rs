@@ -39,6 +39,7 @@ fn settings_write(tenant: &Tenant) -> Write {
 fn whole_writes(tenant: &Tenant) -> Vec<Write> {
     let item = Item::document(key(keys::account(&tenant.id), keys::TENANT), tenant)
         .with("taken", number(tenant.period.taken.millionths()))
+        .with("credit_taken", number(tenant.credit_taken.millionths()))
         .with("last_id", number(tenant.last_id_micros));
     let admitted = tenant.admitted.iter().map(|(class, count)| (format!("{}{class}", keys::ADMITTED), count));
     let waiting =
@@ -51,16 +52,21 @@ fn whole_writes(tenant: &Tenant) -> Vec<Write> {
 fn intake_write(tenant: &Tenant, intake: &Intake) -> Option<Write> {
     let amounts = vec![
         ("rev".to_owned(), 1),
-        ("taken".to_owned(), intake.price.millionths().into()),
+        ("taken".to_owned(), intake.hold.period_part().millionths().into()),
+        ("credit_taken".to_owned(), intake.hold.from_credit.millionths().into()),
         (format!("{}{}", keys::ADMITTED, intake.class), 1),
         (format!("{}{}", keys::BEGAN_WAITING, intake.cohort), 1),
     ];
     let write = Write::add(key(keys::account(&tenant.id), keys::TENANT), amounts, Vec::new())?
         .also_setting("last_id", number(tenant.last_id_micros))
-        .only_if("base_rev < :rev AND rev <= :most_rev AND taken <= :most_taken AND last_id < :id")
+        .only_if(
+            "base_rev < :rev AND rev <= :most_rev AND taken <= :most_taken AND credit_taken <= :most_credit \
+             AND last_id < :id",
+        )
         .value(":rev", number(tenant.rev))
         .value(":most_rev", number(intake.most_rev))
-        .value(":most_taken", number(intake.most_taken.millionths()));
+        .value(":most_taken", number(intake.most_taken.millionths()))
+        .value(":most_credit", number(intake.most_credit_taken.millionths()));
     Some(write.value(":id", number(tenant.last_id_micros)))
 }
 
@@ -178,6 +184,7 @@ fn read_tenant(item: &Item) -> Result<Tenant, StoreError> {
         rev: item.count("rev"),
         admitted: item.counts(keys::ADMITTED).filter_map(|(class, count)| Some((class.parse().ok()?, count))).collect(),
         began_waiting: item.counts(keys::BEGAN_WAITING).map(|(cohort, count)| (cohort.to_owned(), count)).collect(),
+        credit_taken: Money::from_millionths(item.count("credit_taken")),
         last_id_micros: item.signed("last_id"),
         ..item.read()?
     };

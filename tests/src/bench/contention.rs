@@ -1,5 +1,7 @@
 //! The two hot spots: one pool with many slots, and one tenant with many orders.
 
+use std::ops::Range;
+
 use futures::future::{join, join_all};
 use reelq_core::{Duration, Instant, Reason};
 use serde::Serialize;
@@ -49,33 +51,45 @@ pub struct Burst {
     pub settlements_p99_seconds: f64,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Payer {
+    Budget,
+    /// Prepaid credit, on a plan with limits for each user, of whom there are 50.
+    CreditAndUsers,
+}
+
 /// From the first try at each step with this reason to its commit.
-fn took(world: &World, reasons: &[Reason], until: Instant) -> Vec<f64> {
-    let steps = world.steps().into_iter().filter(|step| step.at - step.took < until);
-    steps
-        .filter(|step| step.reason.is_some_and(|reason| reasons.contains(&reason)))
-        .map(|step| step.took.as_seconds())
-        .collect()
+fn took(world: &World, reason: Reason, during: Range<Instant>) -> Vec<f64> {
+    let steps = world.steps().into_iter().filter(|step| during.contains(&(step.at - step.took)));
+    steps.filter(|step| step.reason == Some(reason)).map(|step| step.took.as_seconds()).collect()
 }
 
 /// Simultaneous orders from a tenant that has just made seven in another class. Renders take under a second.
-/// It gives the slowest answer of all runs, and the steps that began before it.
-pub fn burst(orders: u64, runs: u64) -> Burst {
+/// It gives the slowest answer of all runs, and the steps that began while orders were being answered.
+pub fn burst(orders: u64, runs: u64, payer: Payer) -> Burst {
     let (mut last_answer_seconds, mut claims, mut settlements) = (0.0_f64, Vec::new(), Vec::new());
     for seed in 0..runs {
-        measure(seed, "", async |world| {
+        let limits = "plans.pro.user = { max_unfinished = 9, max_spend_per_day = '9', max_requests_per_minute = 9 }";
+        measure(seed, limits, async |world| {
             world.renders_take(500, 900);
-            let acme = &world.tenant("acme").await;
+            let budget = if payer == Payer::Budget { "1000" } else { "0" };
+            let acme = &world.tenant_with("acme", "pro", budget, "total").await;
+            let credit = json!({ "amount": "1000", "reference": "invoice" });
+            world.admin().call("POST", "/admin/v1/tenants/acme/credits", credit).await;
             for number in 0..7 {
                 acme.create_with(&format!("earlier {number}"), json!({ "feature": "preview" })).await;
             }
             let began = world.chaos.now();
-            join_all((0..orders).map(|number| async move { acme.create(&number.to_string()).await })).await;
+            join_all((0..orders).map(|number| async move {
+                let user = (payer == Payer::CreditAndUsers).then(|| format!("user {}", number % 50));
+                acme.create_with(&number.to_string(), json!({ "user": user })).await
+            }))
+            .await;
             let answered = world.chaos.now();
             last_answer_seconds = last_answer_seconds.max(answered.since(began).as_seconds());
             sleep_ms(5000).await;
-            claims.extend(took(world, &[Reason::Claimed], answered));
-            settlements.extend(took(world, &[Reason::Stored], answered));
+            claims.extend(took(world, Reason::Claimed, began..answered));
+            settlements.extend(took(world, Reason::Stored, began..answered));
         });
     }
     Burst {
@@ -91,7 +105,7 @@ pub struct Sustained {
     pub order_to_submit_p95_seconds: f64,
 }
 
-/// Evenly paced orders from one tenant whose limits never bind, with renders of 12 to 20 s. The rate leaves out
+/// Evenly paced orders from one tenant whose limits never bind, with renders of 12 to 20 s. The figures leave out
 /// the first 30 s.
 pub fn sustained(per_second: u64, seconds: u64) -> Sustained {
     measure(1, "pools.polled.slots = 1000\nplans.pro.max_active = 1000", async |world| {
@@ -108,8 +122,8 @@ pub fn sustained(per_second: u64, seconds: u64) -> Sustained {
         let finished =
             world.steps().into_iter().filter(|step| step.reason == Some(Reason::Stored) && window.contains(&step.at));
         let jobs: Vec<_> = world.provider.sandbox().jobs.values().cloned().collect();
-        let waits =
-            jobs.iter().map(|job| job.started.since(sent_at(job.prompt.parse().expect("a number"))).as_seconds());
+        let ordered = jobs.iter().map(|job| (sent_at(job.prompt.parse().expect("a number")), job.started));
+        let waits = ordered.filter(|(sent, _)| window.contains(sent)).map(|(sent, at)| at.since(sent).as_seconds());
         Sustained {
             finished_a_second: finished.count() as f64 / seconds as f64,
             order_to_submit_p95_seconds: quantile(waits.collect(), 0.95),

@@ -33,7 +33,7 @@ pub struct Cost {
 pub fn of_a_thousand(tasks: u64) -> Cost {
     let policy = "keep_results = '1m'\nkeep_tasks = '3m'\npools.polled.slots = 200\nplans.pro.max_active = 50";
     measure(1, policy, async |world| {
-        world.renders_take(86_000, 86_000);
+        world.renders_take(90_900, 90_900);
         let clients =
             &join_all((0..10).map(|number| async move { world.tenant(&format!("tenant-{number}")).await })).await;
         let (usage, traffic) = (world.table.usage(), world.lambda.traffic());

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use clap::Parser;
+use reelq_tests::bench::contention::Payer;
 use reelq_tests::bench::recovery::Load;
 use reelq_tests::bench::{contention, cost, depth, machine, recovery, startup};
 use serde_json::{Value, json};
@@ -19,14 +20,15 @@ const ON_THIS_MACHINE: [Benchmark; 5] = [
 ];
 
 /// These give the same figures on any machine.
-const SIMULATED: [Benchmark; 17] = [
+const SIMULATED: [Benchmark; 18] = [
     ("simulated/expiry", || json!(depth::expiry(100_000))),
     ("simulated/deep-backlog/10-tenants", || json!(depth::dispatching(10, 100_000))),
     ("simulated/deep-backlog/1000-tenants", || json!(depth::dispatching(1000, 100_000))),
     ("simulated/shallow-backlog", || json!(depth::dispatching(10, 1000))),
     ("simulated/full-pool/varied", || json!(contention::full_pool(200, 15_000))),
     ("simulated/full-pool/lockstep", || json!(contention::full_pool(200, 0))),
-    ("simulated/burst", || json!(contention::burst(200, 5))),
+    ("simulated/burst/budget", || json!(contention::burst(200, 5, Payer::Budget))),
+    ("simulated/burst/credit-and-users", || json!(contention::burst(200, 5, Payer::CreditAndUsers))),
     ("simulated/sustained/10", || json!(contention::sustained(10, 60))),
     ("simulated/sustained/20", || json!(contention::sustained(20, 60))),
     ("simulated/cost", || json!(cost::of_a_thousand(200))),

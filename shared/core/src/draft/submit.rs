@@ -5,6 +5,8 @@ use crate::{
     Reason, Score, Stage, Submission,
 };
 
+const POLL_SPREAD_SECONDS: u64 = 10;
+
 impl Draft {
     /// How far the lease outlasts `submit_timeout`: the time in which to commit the claim and start the call.
     pub const LEASE_MARGIN: Duration = Duration::seconds(5);
@@ -106,11 +108,17 @@ impl Draft {
         attempt.accept(job);
         let started_at = attempt.at;
         if awaited {
-            // An early first poll catches jobs that fail at once.
-            let first_poll = self.now + Duration::from_millis(self.pool().poll_every.millis() / 10);
-            self.track(started_at, if self.task.cancel.is_some() { self.now } else { first_poll });
+            self.track(started_at, if self.task.cancel.is_some() { self.now } else { self.first_poll() });
             self.log(reason);
         }
+    }
+
+    /// It is early, for jobs that fail at once. Its jitter, in the whole seconds that SQS can wait, carries over to the
+    /// later polls, lest tasks that started together end together and collide on their tenant's counters.
+    fn first_poll(&self) -> Instant {
+        let every = self.pool().poll_every.millis();
+        let jitter = self.task.id.jitter() % (every / 1000).clamp(1, POLL_SPREAD_SECONDS);
+        self.now + Duration::from_millis(every / 10) + Duration::seconds(jitter)
     }
 
     pub(super) fn attempt_mut(&mut self, token: &AttemptToken) -> Option<&mut Attempt> {

@@ -126,10 +126,7 @@ impl Draft {
         let half = Duration::from_millis(every.millis() / 2);
         // Counting from when this poll was due keeps the polls from drifting, unless it came far too late.
         let due = poll_at.filter(|due| *due <= self.now && self.now.since(*due) < half).unwrap_or(self.now);
-        // The second poll comes some whole seconds early, lest tasks that started together end together and collide.
-        let seconds_early = self.task.id.jitter() % (half.millis() / 1000 + 1);
-        let early = Duration::seconds(if self.now.since(*started_at) < half { seconds_early } else { 0 });
-        *poll_at = (self.now < give_up_at).then(|| (due + every - early).max(not_before).min(give_up_at));
+        *poll_at = (self.now < give_up_at).then(|| (due + every).max(not_before).min(give_up_at));
         if poll_at.is_none() && self.task.review != Some(ReviewReason::GaveUp) {
             self.task.review = Some(ReviewReason::GaveUp);
             self.log(Reason::GaveUp);

@@ -28,10 +28,10 @@ fn an_admission_leaves_room_for_exactly_what_still_fits() {
     let mut intake = || {
         bench.admit(json!({})).unwrap();
         let TenantEdit::Intake(intake) = &bench.change().tenant_edit else { return None };
-        Some((intake.most_rev, intake.most_taken))
+        Some((intake.most_rev, intake.most_taken, intake.most_credit_taken))
     };
-    let room = Some((4, money("0.7")));
-    assert_eq!([intake(), intake(), intake()], [room, room, None], "the third draws on credit");
+    let (room, with_credit) = (Some((4, money("0.7"), money("1"))), Some((4, money("1"), money("0.7"))));
+    assert_eq!([intake(), intake(), intake()], [room, room, with_credit]);
 }
 
 #[test]
@@ -46,7 +46,8 @@ fn a_users_and_a_batchs_counters_follow_their_task() {
     };
     bench.admit(json!({ "user": "ann", "batch": "catalogue" })).unwrap();
     assert_eq!(moved(&bench), (1, 500_000, Some(START), vec![(State::Queued, 1)]));
-    assert_eq!(bench.change().tenant_edit, TenantEdit::Whole);
+    assert_eq!(bench.change().tally.users["ann"].limits.max_unfinished, Some(9));
     bench.step(0, Draft::cancel_if_waiting);
     assert_eq!(moved(&bench), (-1, -500_000, None, vec![(State::Queued, -1), (State::Cancelled, 1)]));
+    assert_eq!(bench.change().tally.users["ann"].limits, UserLimits::default(), "no limit holds an ending up");
 }

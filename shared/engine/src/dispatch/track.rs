@@ -3,7 +3,7 @@
 use reelq_core::{Actor, Duty, JobId, JobStatus, Reading, Task, Unreadable};
 
 use crate::retry::Patience;
-use crate::{Dispatcher, Error, SecretId, Turns};
+use crate::{Dispatcher, Error, SecretId};
 
 impl Dispatcher {
     pub(super) async fn track(&self, task: Task) -> Result<(), Error> {
@@ -33,7 +33,7 @@ impl Dispatcher {
                 }
                 let status = self.engine.job_status(&provider, task, job).await;
                 let reading = status.reading.clone();
-                if reading.status == JobStatus::Succeeded && matches!(self.turns, Turns::InProcess(_)) {
+                if reading.status == JobStatus::Succeeded && self.hands_over_links {
                     self.engine.handover.give(task.id.clone(), job.clone(), status, self.engine.now());
                 }
                 reading
