@@ -124,7 +124,7 @@ Resources:
   JwtSecret:
     Type: AWS::SecretsManager::Secret
     Properties:
-      Name: !Sub reelq/${AWS::StackName}/jwt-key
+      Name: !Sub reelq/${AWS::StackName}/jwt-secret
       Description: Signs users' HS256 tokens.
       GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
 
@@ -259,7 +259,7 @@ Resources:
         Events: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/tasks/{id}/events"}}
         Cancel: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/tasks/{id}/cancel"}}
         Erase: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/tasks/{id}/content"}}
-        EraseUser: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/users/{user}/content"}}
+        EraseUser: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: /v1/content}}
         Batch: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/batches/{name}"}}
         CancelBatch: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/batches/{name}/cancel"}}
         Endpoint: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/webhook"}}

@@ -92,6 +92,25 @@ fn a_policy_with_an_unpriced_model_is_refused() {
 }
 
 #[test]
+fn a_policy_whose_secrets_clash_or_that_cannot_be_stored_is_refused() {
+    scenario("", async |world| {
+        let model = "{pool='polled',provider_model='m',seconds=[5],sizes=[{size='s',price_per_second='1'}]}";
+        let models: String = (0..1200).map(|number| format!("models.m{number}={model}\n")).collect();
+        let terse = "version='v2'\nclasses.c={owner='o',max_unfinished=1}
+            plans.pro={max_active=1,max_waiting=1,features={generate='c'}}
+            pools.polled={provider='fal',base_url='https://fal.test',secret='mock',slots=1}\n";
+        for (file, cause) in [
+            (reelq_tests::policy::with("pools.polled.secret = 'reelq'"), "a tenant's key"),
+            (reelq_tests::policy::with("pools.polled.secret = 'a-b'\npools.hooked.secret = 'a_b'"), "share a variable"),
+            (format!("{terse}{models}"), "too large to store"),
+        ] {
+            let reply = world.admin().request("PUT", "/admin/v1/policy", &[], &file).await;
+            assert!(reply.status == 422 && reply.text("detail").contains(cause), "{}", reply.body);
+        }
+    });
+}
+
+#[test]
 fn a_transaction_conflict_is_tried_again_and_never_read_as_over_budget() {
     scenario("", async |world| {
         let acme = world.tenant("acme").await;

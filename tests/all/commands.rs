@@ -49,8 +49,8 @@ async fn every_command_answers_with_a_table_or_with_json() {
         ("pool list", "replicate"),
         ("tenant credit acme 5 --reference inv-1", "5.00"),
         ("tenant ledger acme", "refund"),
-        ("tenant suspend acme --note unpaid", "true"),
-        ("tenant resume acme --note paid", "false"),
+        ("tenant suspend acme --note unpaid", "unpaid"),
+        ("tenant resume acme", "acme"),
         ("tenant list", "0.25"),
         ("key create --operator ann", "rq_"),
         ("key list", "ann"),
@@ -67,6 +67,8 @@ async fn every_command_answers_with_a_table_or_with_json() {
         let printed = run(line).await;
         assert!(printed.as_ref().is_ok_and(|printed| printed.contains(shows)), "{line}: {printed:?}");
     }
+    let ledger = run("tenant ledger acme").await.unwrap();
+    assert_eq!(ledger.lines().last().map(|credit| credit.matches("5.00").count()), Some(2), "{ledger}");
     assert!(run(&format!("resolve release {done} --note no")).await.is_err());
     assert!(run("tenant put acme --plan gold --limit 1 --period day").await.unwrap_err().contains("pro"));
 }

@@ -148,7 +148,7 @@ fn a_failed_render_gives_its_cause_and_the_providers_cost_is_recorded() {
             let id = acme.create(prompt).await;
             let error = acme.wait(&id, state).await["error"].to_string();
             assert_eq!(error.contains("content moderation"), state == "failed", "{error}");
-            assert_eq!(world.stored(&id).attempts[0].cost.map(|cost| cost.to_string()).as_deref(), cost);
+            assert_eq!(world.stored(&id).attempts[0].cost_usd.map(|cost| cost.to_string()).as_deref(), cost);
         }
         assert_eq!(acme.money().await, ["0.00", "0.25"]);
     });

@@ -80,6 +80,49 @@ fn one_user_cannot_drain_a_tenant() {
 }
 
 #[test]
+fn a_model_is_offered_only_with_the_inputs_that_the_callers_classes_allow() {
+    scenario("models.polled.inputs = ['text', 'image']", async |world| {
+        let acme = world.tenant("acme").await;
+        assert_eq!(acme.get("/v1/models?after=hooked").await["data"][0]["inputs"], json!(["text"]));
+        world.apply(&format!("version = 'v2'\n{IMAGES}")).await;
+        sleep_ms(5000).await;
+        assert_eq!(acme.get("/v1/models?after=hooked").await["data"][0]["inputs"], json!(["text", "image"]));
+    });
+}
+
+#[test]
+fn a_misspelt_filter_is_refused_by_name() {
+    scenario("", async |world| {
+        let (acme, admin) = (world.tenant("acme").await, world.admin());
+        for (client, method, path) in [
+            (&acme, "GET", "/v1/tasks?limit=5&usr=ann"),
+            (&acme, "GET", "/v1/models?usr=ann"),
+            (&acme, "DELETE", "/v1/content?usr=ann"),
+            (&admin, "GET", "/admin/v1/export?by=tenant&from=2020-01-01&to=2120-01-01&usr=ann"),
+        ] {
+            let reply = client.call(method, path, Value::Null).await;
+            assert!(reply.status == 422 && reply.text("detail").contains("`usr`"), "{path}: {}", reply.body);
+        }
+    });
+}
+
+#[test]
+fn a_long_batchs_cancel_carries_on_where_it_stopped() {
+    scenario("", async |world| {
+        let acme = world.tenant("acme").await;
+        for number in 0..105 {
+            acme.create_with(&format!("{number} [slow]"), json!({ "batch": "spring" })).await;
+        }
+        (0..7).for_each(|_| world.table.trap("cancel_requested", reelq_tests::Trap::Delay(1500)));
+        let first = acme.call("POST", "/v1/batches/spring/cancel", Value::Null).await;
+        assert_eq!(first.body["counts"]["cancelled"], 100);
+        let rest = format!("/v1/batches/spring/cancel?after={}", first.text("next"));
+        let last = acme.call("POST", &rest, Value::Null).await.body;
+        assert_eq!((&last["counts"]["cancelled"], &last["next"]), (&json!(101), &Value::Null));
+    });
+}
+
+#[test]
 fn a_plan_limits_models_and_an_order_its_price() {
     scenario("plans.pro.models = ['polled']", async |world| {
         let acme = world.tenant("acme").await;
@@ -166,6 +209,21 @@ fn a_webhook_is_signed_with_both_secrets_after_a_rotation_and_holds_nothing_priv
 }
 
 #[test]
+fn a_delivery_that_hangs_does_not_bring_back_the_endpoint_that_was_replaced() {
+    scenario("", async |world| {
+        let acme = world.tenant("acme").await;
+        acme.call("PUT", "/v1/webhook", json!({ "url": "https://tenant.test/dead" })).await;
+        world.provider.trouble("/dead", Trouble::SlowReply(99_000));
+        acme.create("cat").await;
+        world.until("a delivery hangs", || !world.provider.requests("/dead").is_empty()).await;
+        acme.call("DELETE", "/v1/webhook", Value::Null).await;
+        let new = acme.call("PUT", "/v1/webhook", json!({ "url": "https://tenant.test/hook" })).await.body;
+        sleep_ms(20_000).await;
+        assert_eq!(acme.get("/v1/webhook").await, new);
+    });
+}
+
+#[test]
 fn a_dead_endpoint_is_tried_for_a_day_delays_nothing_and_can_be_replayed() {
     scenario("", async |world| {
         let acme = world.tenant("acme").await;
@@ -203,10 +261,10 @@ fn erasing_a_user_takes_prompts_uploads_videos_and_metadata_and_leaves_the_ledge
         let (running, waiting) = (ann.create("private-words [slow]").await, ann.create("private-words waiting").await);
         ann.wait(&running, "submitted").await;
         assert_eq!(
-            world.user("acme", "bob", json!({})).call("DELETE", "/v1/users/ann/content", Value::Null).await.status,
+            world.user("acme", "bob", json!({})).call("DELETE", "/v1/content?user=ann", Value::Null).await.status,
             403
         );
-        assert_eq!(ann.call("DELETE", "/v1/users/ann/content", Value::Null).await.status, 202);
+        assert_eq!(ann.call("DELETE", "/v1/content?user=ann", Value::Null).await.status, 202);
         assert_eq!((&ann.task(&done).await["metadata"], world.state(&waiting).as_str()), (&json!({}), "cancelled"));
         assert_eq!(ann.call("GET", &format!("/v1/tasks/{done}/result"), Value::Null).await.status, 410);
         world.finish("slow", Outcome::Succeeded);

@@ -142,8 +142,10 @@ fn policies_are_checked_rolled_back_and_refused_if_they_strand_something() {
 
         acme.wait(&acme.create_with("cat [slow]", hooked()).await, "submitted").await;
         for (old, new, named) in [("plans.free", "plans.other", "plan `free`"), ("hooked", "other", "pool `hooked`")] {
-            let refused = admin.request("PUT", "/admin/v1/policy", &[], &risky.replace(old, new)).await;
-            assert!(refused.status == 409 && refused.text("detail").contains(named), "{}", refused.body);
+            for (method, path) in [("POST", "/admin/v1/policy/check"), ("PUT", "/admin/v1/policy")] {
+                let refused = admin.request(method, path, &[], &risky.replace(old, new)).await;
+                assert!(refused.status == 409 && refused.text("detail").contains(named), "{}", refused.body);
+            }
         }
         assert_eq!(
             [
@@ -199,9 +201,24 @@ fn a_suspended_tenant_loses_what_waits_and_keeps_what_runs() {
         let tenant = world.admin().call("POST", "/admin/v1/tenants/acme/suspend", note()).await.body;
         assert_eq!([&tenant["waiting"], &tenant["active"]], [0, 4]);
         assert_eq!(acme.get("/v1/tasks").await["data"][0]["error"]["code"], "tenant_suspended");
-        assert_eq!(acme.post("more", json!({})).await.refusal(), (403, "forbidden"));
-        world.admin().call("POST", "/admin/v1/tenants/acme/resume", note()).await;
+        assert_eq!(acme.post("more", json!({})).await.refusal(), (403, "tenant_suspended"));
+        assert_eq!(tenant["suspended"]["note"], note()["note"]);
+        world.admin().call("POST", "/admin/v1/tenants/acme/resume", Value::Null).await;
         assert_eq!(acme.post("more", json!({})).await.status, 202);
+    });
+}
+
+#[test]
+fn a_task_that_is_refused_after_its_tenants_suspension_is_cancelled() {
+    scenario("", async |world| {
+        let acme = world.tenant("acme").await;
+        world.provider.script("cat", crate::received(reelq_sandbox::Reception::Busy));
+        world.provider.trouble("POST", reelq_tests::Trouble::SlowReply(3000));
+        let id = acme.create("cat").await;
+        acme.wait(&id, "submitted").await;
+        world.admin().call("POST", "/admin/v1/tenants/acme/suspend", note()).await;
+        sleep_ms(5000).await;
+        assert_eq!(acme.task(&id).await["error"]["code"], "tenant_suspended");
     });
 }
 

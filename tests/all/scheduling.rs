@@ -234,7 +234,10 @@ fn five_hundred_stuck_jobs_do_not_delay_a_new_ones_polls() {
         world.until("all start", || world.billed_prompts().len() == 500).await;
         world.provider.script("new", Script::renders_in(Duration::seconds(20)));
         tenants[0].wait(&tenants[0].create("new").await, "ready").await;
-        assert!(world.chaos.now().since(world.billed("new").await.started) < Duration::seconds(36));
+        let (job, ready_at) = (world.billed("new").await, world.chaos.now());
+        let polls = world.provider.requests(&job.id);
+        assert!(polls[0].since(job.started) < Duration::seconds(13), "{polls:?}");
+        assert!(ready_at.since(polls[0]) < Duration::seconds(33), "{polls:?}");
     });
 }
 
@@ -295,6 +298,31 @@ fn a_task_whose_old_key_is_gone_does_not_stop_the_pool() {
         world.set_secret(old_key.clone(), &[]);
         sleep_ms(5000).await;
         acme.wait(&acme.create("new").await, "ready").await;
+        world.set_secret(old_key, &[reelq_tests::PROVIDER_KEY]);
+    });
+}
+
+#[test]
+fn a_dead_account_does_not_pause_the_one_that_replaces_it() {
+    scenario("", async |world| {
+        let old_key = reelq_engine::SecretId::ProviderKey("mock".parse().unwrap());
+        world.set_secret(old_key.clone(), &["revoked"]);
+        for tenant in ["first", "second", "third"] {
+            let client = world.tenant(tenant).await;
+            for number in 0..4 {
+                client.create(&format!("{tenant} {number}")).await;
+            }
+        }
+        sleep_ms(60_000).await;
+        world.apply("version = 'v2'\npools.polled.secret = 'new'").await;
+        sleep_ms(5000).await;
+        let acme = world.tenant("acme").await;
+        for prompt in ["new", "newer"] {
+            let id = acme.create(prompt).await;
+            sleep_ms(90_000).await;
+            assert_eq!(world.state(&id), "ready");
+        }
+        assert!(world.admin().list("/admin/v1/pools").await.iter().all(|pool| pool["paused"].is_null()));
         world.set_secret(old_key, &[reelq_tests::PROVIDER_KEY]);
     });
 }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use reelq_core::Duration;
 use reelq_sandbox::{CLIP, Sandbox};
-use reelq_tests::{Server, reelq, sleep_ms};
+use reelq_tests::{ADMIN_KEY, Server, reelq, sleep_ms};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
@@ -35,6 +35,28 @@ async fn the_demos_printed_command_gives_a_video_that_a_browser_can_seek_in() {
     let other_file = part.url().as_str().replace(id, &"0".repeat(38));
     assert_eq!(part.bytes().await.unwrap(), CLIP[4..12]);
     assert_eq!(server.http.get(other_file).send().await.unwrap().status(), 403);
+}
+
+#[tokio::test]
+async fn the_demo_reaches_no_real_account_whatever_policy_it_is_given() {
+    let server = Server::new("", Duration::default()).await;
+    let start = || {
+        let mut demo = reelq(server.folder.path());
+        demo.args(["serve", "--listen", &server.url[7..]]).stdout(Stdio::null()).stderr(Stdio::piped());
+        demo.envs([("REELQ_ADMIN_KEY", ADMIN_KEY), ("MOCK_API_KEY", reelq_tests::PROVIDER_KEY)]).spawn().unwrap()
+    };
+    let mut demo = start();
+    server.get("/admin/v1/policy", ADMIN_KEY).await;
+    let policy = std::fs::read(server.folder.path().join("policy.toml")).unwrap();
+    let apply = server.http.put(format!("{}/admin/v1/policy", server.url)).bearer_auth(ADMIN_KEY).body(policy);
+    apply.send().await.unwrap().error_for_status().unwrap();
+    server.create(&server.tenant("acme").await, "polled", "cat").await;
+    let mut log = BufReader::new(demo.stderr.take().unwrap()).lines();
+    while !log.next_line().await.unwrap().unwrap().contains("no provider key") {
+        assert!(server.sandbox().jobs.is_empty());
+    }
+    demo.kill().await.unwrap();
+    assert!(String::from_utf8(start().wait_with_output().await.unwrap().stderr).unwrap().contains("is the demo's"));
 }
 
 #[tokio::test]

@@ -147,3 +147,15 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(demo, tmp_path):
         (tmp_path / "schemathesis.toml").write_text(settings)
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert run.returncode == 0, run.stdout[-4000:]
+
+
+def test_submit_does_not_take_an_earlier_batchs_video_for_its_own(demo, tmp_path):
+    (tmp_path / "clips.csv").write_text("key,prompt,model\nboat,A boat,kling\n")
+    video = tmp_path / "clips" / "boat.mp4"
+    video.parent.mkdir()
+    video.write_text("from an earlier batch")
+    os.utime(video, (1, 1))
+    order = {"idempotency_key": "clips/boat", "model": "kling", "prompt": "A boat"}
+    demo.tenant.ok("POST", "/v1/batches/clips/tasks", {"tasks": [order]})
+    subprocess.run(["reelq", "submit", "clips.csv", "--yes"], cwd=tmp_path, env=environment(demo), check=True)
+    assert (demo.tenant.ok("GET", "/v1/batches/clips")["total"], video.read_bytes()[4:8]) == (1, b"ftyp")

@@ -120,7 +120,7 @@ def is_signed(link, headers, size):
 
 
 def test_a_task_goes_all_the_way_to_a_presigned_download(stack):
-    ann = user(stack, stack.services.secret("jwt-key"))
+    ann = user(stack, stack.services.secret("jwt-secret"))
     task_id = ann.create("private-words", "polled")
     reach(stack, task_id, "ready")
     status, video = fetch("GET", ann.ok("GET", f"/v1/tasks/{task_id}/result")["url"])
@@ -204,8 +204,8 @@ def test_the_schedule_recovers_a_lost_message_and_reports_what_the_alarms_watch(
 
 
 def test_a_rotated_secret_is_picked_up_and_the_previous_one_overlaps(stack):
-    old = user(stack, stack.services.secret("jwt-key"))
-    stack.services.secrets.put_secret_value(SecretId="reelq/reelq/jwt-key", SecretString="rotated-" * 5)
+    old = user(stack, stack.services.secret("jwt-secret"))
+    stack.services.secrets.put_secret_value(SecretId="reelq/reelq/jwt-secret", SecretString="rotated-" * 5)
     until(lambda: user(stack, "rotated-" * 5).call("GET", "/v1/models")[0] == 200)
     assert old.call("GET", "/v1/models")[0] == 200
 

@@ -54,7 +54,7 @@ def test_the_data_outlives_the_stack_and_the_dashboard_is_json():
 @pytest.mark.parametrize(
     ("secret", "readers"),
     [
-        ("jwt-key", {"Enqueue", "Tasks", "ResultUrl"}),
+        ("jwt-secret", {"Enqueue", "Tasks", "ResultUrl"}),
         ("admin-key", {"Admin"}),
         ("api-keys/main", {"Dispatch", "Archive"}),
         ("webhook-secrets/main", {"Webhook"}),

@@ -101,7 +101,7 @@ impl World {
                     == 0;
             }
             task.line_entry().is_some_and(|entry| entry.may_start(now))
-                && !tenant.suspended
+                && !tenant.is_suspended()
                 && count(&|other| other.slot.is_some() && is_mine(other)) < max_active
                 && count(&|other| other.slot.is_some() && other.pool == task.pool) < policy.pools[&task.pool].slots
         };

@@ -216,10 +216,15 @@ impl Options {
                 Err(_) if std::io::stdin().is_terminal() => {
                     rpassword::prompt_password(format!("{variable} (not shown): "))?
                 }
-                Err(_) => bail!("set {variable}, or run this in a terminal to be asked for it"),
+                Err(_) => String::new(),
             };
-            ensure!(!value.trim().is_empty(), "{variable} is empty");
-            secrets.insert(name, value.trim().into());
+            if !value.trim().is_empty() {
+                secrets.insert(name, value.trim().into());
+            } else if !matches!(id, SecretId::WebhookSecret(_)) {
+                bail!("set {variable}, or run this in a terminal to be asked for it");
+            } else if stored.is_none() {
+                eprintln!("warning: {variable} is not set, so callbacks will be refused; polling still works");
+            }
         }
         Ok(secrets)
     }

@@ -40,6 +40,11 @@ impl Environment {
         self.0.insert(id.variable(), value.into());
     }
 
+    pub fn forget_providers(&mut self) {
+        let own = [SecretId::AdminKey, SecretId::JwtSecret].map(|id| id.variable());
+        self.0.retain(|name, _| own.contains(name));
+    }
+
     /// Says at start what would otherwise show only as a paused pool or as refused callbacks.
     pub fn require_secrets_of(&self, policy: &Policy, public_url: &Url) -> anyhow::Result<()> {
         ensure!(self.get(&SecretId::AdminKey).is_some(), "set REELQ_ADMIN_KEY; try `openssl rand -hex 32`");

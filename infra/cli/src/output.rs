@@ -1,5 +1,8 @@
 //! Printing replies: tables for people, or JSON for scripts.
 
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+
 use comfy_table::{Table, presets};
 use serde_json::Value;
 
@@ -14,7 +17,7 @@ pub struct Output {
 impl Output {
     /// Prints `value` as JSON, or else lets `for_people` print it.
     pub fn show(self, value: &Value, for_people: impl FnOnce(&Value)) {
-        if self.json { println!("{value:#}") } else { for_people(value) }
+        if self.json { line(format_args!("{value:#}")) } else { for_people(value) }
     }
 
     /// An array as rows, or an object as one row.
@@ -34,7 +37,14 @@ pub fn table(value: &Value, columns: Columns, when_empty: &str) {
         table.add_row(columns.iter().map(|(_, pointer)| text(row.pointer(pointer).unwrap_or(&Value::Null))));
     }
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    println!("{}", table.trim_fmt());
+    line(table.trim_fmt());
+}
+
+/// Prints output that may be long. A reader such as `head` may have left, which is no error.
+pub fn line(text: impl Display) {
+    if let Err(error) = writeln!(std::io::stdout(), "{text}") {
+        assert_eq!(error.kind(), ErrorKind::BrokenPipe, "cannot print");
+    }
 }
 
 /// A value for a terminal. Control characters in a client's text could otherwise rewrite the screen.

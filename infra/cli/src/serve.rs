@@ -82,13 +82,12 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         TcpListener::bind(options.listen).await.with_context(|| format!("cannot listen on {}", options.listen))?;
     let url = options.public_url.clone().unwrap_or(format!("http://{}", listener.local_addr()?).parse()?);
 
-    let mixes_with_demo = file.is_some() && demo::began_as_demo(&store).await?;
-    anyhow::ensure!(
-        !mixes_with_demo,
-        "this data folder is the demo's, whose keys must not reach a real provider; name another with --data"
-    );
     let mut environment = Environment::read()?;
     let demo = if file.is_none() { Demo::unless_configured(&store, &mut environment).await? } else { None };
+    anyhow::ensure!(
+        demo.is_some() || !demo::began_as_demo(&store).await?,
+        "this data folder is the demo's, whose keys must not reach a real provider; name another with --data"
+    );
     anyhow::ensure!(
         demo.is_some() || !options.demo_traffic,
         "--demo-traffic is for the demo, and this data folder has a real policy"

@@ -6,17 +6,17 @@ mod file;
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, ensure};
 use futures::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use reelq_core::{BatchName, Money, Order};
+use reelq_core::{BatchName, Instant, Money, Order};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
 use self::file::Row;
-use crate::output::text;
+use crate::output::{line, text};
 use crate::remote::Remote;
 
 /// A request takes 100 orders and 256 KiB.
@@ -64,7 +64,7 @@ pub async fn run(options: &Options, remote: &Remote) -> anyhow::Result<()> {
     let price = |row: &Row| price(&row.order, &models).with_context(|| format!("{}: line {}", in_file(), row.line));
     let total: Money = rows.iter().map(price).sum::<anyhow::Result<_>>()?;
     if options.dry_run {
-        rows.iter().for_each(|row| println!("{} {}", row.key, json!(row.order)));
+        rows.iter().for_each(|row| line(format_args!("{} {}", row.key, json!(row.order))));
     }
     println!("{} videos cost {total} {} in all.", rows.len(), text(&models[0]["currency"]));
     if options.dry_run {
@@ -126,6 +126,14 @@ fn video_file(out: &Path, row: &Row) -> PathBuf {
     out.join(format!("{}.mp4", row.key))
 }
 
+/// A file that is older than the task is from another batch's row with the same key.
+fn is_video_of(task: &Value, file: &Path) -> bool {
+    let ordered = task["created_at"].as_str().and_then(|at| at.parse::<Instant>().ok());
+    let written = file.metadata().and_then(|about| about.modified()).ok();
+    let written = written.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+    ordered.zip(written).is_some_and(|(ordered, written)| written.as_millis() as i64 >= ordered.millis())
+}
+
 impl<'a> Run<'a> {
     async fn finish(&mut self) -> anyhow::Result<()> {
         let mut failures = 0;
@@ -159,8 +167,9 @@ impl<'a> Run<'a> {
             for (index, row) in sent.into_iter().enumerate() {
                 let result = &reply["data"][index];
                 match (result["task"]["id"].as_str(), result["status"].as_u64()) {
-                    // Only a repeat of the very same order is what the file on disk was made from.
-                    (Some(_), Some(200)) if video_file(&self.out, row).exists() => self.progress.inc(1),
+                    (Some(_), Some(200)) if is_video_of(&result["task"], &video_file(&self.out, row)) => {
+                        self.progress.inc(1)
+                    }
                     (Some(id), _) => _ = self.unfinished.insert(id.to_owned(), row),
                     (None, Some(429 | 503)) => later.push(row),
                     (None, _) => self.give_up(row, &result["error"]["detail"]),

@@ -31,13 +31,17 @@ impl Operator {
 
     /// Every decision is journalled with who made it and why.
     pub fn because(self, note: String) -> Result<Actor, Problem> {
+        Ok(Actor::Operator { name: self.0, note: Self::checked_note(note)? })
+    }
+
+    pub fn checked_note(note: String) -> Result<String, Problem> {
         if note.trim().is_empty() || note.chars().count() > Self::LONGEST_NOTE {
             return Err(Problem::invalid(format!(
                 "`note` must say why, in at most {} characters.",
                 Self::LONGEST_NOTE
             )));
         }
-        Ok(Actor::Operator { name: self.0, note })
+        Ok(note)
     }
 }
 

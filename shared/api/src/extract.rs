@@ -1,16 +1,16 @@
 //! Reading bodies, paths and queries, with errors that name the cause.
 
 use axum::body::Bytes;
-use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use url::form_urlencoded;
 
 use crate::Problem;
 
 const LARGEST_BODY: usize = 256 * 1024;
-const LARGEST_PAGE: usize = 100;
 
 /// The body as it was sent.
 pub struct Raw(pub Bytes);
@@ -69,53 +69,20 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Ids<T> 
     }
 }
 
+/// A query string.
 pub struct Params<T>(pub T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        Query::try_from_uri(&parts.uri)
-            .map(|Query(params)| Self(params))
-            .map_err(|error| Problem::invalid(error.body_text()))
+        parameters(parts, |_| true).map(Self)
     }
 }
 
-#[derive(Deserialize, utoipa::IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Paging {
-    #[param(minimum = 1, maximum = 100, default = 20, required = false)]
-    #[serde(default = "default_limit")]
-    pub limit: usize,
-    /// The `next` of the page before.
-    after: Option<String>,
-}
-
-fn default_limit() -> usize {
-    20
-}
-
-impl Paging {
-    pub fn after(&self) -> Option<&str> {
-        self.after.as_deref()
-    }
-
-    pub fn bad_cursor() -> Problem {
-        Problem::invalid("`after` must be the `next` of an earlier page.")
-    }
-}
-
-impl<S: Sync> FromRequestParts<S> for Paging {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let Params(paging) = Params::<Self>::from_request_parts(parts, state).await?;
-        if !(1..=LARGEST_PAGE).contains(&paging.limit) {
-            return Err(Problem::invalid(format!("`limit` must be from 1 to {LARGEST_PAGE}.")));
-        }
-        if paging.after().is_some_and(|after| !(1..=200).contains(&after.len())) {
-            return Err(Self::bad_cursor());
-        }
-        Ok(paging)
-    }
+/// Reads the parameters whose names are `wanted`.
+pub fn parameters<T: DeserializeOwned>(parts: &Parts, wanted: impl Fn(&str) -> bool) -> Result<T, Problem> {
+    let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or("").as_bytes()).filter(|(name, _)| wanted(name));
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+    typed(serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes())))
 }

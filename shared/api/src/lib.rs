@@ -4,6 +4,7 @@ mod admin;
 mod auth;
 mod extract;
 mod messages;
+mod paging;
 mod problem;
 mod routes;
 mod tokens;

@@ -128,7 +128,7 @@ pub fn ended(ending: &Ending) -> Phrase {
             "The task was closed after a review. Nothing was charged.",
             "Задача закрыта после проверки. Средства не списаны.",
         ),
-        Ending::Charged { .. } => {
+        Ending::ChargedByOperator { .. } => {
             Phrase("closed_by_operator", "The task was closed after a review.", "Задача закрыта после проверки.")
         }
         Ending::Cancelled => Phrase("cancelled", "Cancelled. Nothing was charged.", "Отменена. Средства не списаны."),

@@ -71,6 +71,7 @@ impl From<Refusal> for Problem {
             Refusal::PriceTooHigh(_) => (StatusCode::UNPROCESSABLE_ENTITY, "price_too_high"),
             Refusal::TooManyRequests(_) => (StatusCode::TOO_MANY_REQUESTS, "too_many_requests"),
             Refusal::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
+            Refusal::Suspended => (StatusCode::FORBIDDEN, "tenant_suspended"),
             Refusal::FeatureNotAllowed(_) => (StatusCode::FORBIDDEN, "feature_not_allowed"),
             Refusal::InputNotAllowed(_) => (StatusCode::FORBIDDEN, "input_not_allowed"),
             Refusal::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),

@@ -134,7 +134,7 @@ fn error(ending: &Ending, language: Language) -> Option<TaskError> {
         Ending::Ready { .. } | Ending::Cancelled => return None,
         Ending::Failed(Failure::Rejected(cause) | Failure::Render(cause)) => cause.as_str(),
         Ending::Failed(Failure::CancelledByProvider | Failure::ReleasedByOperator)
-        | Ending::Charged { .. }
+        | Ending::ChargedByOperator { .. }
         | Ending::Expired
         | Ending::Suspended => "",
     };

@@ -5,7 +5,8 @@
 
 use crate::{
     Budget, Content, Draft, Ending, Event, Hold, Instant, LaneKey, LaneWrite, LedgerKind, LedgerRow, Money, Notice,
-    PlanName, Purse, Queue, Receipt, Ring, Seating, Stage, Tally, Target, Task, Tenant, TenantEdit, TenantId, Timer,
+    PlanName, Purse, Queue, Receipt, Refusal, Ring, Seating, Stage, Tally, Target, Task, Tenant, TenantEdit, TenantId,
+    Timer,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,8 +73,17 @@ impl Change {
     }
 
     /// Grants prepaid credit. The commit fails if the tenant has had a credit with this reference.
-    pub fn of_credit(mut tenant: Tenant, amount: Money, reference: &str, operator: &str, at: Instant) -> Self {
+    pub fn of_credit(
+        mut tenant: Tenant,
+        amount: Money,
+        reference: &str,
+        operator: &str,
+        at: Instant,
+    ) -> Result<Self, Refusal> {
         tenant.credit_granted += amount;
+        if tenant.credit_granted > Money::LARGEST {
+            return Err(Refusal::Invalid(format!("A tenant's credits may add up to at most {}.", Money::LARGEST)));
+        }
         let row = LedgerRow {
             tenant: tenant.id.clone(),
             at,
@@ -84,7 +94,7 @@ impl Change {
             reference: Some(reference.to_owned()),
             operator: Some(operator.to_owned()),
         };
-        Self { ledger: vec![row], ..Self::of_tenant(tenant) }
+        Ok(Self { ledger: vec![row], ..Self::of_tenant(tenant) })
     }
 
     /// Writes one task whose draft does not [need its tenant](Draft::needs_tenant).
@@ -175,7 +185,7 @@ impl Change {
         let kind = match (before, after.ending()) {
             (None, _) => LedgerKind::Hold,
             (Some(before), Some(ending)) if before.ending().is_none() => match ending {
-                Ending::Ready { .. } | Ending::Charged { .. } => LedgerKind::Charge,
+                Ending::Ready { .. } | Ending::ChargedByOperator { .. } => LedgerKind::Charge,
                 Ending::Failed(_) | Ending::Cancelled | Ending::Expired | Ending::Suspended => LedgerKind::Release,
             },
             (Some(before), _) if before.charged() != after.charged() => LedgerKind::Refund,

@@ -26,7 +26,7 @@ impl Obstacle {
         floor: &Floor,
         now: Instant,
     ) -> Vec<Self> {
-        let suspended = account.tenant.suspended;
+        let suspended = account.tenant.is_suspended();
         let obstacles = [
             (Self::Backlog, task.stage == Stage::Backlog),
             (Self::BackingOff, matches!(task.stage, Stage::InLine { not_before: Some(at), .. } if now < at)),

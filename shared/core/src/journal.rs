@@ -80,5 +80,5 @@ pub enum Reason {
     OperatorCharged,
     OperatorResubmitted,
     Refunded,
-    Erased,
+    DeletionRequested,
 }

@@ -64,7 +64,7 @@ pub use task::{
     Attempt, AttemptOutcome, Cancel, Ending, Failure, Fallback, Retention, ReviewReason, Stage, State, Task, Timer,
     cohort,
 };
-pub use tenant::{Account, Intake, Outflow, Run, Tally, Tenant, TenantEdit};
+pub use tenant::{Account, Intake, Outflow, Run, Suspension, Tally, Tenant, TenantEdit};
 pub use time::{Duration, Instant};
 pub use upload::{ImageType, Role, Source, Upload};
 pub use user::{Usage, UsageTally, UserLimits};

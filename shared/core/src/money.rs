@@ -18,8 +18,8 @@ pub struct Money(u64);
 
 impl Money {
     pub const ZERO: Self = Self(0);
-    /// Leaves room for sums of many such amounts.
-    const LARGEST: u64 = 100_000_000_000 * 1_000_000;
+    /// The most that can be read, and so the most that may be stored. It leaves room for sums of many such amounts.
+    pub const LARGEST: Self = Self(100_000_000_000 * 1_000_000);
 
     pub const fn from_millionths(millionths: u64) -> Self {
         Self(millionths)
@@ -72,8 +72,8 @@ impl FromStr for Money {
             .and_then(|amount| amount.checked_mul(Decimal::from(1_000_000)))
             .filter(Decimal::is_integer)
             .and_then(|millionths| millionths.to_u64())
-            .filter(|millionths| *millionths <= Self::LARGEST)
             .map(Self)
+            .filter(|amount| *amount <= Self::LARGEST)
             .ok_or_else(|| {
                 format!(
                     "{text:?} is not an amount; write it like \"12.50\": 0 to 100 billion, with at most six decimals"

@@ -3,27 +3,38 @@
 use std::collections::BTreeMap;
 
 use crate::admission::require_allowed;
-use crate::{Caller, ClassName, Feature, Model, ModelName, Plan, Policy, Role};
+use crate::{Caller, ClassName, Feature, Input, Model, ModelName, Plan, Policy, Role};
 
-/// A model that a caller may order, with the lengths that each of the caller's features allows.
+/// A model that a caller may order, with the inputs that any, and the lengths that each, of the caller's features allows.
 #[derive(Debug)]
 pub struct Offer<'a> {
     pub name: &'a ModelName,
     pub model: &'a Model,
+    pub inputs: Vec<Input>,
     pub features: BTreeMap<&'a Feature, Vec<u32>>,
 }
 
 pub fn offers<'a>(caller: &Caller, plan: &'a Plan, policy: &'a Policy) -> Vec<Offer<'a>> {
-    let lengths = |class: &ClassName, name, model: &Model| -> Vec<u32> {
-        let takes =
-            |seconds, roles| require_allowed((plan, &policy.classes[class]), name, model, seconds, roles).is_ok();
-        let allowed = |seconds: &u32| takes(*seconds, &[][..]) || takes(*seconds, &[Role::FirstFrame]);
-        model.seconds.iter().copied().filter(allowed).collect()
-    };
-    let offer = |(name, model)| {
-        let usable = plan.features.iter().filter(|(feature, _)| caller.may_use(feature));
-        let features = usable.map(|(feature, class)| (feature, lengths(class, name, model)));
-        Offer { name, model, features: features.filter(|(_, seconds)| !seconds.is_empty()).collect() }
+    let offer = |(name, model): (&'a ModelName, &'a Model)| {
+        let usable = || plan.features.iter().filter(|(feature, _)| caller.may_use(feature));
+        let takes = |class: &ClassName, seconds: u32, input: Input| {
+            let roles = if input == Input::Text { &[][..] } else { &[Role::FirstFrame] };
+            require_allowed((plan, &policy.classes[class]), name, model, seconds, roles).is_ok()
+        };
+        let lengths = |class| -> Vec<u32> {
+            let is_taken = |seconds: &u32| model.inputs.iter().any(|input| takes(class, *seconds, *input));
+            model.seconds.iter().copied().filter(is_taken).collect()
+        };
+        let is_taken = |input: &Input| {
+            usable().any(|(_, class)| model.seconds.iter().any(|seconds| takes(class, *seconds, *input)))
+        };
+        let features = usable().map(|(feature, class)| (feature, lengths(class)));
+        Offer {
+            name,
+            model,
+            inputs: model.inputs.iter().copied().filter(is_taken).collect(),
+            features: features.filter(|(_, seconds)| !seconds.is_empty()).collect(),
+        }
     };
     policy.models.iter().map(offer).filter(|offer| !offer.features.is_empty()).collect()
 }

@@ -42,6 +42,19 @@ pub enum Gate {
     Closed,
 }
 
+impl Pool {
+    pub fn has_account_of(&self, other: &Self) -> bool {
+        (&self.secret, &self.base_url) == (&other.secret, &other.base_url)
+    }
+
+    /// Whether what became of a submit made under `then`, this pool in some policy version, bears on its health. An
+    /// account that was replaced because it is dead must not pause its successor; its own tasks back off one by one.
+    pub fn learns_from(&self, then: &Self, submission: &Submission) -> bool {
+        self.has_account_of(then)
+            || !matches!(submission, Submission::Declined(Decline::Account | Decline::Unreachable))
+    }
+}
+
 impl PoolHealth {
     pub fn gate(&self, now: Instant) -> Gate {
         match self.pause {

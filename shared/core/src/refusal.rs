@@ -9,6 +9,8 @@ pub enum Refusal {
     Invalid(String),
     #[error("{0}")]
     Forbidden(String),
+    #[error("This tenant is suspended.")]
+    Suspended,
     #[error("This caller's plan or token does not include the feature `{0}`.")]
     FeatureNotAllowed(Feature),
     #[error("{0}")]

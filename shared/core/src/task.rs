@@ -154,7 +154,7 @@ pub enum Ending {
     },
     Failed(Failure),
     /// An operator ended it as failed, and kept the price.
-    Charged {
+    ChargedByOperator {
         #[serde(default, skip_serializing_if = "is_default")]
         refunded: bool,
     },
@@ -225,9 +225,9 @@ pub struct Attempt {
     /// When we learned that its job had ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended_at: Option<Instant>,
-    /// What the provider reports that it cost us, in US dollars.
+    /// What the provider reports that it cost us.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cost: Option<Money>,
+    pub cost_usd: Option<Money>,
     /// Short digests of the latest callbacks' event ids.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub seen: Vec<String>,
@@ -285,7 +285,7 @@ impl Task {
             Stage::Sending { .. } | Stage::Rendering { .. } | Stage::Copying { .. } => State::Submitted,
             Stage::Done { ending, .. } => match ending {
                 Ending::Ready { .. } => State::Ready,
-                Ending::Failed(_) | Ending::Charged { .. } => State::Failed,
+                Ending::Failed(_) | Ending::ChargedByOperator { .. } => State::Failed,
                 Ending::Cancelled | Ending::Expired | Ending::Suspended => State::Cancelled,
             },
         }
@@ -312,7 +312,7 @@ impl Task {
     /// What the tenant pays for it, after any refund.
     pub fn charged(&self) -> Money {
         match self.ending() {
-            Some(Ending::Ready { refunded: false } | Ending::Charged { refunded: false }) => self.hold.amount,
+            Some(Ending::Ready { refunded: false } | Ending::ChargedByOperator { refunded: false }) => self.hold.amount,
             Some(_) | None => Money::ZERO,
         }
     }

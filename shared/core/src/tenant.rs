@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Balance, BatchName, Books, Budget, Change, ClassName, Duration, Hold, Instant, Lane, LaneKey, LineEntry, Money,
-    Period, PlanName, PoolName, Purse, Refusal, Slot, State, TenantId, UsageTally, UserId,
+    Actor, Balance, BatchName, Books, Budget, Change, ClassName, Duration, Hold, Instant, Lane, LaneKey, LineEntry,
+    Money, Period, PlanName, PoolName, Purse, Refusal, Slot, State, TenantId, UsageTally, UserId,
 };
 
 const STARVING: Duration = Duration::minutes(5);
@@ -23,7 +23,7 @@ pub struct Tenant {
     pub rev: u64,
     pub plan: PlanName,
     pub budget: Budget,
-    pub suspended: bool,
+    pub suspension: Option<Suspension>,
     /// Whether it has a webhook endpoint.
     pub has_webhook: bool,
     pub period: Period,
@@ -42,6 +42,20 @@ pub struct Tenant {
     /// Keeps task ids in the order of admission, whatever the clocks do.
     #[serde(skip)]
     pub last_id_micros: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suspension {
+    pub at: Instant,
+    pub operator: String,
+    pub note: String,
+}
+
+impl Suspension {
+    /// Whom the journal names for the tasks that it cancels.
+    pub fn actor(&self) -> Actor {
+        Actor::Operator { name: self.operator.clone(), note: self.note.clone() }
+    }
 }
 
 /// What a change does to the tenant's own item. The narrower it is, the more writes it can follow without a new read.
@@ -113,7 +127,7 @@ impl Tenant {
             rev: 0,
             plan,
             budget,
-            suspended: false,
+            suspension: None,
             has_webhook: false,
             period: Period::first(budget.period, now),
             credit_granted: Money::ZERO,
@@ -134,8 +148,12 @@ impl Tenant {
         (self.plan, self.budget) = (plan, budget);
     }
 
+    pub fn is_suspended(&self) -> bool {
+        self.suspension.is_some()
+    }
+
     pub fn require_not_suspended(&self) -> Result<(), Refusal> {
-        if self.suspended { Err(Refusal::Forbidden("This tenant is suspended.".to_owned())) } else { Ok(()) }
+        if self.is_suspended() { Err(Refusal::Suspended) } else { Ok(()) }
     }
 
     pub fn period_at(&self, now: Instant) -> Period {
@@ -207,7 +225,11 @@ impl Account {
     /// How many more of its tasks may take a slot in `pool` now.
     pub fn room_to_run(&self, max_active: u32, pool: &PoolName, now: Instant) -> u64 {
         let kept = self.reserved(now).is_some_and(|other| other != pool);
-        if self.tenant.suspended { 0 } else { u64::from(max_active).saturating_sub(self.run.active + u64::from(kept)) }
+        if self.tenant.is_suspended() {
+            0
+        } else {
+            u64::from(max_active).saturating_sub(self.run.active + u64::from(kept))
+        }
     }
 
     /// Whether this entry, passed over for its tenant's limit, should have the tenant's next turn kept for its pool.
@@ -215,7 +237,7 @@ impl Account {
     pub fn starves_at(&self, entry: &LineEntry, busy: &[Slot], now: Instant) -> bool {
         now.since(entry.since) >= STARVING
             && self.reserved(now).is_none()
-            && !self.tenant.suspended
+            && !self.tenant.is_suspended()
             && self.tenant.waits_in().any(|pool| *pool != entry.pool)
             && busy.iter().all(|slot| slot.tenant != self.tenant.id)
     }

@@ -145,8 +145,8 @@ impl Bench {
     }
 
     fn resolve(&mut self, index: usize, resolution: Resolution) -> Result<(), Refusal> {
-        let (account, plan) = (self.account.clone(), self.policy.plans["pro"].clone());
-        self.step(index, |draft| draft.resolve(&resolution, &account, &plan))
+        let (account, policy) = (self.account.clone(), self.policy.clone());
+        self.step(index, |draft| draft.resolve(&resolution, &account, &policy))
     }
 
     fn pass(&mut self, seconds: u64) {

@@ -4,6 +4,7 @@ use reelq_core::{Actor, BatchName, Draft, Duration, Task, TenantId};
 use reelq_providers::abilities;
 use reelq_store::Scope;
 
+use crate::reconcile::FAR_AHEAD;
 use crate::retry::Patience;
 use crate::{Engine, Error};
 
@@ -16,15 +17,21 @@ impl Engine {
         Ok(cancelled.await?.0)
     }
 
-    /// Cancels what a batch has waiting, for as long as a request may take.
-    pub async fn cancel_batch(&self, tenant: &TenantId, batch: &BatchName) -> Result<(), Error> {
-        let (deadline, mut after) = (self.now() + Duration::seconds(15), None);
+    /// Cancels what a batch has waiting, newest first. If time runs out, it gives the `after` to carry on from.
+    pub async fn cancel_batch(
+        &self,
+        tenant: &TenantId,
+        batch: &BatchName,
+        mut after: Option<String>,
+    ) -> Result<Option<String>, Error> {
+        let until = self.now() + Duration::seconds(10);
         loop {
-            let page = self.store().tasks_of(tenant, Scope::Batch(batch), after.as_deref(), 200).await?;
-            self.step_waiting(page.rows, &Actor::Client, deadline, Draft::cancel_if_waiting).await?;
+            let page = self.store().tasks_of(tenant, Scope::Batch(batch), after.as_deref(), 100).await?;
+            // A page is always finished, since the next call starts after it.
+            self.step_waiting(page.rows, &Actor::Client, until + FAR_AHEAD, Draft::cancel_if_waiting).await?;
             after = page.next;
-            if after.is_none() || self.now() >= deadline {
-                return Ok(());
+            if after.is_none() || self.now() >= until {
+                return Ok(after);
             }
         }
     }

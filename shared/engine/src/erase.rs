@@ -46,8 +46,8 @@ impl Engine {
                 }
             }
             after = page.next;
-            if after.is_none() {
-                return Ok(true);
+            if after.is_none() || self.now() >= until {
+                return Ok(after.is_none());
             }
         }
     }

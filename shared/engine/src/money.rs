@@ -24,8 +24,9 @@ impl Engine {
                 Err(Refusal::Conflict(format!("This reference already stands for a credit of {granted}.")).into())
             }
             None => {
-                self.commit(&mut Change::of_credit(self.tenant(tenant).await?, amount, reference, operator, self.now()))
-                    .await
+                let mut change =
+                    Change::of_credit(self.tenant(tenant).await?, amount, reference, operator, self.now())?;
+                self.commit(&mut change).await
             }
         }
     }

@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use futures::future::BoxFuture;
 use reelq_core::{Change, Duration, Instant, Notice, NoticeId, Refusal, Ring, Target, Tenant, TenantId};
 use reelq_providers::{Request, standard_webhooks};
-use reelq_store::{Endpoint, StoreError};
+use reelq_store::{EarlierSecret, Endpoint, StoreError};
 use secrecy::SecretString;
 use serde_json::json;
 use url::Url;
@@ -55,13 +55,12 @@ impl Engine {
             rotated if rotated.secret == secret => Ok(rotated),
             mut endpoint => {
                 // A client that repeats a rotation whose reply it lost must not lose the secret that it has deployed.
-                endpoint.previous.retain(|(_, until)| self.now() < *until);
+                endpoint.previous.retain(|earlier| self.now() < earlier.signs_until);
                 if endpoint.previous.len() >= MOST_ROTATIONS_A_DAY {
                     return Err(Refusal::Conflict("The secret has been rotated too often in a day.".to_owned()));
                 }
-                endpoint
-                    .previous
-                    .push((std::mem::replace(&mut endpoint.secret, secret.clone()), self.now() + ROTATION_OVERLAP));
+                let secret = std::mem::replace(&mut endpoint.secret, secret.clone());
+                endpoint.previous.push(EarlierSecret { secret, signs_until: self.now() + ROTATION_OVERLAP });
                 Ok(endpoint)
             }
         };
@@ -94,9 +93,7 @@ impl Engine {
                 Some(endpoint) => match tokio::time::timeout(TIMEOUT.std(), self.post(&endpoint, &notice)).await {
                     Ok(answer) => answer.map_or((None, None), |(status, wait)| (Some(status), wait)),
                     Err(_) => {
-                        // If this loses a race, another delivery has said the same.
-                        let down = Endpoint { rev: endpoint.rev + 1, down_until: self.now() + DOWN_FOR, ..endpoint };
-                        _ = self.store().save_endpoint(tenant, &down).await;
+                        self.rest_endpoint(tenant, &endpoint.url).await;
                         (None, None)
                     }
                 },
@@ -111,10 +108,20 @@ impl Engine {
         })
     }
 
+    /// The tenant may have replaced the endpoint while it hung. If this loses a race, another delivery says the same.
+    async fn rest_endpoint(&self, tenant: &TenantId, hung_url: &str) {
+        let change = |now: Option<Endpoint>| {
+            let endpoint = now.filter(|now| now.url == hung_url).ok_or(Refusal::NotFound("webhook endpoint"))?;
+            Ok(Endpoint { down_until: self.now() + DOWN_FOR, ..endpoint })
+        };
+        _ = self.change_endpoint(tenant, &change).await;
+    }
+
     async fn post(&self, endpoint: &Endpoint, notice: &Notice) -> Option<(u16, Option<Duration>)> {
         let payload = json!({ "type": notice.kind, "timestamp": notice.at.to_string(), "data": notice.data });
         let mut request = Request { fresh: true, ..Request::post(endpoint.url.parse().ok()?, &payload) };
-        let previous = endpoint.previous.iter().filter(|(_, until)| self.now() < *until).map(|(secret, _)| secret);
+        let previous =
+            endpoint.previous.iter().filter(|earlier| self.now() < earlier.signs_until).map(|earlier| &earlier.secret);
         let secrets: Vec<SecretString> =
             [&endpoint.secret].into_iter().chain(previous).map(|secret| secret.as_str().into()).collect();
         for (name, value) in standard_webhooks::sign(&secrets, notice.id.as_str(), self.now(), &request.body)? {

@@ -55,15 +55,19 @@ impl Engine {
         Ok(policy)
     }
 
-    /// Makes a policy file current. A known version is a rollback, and must mean what it meant before.
-    pub async fn apply_policy(&self, source: &str, by: &str) -> Result<Activation, Error> {
-        let new = StoredPolicy { policy: Policy::parse(source)?, source: source.to_owned() };
-        self.require_reachable(&new.policy)?;
-        if let Some(keeps) = self.ports.storage_keeps.filter(|keeps| new.policy.keep_results >= *keeps) {
-            let cause =
-                format!("keep_results: the bucket deletes videos after {keeps}; apply this policy with `reelq deploy`");
-            return Err(Refusal::Invalid(cause).into());
+    /// Refuses what [`Engine::apply_policy`] would, and changes nothing. It also gives the current policy.
+    pub async fn check_policy(&self, source: &str) -> Result<(Policy, Option<Arc<Policy>>), Error> {
+        let (new, current) = (self.read_policy(source)?, self.applied_policy().await?);
+        self.is_known(&new).await?;
+        if let Some(current) = &current {
+            self.require_nothing_stranded(current, &new.policy).await?;
         }
+        Ok((new.policy, current))
+    }
+
+    /// Makes a policy file current. A known version is a rollback.
+    pub async fn apply_policy(&self, source: &str, by: &str) -> Result<Activation, Error> {
+        let new = self.read_policy(source)?;
         let activation = persist!(self, Patience::REQUEST, self.activate(&new, by).await)?;
         self.cached().current = None;
         tracing::info!(version = %activation.version, "policy applied");
@@ -84,7 +88,21 @@ impl Engine {
         Ok(())
     }
 
-    async fn activate(&self, new: &StoredPolicy, by: &str) -> Result<Activation, Error> {
+    fn read_policy(&self, source: &str) -> Result<StoredPolicy, Error> {
+        let new = StoredPolicy { policy: Policy::parse(source)?, source: source.to_owned() };
+        self.require_reachable(&new.policy)?;
+        let cause = if let Some(keeps) = self.ports.storage_keeps.filter(|keeps| new.policy.keep_results >= *keeps) {
+            format!("keep_results: the bucket deletes videos after {keeps}; apply this policy with `reelq deploy`")
+        } else if !new.fits_an_item() {
+            "the policy is too large to store with its defaults spelled out; give it fewer models".to_owned()
+        } else {
+            return Ok(new);
+        };
+        Err(Refusal::Invalid(cause).into())
+    }
+
+    /// A known version must mean what it meant before.
+    async fn is_known(&self, new: &StoredPolicy) -> Result<bool, Error> {
         let version = &new.policy.version;
         let known = self.store().policy(version).await?;
         if known.as_ref().is_some_and(|known| known.policy != new.policy && known.source != new.source) {
@@ -92,6 +110,11 @@ impl Engine {
                 format!("Version `{version}` is already known with other content. Give the file a new `version`.");
             return Err(Refusal::Conflict(cause).into());
         }
+        Ok(known.is_some())
+    }
+
+    async fn activate(&self, new: &StoredPolicy, by: &str) -> Result<Activation, Error> {
+        let (version, is_known) = (&new.policy.version, self.is_known(new).await?);
         let mut number = 1;
         if let Some(current) = self.store().current_activation().await? {
             if current.version == *version {
@@ -101,7 +124,7 @@ impl Engine {
             number += current.number;
         }
         let activation = Activation { number, version: version.clone(), at: self.now(), by: by.to_owned() };
-        self.store().activate(&activation, known.is_none().then_some(new)).await?;
+        self.store().activate(&activation, (!is_known).then_some(new)).await?;
         Ok(activation)
     }
 

@@ -117,7 +117,7 @@ impl SecretId {
     pub fn path(&self) -> String {
         match self {
             Self::AdminKey => "admin-key".to_owned(),
-            Self::JwtSecret => "jwt-key".to_owned(),
+            Self::JwtSecret => "jwt-secret".to_owned(),
             Self::ProviderKey(name) => format!("api-keys/{name}"),
             Self::WebhookSecret(name) => format!("webhook-secrets/{name}"),
             Self::DashboardToken(name) => format!("dashboard-tokens/{name}"),

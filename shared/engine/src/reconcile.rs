@@ -79,18 +79,16 @@ impl Engine {
 
     /// Fills lanes whose limit was raised, and goes on cancelling what suspended tenants have waiting.
     async fn tend_backlog(&self, tenant: &TenantId, deadline: Instant) -> Result<(), Error> {
-        self.cancel_if_suspended(tenant, &Actor::Reconciler, deadline).await?;
+        self.cancel_if_suspended(tenant, deadline).await?;
         self.fill_lanes(tenant).await
     }
 
     async fn tend_backlogs(&self, deadline: Instant) -> Result<(), Error> {
+        let mut tended = Vec::new();
         for tenants in self.store().tenants_with_backlog().await?.chunks(32) {
-            join_all(tenants.iter().map(|tenant| self.tend_backlog(tenant, deadline)))
-                .await
-                .into_iter()
-                .collect::<Result<(), _>>()?;
+            tended.extend(join_all(tenants.iter().map(|tenant| self.tend_backlog(tenant, deadline))).await);
         }
-        Ok(())
+        tended.into_iter().collect()
     }
 
     async fn expire(&self, shard: u8, deadline: Instant) -> Result<(), Error> {

@@ -30,7 +30,7 @@ impl Engine {
         let (account, policy) = futures::try_join!(self.account(&task.tenant), self.current_policy())?;
         let (lane, next_seq, mut draft) =
             (task.lane(), task.event_count + 1, self.draft(task, operator.clone()).await?);
-        draft.resolve(resolution, &account, policy.plan(&account.tenant.plan)?)?;
+        draft.resolve(resolution, &account, &policy)?;
         let mut change = self.lane_change(account.tenant, &lane, vec![draft]).await?;
         *offered = Some(next_seq);
         self.commit(&mut change).await?;

@@ -1,7 +1,7 @@
 //! Pausing a pool, or suspending a tenant, by hand.
 
 use reelq_core::{
-    Actor, Change, Draft, Duration, Instant, PoolHealth, PoolName, Refusal, Ring, TaskId, Tenant, TenantId,
+    Change, Draft, Duration, Instant, PoolHealth, PoolName, Refusal, Ring, Suspension, TaskId, Tenant, TenantId,
 };
 use reelq_store::LineStart;
 
@@ -33,29 +33,23 @@ impl Engine {
     }
 
     /// A suspended tenant can order nothing, and what it has waiting is cancelled. Its running tasks finish.
-    pub async fn suspend_tenant(&self, id: &TenantId, suspended: bool, operator: &Actor) -> Result<(), Error> {
+    /// `None` ends the suspension.
+    pub async fn suspend_tenant(&self, id: &TenantId, suspension: Option<&Suspension>) -> Result<(), Error> {
         // It retries faster than the orders that it may be meant to stop.
-        persist!(self, Patience::WORK, self.set_suspended(id, suspended).await)?;
-        self.cancel_if_suspended(id, operator, self.now() + CANCEL_TIME).await
+        persist!(self, Patience::WORK, self.set_suspension(id, suspension.cloned()).await)?;
+        self.cancel_if_suspended(id, self.now() + CANCEL_TIME).await
     }
 
-    async fn set_suspended(&self, id: &TenantId, suspended: bool) -> Result<(), Error> {
-        self.commit(&mut Change::of_tenant(Tenant { suspended, ..self.tenant(id).await? })).await
+    async fn set_suspension(&self, id: &TenantId, suspension: Option<Suspension>) -> Result<(), Error> {
+        self.commit(&mut Change::of_tenant(Tenant { suspension, ..self.tenant(id).await? })).await
     }
 
-    pub(crate) async fn cancel_if_suspended(
-        &self,
-        id: &TenantId,
-        actor: &Actor,
-        deadline: Instant,
-    ) -> Result<(), Error> {
+    pub(crate) async fn cancel_if_suspended(&self, id: &TenantId, deadline: Instant) -> Result<(), Error> {
         loop {
             let tenant = self.tenant(id).await?;
-            if !tenant.suspended || self.now() >= deadline {
-                return Ok(());
-            }
+            let Some(suspension) = tenant.suspension.as_ref().filter(|_| self.now() < deadline) else { return Ok(()) };
             let waiting = self.store().tasks(self.some_waiting(&tenant).await?).await?;
-            if self.step_waiting(waiting, actor, deadline, Draft::cancel_for_suspension).await? == 0 {
+            if self.step_waiting(waiting, &suspension.actor(), deadline, Draft::cancel_for_suspension).await? == 0 {
                 return Ok(());
             }
         }

@@ -35,5 +35,8 @@ pub fn prompt(inputs: &Value) -> Option<Prompt> {
 
 /// A number of units that are each worth `millionths` of a dollar.
 pub fn cost(units: &Value, millionths: f64) -> Option<Money> {
-    units.as_f64().map(|units| Money::from_millionths((units * millionths).round() as u64))
+    units
+        .as_f64()
+        .map(|units| Money::from_millionths((units * millionths).round() as u64))
+        .filter(|cost| *cost <= Money::LARGEST)
 }

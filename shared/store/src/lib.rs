@@ -20,7 +20,7 @@ mod write;
 
 pub use credentials::{Credential, Holder};
 pub use error::StoreError;
-pub use notices::Endpoint;
+pub use notices::{EarlierSecret, Endpoint};
 pub use policies::{Activation, StoredPolicy};
 pub use pools::{LinePage, LineStart};
 pub use table::{Page, Store};

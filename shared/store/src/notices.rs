@@ -16,10 +16,16 @@ pub struct Endpoint {
     pub rev: u64,
     pub url: String,
     pub secret: String,
-    /// Earlier secrets, oldest first, and until when each signs as well.
-    pub previous: Vec<(String, Instant)>,
+    /// Oldest first.
+    pub previous: Vec<EarlierSecret>,
     /// It timed out, so nothing connects to it before this.
     pub down_until: Instant,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct EarlierSecret {
+    pub secret: String,
+    pub signs_until: Instant,
 }
 
 pub(crate) fn notice_write(notice: &Notice) -> Write {

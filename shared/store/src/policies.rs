@@ -17,6 +17,13 @@ pub struct StoredPolicy {
     pub source: String,
 }
 
+impl StoredPolicy {
+    /// DynamoDB's 400 KB, less room for the key.
+    pub fn fits_an_item(&self) -> bool {
+        serde_json::to_string(self).is_ok_and(|json| json.len() <= 399 * 1024)
+    }
+}
+
 /// One occasion on which a version became current.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Activation {

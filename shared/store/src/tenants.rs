@@ -113,7 +113,7 @@ impl Store {
 
     /// The amount of the credit with this reference, if there has been one.
     pub async fn granted_credit(&self, tenant: &TenantId, reference: &str) -> Result<Option<Money>, StoreError> {
-        self.document(keys::credit(tenant, reference)).await
+        Ok(self.document::<LedgerRow>(keys::credit(tenant, reference)).await?.map(|row| row.hold.amount))
     }
 
     /// Oldest first.
@@ -129,8 +129,8 @@ impl Store {
 
     /// Keeps the tenant's next turn for a pool. A time in the past ends the reservation.
     pub async fn reserve_turn(&self, tenant: &TenantId, pool: &PoolName, until: Instant) -> Result<(), StoreError> {
-        let write =
-            Write::update(key(keys::account(tenant), keys::RUN), "SET reserved_for = :pool, reserved_until = :until");
+        let expression = "SET v = if_not_exists(v, :v), reserved_for = :pool, reserved_until = :until";
+        let write = Write::update(key(keys::account(tenant), keys::RUN), expression).value(":v", number(FORMAT));
         self.write(vec![write.value(":pool", text(pool)).value(":until", number(until.millis()))]).await
     }
 

@@ -78,7 +78,7 @@ impl Write {
         let clause = |verb, parts: Vec<String>| {
             if parts.is_empty() { String::new() } else { format!(" {verb} {}", parts.join(", ")) }
         };
-        let expression = format!("SET v = :v{}{}", clause("ADD", adds), clause("REMOVE", removes));
+        let expression = format!("SET v = if_not_exists(v, :v){}{}", clause("ADD", adds), clause("REMOVE", removes));
         (!names.is_empty()).then(|| Self { names, values, ..Self::update(key, &expression) })
     }
 

@@ -62,11 +62,7 @@ pub enum Tenant {
         note: String,
     },
     /// Let a suspended tenant order again
-    Resume {
-        tenant: TenantId,
-        #[arg(long)]
-        note: String,
-    },
+    Resume { tenant: TenantId },
 }
 
 #[derive(clap::Subcommand)]
@@ -113,13 +109,13 @@ const TENANT: Columns = &[
     ("credit left", "/budget/credit/available"),
     ("running", "/active"),
     ("waiting", "/waiting"),
-    ("suspended", "/suspended"),
+    ("suspended for", "/suspended/note"),
 ];
 const LEDGER: Columns = &[
     ("at", "/at"),
     ("kind", "/kind"),
     ("amount", "/amount"),
-    ("of credit", "/credit"),
+    ("of credit", "/from_credit"),
     ("task", "/task"),
     ("reference", "/reference"),
     ("operator", "/operator"),
@@ -157,9 +153,7 @@ impl Command {
             Self::Tenant(Tenant::Suspend { tenant, note }) => {
                 (remote.post(&at(&tenant, "/suspend"), json!({ "note": note })).await?, TENANT)
             }
-            Self::Tenant(Tenant::Resume { tenant, note }) => {
-                (remote.post(&at(&tenant, "/resume"), json!({ "note": note })).await?, TENANT)
-            }
+            Self::Tenant(Tenant::Resume { tenant }) => (remote.post(&at(&tenant, "/resume"), json!({})).await?, TENANT),
             Self::Key(Key::Create { tenant, operator }) => (
                 remote.post(&keys(tenant), json!({ "name": operator })).await?,
                 &[("id", "/id"), ("name", "/name"), ("key, shown once", "/key")],

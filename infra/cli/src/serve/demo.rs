@@ -49,6 +49,8 @@ impl Demo {
         };
         let (random, address) = (Random::from_system(), listener.local_addr()?);
         let [key, signing, admin_key, jwt_secret] = [(); 4].map(|()| hex::encode(random.bytes::<16>()));
+        // The demo hands out tokens to anyone, so no policy that is applied to it may reach a real account.
+        environment.forget_providers();
         if environment.get(&SecretId::JwtSecret).is_none() {
             environment.set(&SecretId::JwtSecret, &jwt_secret);
         }

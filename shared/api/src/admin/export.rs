@@ -1,5 +1,7 @@
 //! The CSV export for finance: what tenants were charged, beside what providers say that it cost.
 
+use std::ops::Add;
+
 use axum::Router;
 use axum::extract::State;
 use axum::http::header;
@@ -12,7 +14,8 @@ use serde::Deserialize;
 use super::tasks::AttemptView;
 use crate::Problem;
 use crate::auth::Operator;
-use crate::extract::{Paging, Params};
+use crate::extract::Params;
+use crate::paging::Paging;
 
 /// These keep a page within a function's time and reply size.
 const TASKS_PER_PAGE: usize = 5000;
@@ -35,6 +38,7 @@ enum By {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Query {
     by: By,
     from: String,
@@ -127,8 +131,8 @@ fn day_row(tasks: &[Task], currency: &str) -> Vec<String> {
         tasks.iter().map(Task::charged).sum::<Money>().to_string(),
         tasks.iter().map(Task::held).sum::<Money>().to_string(),
         attempts().count().to_string(),
-        attempts().filter(|attempt| attempt.cost.is_none()).count().to_string(),
-        attempts().filter_map(|attempt| attempt.cost).sum::<Money>().to_string(),
+        attempts().filter(|attempt| attempt.cost_usd.is_none()).count().to_string(),
+        attempts().filter_map(|attempt| attempt.cost_usd).reduce(Add::add).map(String::from).unwrap_or_default(),
     ]
 }
 
@@ -158,7 +162,7 @@ fn attempt_rows(tenant: &Tenant, task: &Task, currency: &str) -> Vec<Vec<String>
             text(attempt.map(|attempt| AttemptView::from(attempt).outcome)),
             text(attempt.and_then(|attempt| attempt.job.as_ref())),
             text(attempt.and_then(|attempt| Some(attempt.ended_at?.since(attempt.at).as_seconds()))),
-            text(attempt.and_then(|attempt| attempt.cost)),
+            text(attempt.and_then(|attempt| attempt.cost_usd)),
         ]
     };
     if task.attempts.is_empty() { vec![row(None)] } else { task.attempts.iter().map(Some).map(row).collect() }

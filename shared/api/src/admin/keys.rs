@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 use crate::auth::Operator;
-use crate::extract::{Body, Ids, Paging};
+use crate::extract::{Body, Ids};
+use crate::paging::Paging;
 use crate::views::List;
 
 pub fn router() -> Router<Engine> {
@@ -42,14 +43,25 @@ fn view(credential: Credential) -> KeyView {
     KeyView { id: credential.id, name, created_at: credential.created_at.to_string(), key: None }
 }
 
-async fn issue(engine: &Engine, holder: Holder) -> Result<(StatusCode, Json<KeyView>), Problem> {
+async fn issue(
+    engine: &Engine,
+    Operator(operator): Operator,
+    holder: Holder,
+) -> Result<(StatusCode, Json<KeyView>), Problem> {
     let (credential, secret) = engine.create_key(holder).await?;
+    tracing::info!(key = credential.id, operator, "key made");
     Ok((StatusCode::CREATED, Json(KeyView { key: Some(secret.expose_secret().to_owned()), ..view(credential) })))
 }
 
-async fn withdraw(engine: &Engine, tenant: Option<&TenantId>, id: &str) -> Result<StatusCode, Problem> {
+async fn withdraw(
+    engine: &Engine,
+    Operator(operator): Operator,
+    tenant: Option<&TenantId>,
+    id: &str,
+) -> Result<StatusCode, Problem> {
     let revoked = id.len() <= 64 && engine.store().revoke_credential(tenant, id).await?;
     if revoked {
+        tracing::info!(key = id, operator, "key revoked");
         Ok(StatusCode::NO_CONTENT)
     } else {
         Err(Problem::not_found(if tenant.is_some() {
@@ -62,10 +74,10 @@ async fn withdraw(engine: &Engine, tenant: Option<&TenantId>, id: &str) -> Resul
 
 async fn create(
     State(engine): State<Engine>,
-    _: Operator,
+    operator: Operator,
     Ids(tenant): Ids<TenantId>,
 ) -> Result<(StatusCode, Json<KeyView>), Problem> {
-    issue(&engine, Holder::Tenant(tenant)).await
+    issue(&engine, operator, Holder::Tenant(tenant)).await
 }
 
 async fn list(
@@ -80,10 +92,10 @@ async fn list(
 
 async fn revoke(
     State(engine): State<Engine>,
-    _: Operator,
+    operator: Operator,
     Ids((tenant, id)): Ids<(TenantId, String)>,
 ) -> Result<StatusCode, Problem> {
-    withdraw(&engine, Some(&tenant), &id).await
+    withdraw(&engine, operator, Some(&tenant), &id).await
 }
 
 #[derive(Deserialize)]
@@ -110,7 +122,7 @@ async fn create_named(
     if name.as_str() == Operator::ROOT {
         return Err(Problem::invalid("`admin` is the name of the deployment's own key."));
     }
-    issue(&engine, Holder::Operator(name.to_string())).await
+    issue(&engine, operator, Holder::Operator(name.to_string())).await
 }
 
 async fn list_named(State(engine): State<Engine>, _: Operator, paging: Paging) -> Result<Json<List<KeyView>>, Problem> {
@@ -123,5 +135,5 @@ async fn revoke_named(
     Ids(id): Ids<String>,
 ) -> Result<StatusCode, Problem> {
     require_root(&operator)?;
-    withdraw(&engine, None, &id).await
+    withdraw(&engine, operator, None, &id).await
 }

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::tenants::TenantView;
 use crate::Problem;
 use crate::auth::Operator;
-use crate::extract::{Body, Ids, Paging};
+use crate::extract::{Body, Ids};
+use crate::paging::Paging;
 use crate::views::List;
 
 pub fn router() -> Router<Engine> {

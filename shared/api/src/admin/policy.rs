@@ -3,14 +3,15 @@
 use axum::extract::State;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use reelq_core::{Difference, Policy, PolicyVersion};
+use reelq_core::{Difference, PolicyVersion};
 use reelq_engine::Engine;
 use reelq_store::{Activation, StoredPolicy};
 use serde::Serialize;
 
 use crate::Problem;
 use crate::auth::Operator;
-use crate::extract::{Ids, Paging, Raw};
+use crate::extract::{Ids, Raw};
+use crate::paging::Paging;
 use crate::views::List;
 
 pub fn router() -> Router<Engine> {
@@ -72,8 +73,8 @@ async fn roll_back(
 }
 
 async fn check(State(engine): State<Engine>, _: Operator, file: Raw) -> Result<Json<Checked>, Problem> {
-    let policy = Policy::parse(file.text()?).map_err(reelq_engine::Error::from)?;
-    let differences = engine.current_policy().await?.differences(&policy);
+    let (policy, current) = engine.check_policy(file.text()?).await?;
+    let differences = current.map(|current| current.differences(&policy)).unwrap_or_default();
     Ok(Json(Checked { warnings: policy.warnings(), version: policy.version, differences }))
 }
 

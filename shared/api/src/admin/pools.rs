@@ -14,6 +14,7 @@ use serde::Serialize;
 use crate::Problem;
 use crate::auth::Operator;
 use crate::extract::Ids;
+use crate::paging::Paging;
 use crate::views::List;
 
 pub fn router() -> Router<Engine> {
@@ -90,9 +91,10 @@ async fn view(engine: &Engine, id: &PoolName) -> Result<PoolView, Problem> {
     })
 }
 
-async fn list(State(engine): State<Engine>, _: Operator) -> Result<Json<List<PoolView>>, Problem> {
+async fn list(State(engine): State<Engine>, _: Operator, paging: Paging) -> Result<Json<List<PoolView>>, Problem> {
     let policy = engine.current_policy().await?;
-    Ok(Json(List { data: try_join_all(policy.pools.keys().map(|id| view(&engine, id))).await?, next: None }))
+    let page = paging.of(policy.pools.keys(), |id| id.as_str());
+    Ok(Json(List { data: try_join_all(page.rows.into_iter().map(|id| view(&engine, id))).await?, next: page.next }))
 }
 
 async fn pause(

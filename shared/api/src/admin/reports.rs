@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 use crate::auth::Operator;
-use crate::extract::{Paging, Params};
+use crate::paging::{Filtered, Paging};
 use crate::views::List;
 
 /// An audit's page ends early once it has taken this long.
@@ -21,6 +21,7 @@ pub fn router() -> Router<Engine> {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Window {
     last: Option<Duration>,
     #[serde(default)]
@@ -64,7 +65,7 @@ fn figures(waits: &Waits) -> Figures {
 async fn waits(
     State(engine): State<Engine>,
     _: Operator,
-    Params(window): Params<Window>,
+    Filtered(paging, window): Filtered<Window>,
 ) -> Result<Json<List<CohortView>>, Problem> {
     let last = window.last.unwrap_or(Duration::days(1));
     if last > Grain::Hour.longest_window() {
@@ -83,7 +84,7 @@ async fn waits(
             intervals: window.intervals.then(|| intervals.collect()),
         }
     };
-    Ok(Json(List { data: engine.waits(last).await?.into_iter().map(view).collect(), next: None }))
+    Ok(Json(List::of(paging.of(engine.waits(last).await?, |(name, _)| name), view)))
 }
 
 #[derive(Serialize)]

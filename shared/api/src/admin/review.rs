@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::tasks::OperatorTaskView;
 use crate::Problem;
 use crate::auth::Operator;
-use crate::extract::{Body, Ids, Paging};
+use crate::extract::{Body, Ids};
+use crate::paging::Paging;
 use crate::views::List;
 
 const MOST_AT_ONCE: usize = 100;

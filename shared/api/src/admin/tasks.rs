@@ -15,8 +15,9 @@ use serde::Serialize;
 use super::Note;
 use crate::Problem;
 use crate::auth::Operator;
-use crate::extract::{Body, Ids, Paging};
+use crate::extract::{Body, Ids};
 use crate::messages::Language;
+use crate::paging::Paging;
 use crate::views::{EventView, List, TaskView};
 
 pub fn router() -> Router<Engine> {
@@ -74,7 +75,7 @@ impl From<&Attempt> for AttemptView {
             AttemptOutcome::Rejected => ("rejected", None),
             AttemptOutcome::Unknown(doubt) => ("unknown", Some(word(&doubt))),
         };
-        let Attempt { number, pool, at, job, cost, candidates, .. } = attempt.clone();
+        let Attempt { number, pool, at, job, cost_usd, candidates, .. } = attempt.clone();
         let candidates = candidates
             .into_iter()
             .map(|one| CandidateView { provider_job_id: one.job, at: one.at.to_string() })
@@ -86,7 +87,7 @@ impl From<&Attempt> for AttemptView {
             outcome,
             reason,
             provider_job_id: job,
-            provider_cost_usd: cost,
+            provider_cost_usd: cost_usd,
             candidates,
         }
     }

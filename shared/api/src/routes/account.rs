@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use crate::Problem;
 use crate::auth::{Backend, Client};
-use crate::extract::Paging;
+use crate::paging::Paging;
 use crate::views::List;
 
 pub fn router() -> Router<Engine> {
@@ -80,12 +80,10 @@ pub async fn list_models(
     paging: Paging,
 ) -> Result<Json<List<ModelView>>, Problem> {
     let (tenant, policy) = futures::try_join!(engine.tenant(&caller.tenant), engine.current_policy())?;
-    let mut offers = offers(&caller, policy.plan(&tenant.plan)?, &policy);
-    offers.retain(|offer| Some(offer.name.as_str()) > paging.after());
-    let next = (offers.len() > paging.limit).then(|| offers[paging.limit - 1].name.to_string());
-    let view = |Offer { name, model, features }| ModelView {
+    let page = paging.of(offers(&caller, policy.plan(&tenant.plan)?, &policy), |offer| offer.name.as_str());
+    let view = |Offer { name, model, inputs, features }| ModelView {
         id: name.clone(),
-        inputs: model.inputs.clone(),
+        inputs,
         seconds: model
             .seconds
             .iter()
@@ -101,5 +99,5 @@ pub async fn list_models(
         currency: policy.currency.clone(),
         features: features.into_iter().map(|(feature, lengths)| (feature.clone(), lengths)).collect(),
     };
-    Ok(Json(List { data: offers.into_iter().take(paging.limit).map(view).collect(), next }))
+    Ok(Json(List::of(page, view)))
 }

@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use axum::extract::State;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use reelq_core::{BatchName, Caller, Duration, Order, TenantId};
+use reelq_core::{BatchName, Caller, Duration, Order, TaskId, TenantId};
 use reelq_engine::Engine;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::create::{admit, checked_key};
 use crate::Problem;
 use crate::auth::Backend;
-use crate::extract::{Body, Ids, typed};
+use crate::extract::{Body, Ids, Params, typed};
 use crate::messages::Language;
 use crate::problem::ProblemBody;
 use crate::views::TaskView;
@@ -62,6 +62,21 @@ pub struct BatchView {
     counts: BTreeMap<String, u64>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct CarryOn {
+    /// The `next` of the call before.
+    after: Option<TaskId>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct CancelledBatch {
+    #[serde(flatten)]
+    batch: BatchView,
+    next: Option<String>,
+}
+
 async fn order(
     engine: &Engine,
     caller: &Caller,
@@ -70,7 +85,10 @@ async fn order(
     language: Language,
 ) -> Result<OrderResult, Problem> {
     let key = fields.remove("idempotency_key").unwrap_or_default();
-    let order = Order { batch: Some(batch.clone()), ..typed(Value::Object(fields))? };
+    let mut order: Order = typed(Value::Object(fields))?;
+    if order.batch.get_or_insert_with(|| batch.clone()) != batch {
+        return Err(Problem::invalid("`batch` differs from the batch in the path."));
+    }
     let (status, task) = admit(engine, caller, &order, checked_key(key.as_str().unwrap_or(""))?).await?;
     Ok(OrderResult { status: status.as_u16(), task: Some(TaskView::load(engine, &task, language).await?), error: None })
 }
@@ -105,13 +123,13 @@ pub async fn create_in_batch(
     Ok(Json(OrderResults { data }))
 }
 
-async fn view(engine: &Engine, tenant: &TenantId, name: BatchName) -> Result<Json<BatchView>, Problem> {
+async fn view(engine: &Engine, tenant: &TenantId, name: BatchName) -> Result<BatchView, Problem> {
     let counts = engine.store().batch(tenant, &name).await?.ok_or(Problem::not_found("batch"))?;
-    Ok(Json(BatchView {
+    Ok(BatchView {
         name,
         total: counts.values().sum(),
         counts: counts.into_iter().map(|(state, count)| (state.name().to_owned(), count)).collect(),
-    }))
+    })
 }
 
 /// Count a batch's tasks by state
@@ -121,16 +139,17 @@ pub async fn show_batch(
     Backend(tenant): Backend,
     Ids(name): Ids<BatchName>,
 ) -> Result<Json<BatchView>, Problem> {
-    view(&engine, &tenant, name).await
+    view(&engine, &tenant, name).await.map(Json)
 }
 
-/// Cancel what a batch has waiting; repeat it while `accepted` or `queued` tasks are left
-#[utoipa::path(post, path = "/v1/batches/{name}/cancel", params(("name" = BatchName, Path)), responses((status = 200, description = "The batch", body = BatchView)))]
+/// Cancel what a batch has waiting; while the reply has a `next`, repeat it with that as `after`
+#[utoipa::path(post, path = "/v1/batches/{name}/cancel", params(("name" = BatchName, Path), CarryOn), responses((status = 200, description = "The batch", body = CancelledBatch)))]
 pub async fn cancel_batch(
     State(engine): State<Engine>,
     Backend(tenant): Backend,
     Ids(name): Ids<BatchName>,
-) -> Result<Json<BatchView>, Problem> {
-    engine.cancel_batch(&tenant, &name).await?;
-    view(&engine, &tenant, name).await
+    Params(CarryOn { after }): Params<CarryOn>,
+) -> Result<Json<CancelledBatch>, Problem> {
+    let next = engine.cancel_batch(&tenant, &name, after.map(|id| id.to_string())).await?;
+    Ok(Json(CancelledBatch { batch: view(&engine, &tenant, name).await?, next }))
 }

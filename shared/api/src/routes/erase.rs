@@ -9,14 +9,20 @@ use reelq_engine::Engine;
 
 use crate::Problem;
 use crate::auth::{Client, OwnTask};
-use crate::extract::Ids;
+use crate::extract::Params;
 use crate::messages::Language;
 use crate::views::TaskView;
 
 pub fn router() -> Router<Engine> {
-    Router::new()
-        .route("/v1/tasks/{id}/content", delete(erase_task))
-        .route("/v1/users/{user}/content", delete(erase_user))
+    Router::new().route("/v1/tasks/{id}/content", delete(erase_task)).route("/v1/content", delete(erase_user))
+}
+
+/// A user's id may hold `/` or be `..`, which gateways and clients would rewrite in a path.
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+pub struct Whose {
+    user: UserId,
 }
 
 /// Delete a task's prompt, images, video and metadata
@@ -30,11 +36,11 @@ pub async fn erase_task(
 }
 
 /// Delete the content of all of a user's tasks, and the user's uploads
-#[utoipa::path(delete, path = "/v1/users/{user}/content", params(("user" = UserId, Path)), responses((status = 202, description = "All of it is hidden, and is being deleted")))]
+#[utoipa::path(delete, path = "/v1/content", params(Whose), responses((status = 202, description = "All of it is hidden, and is being deleted")))]
 pub async fn erase_user(
     State(engine): State<Engine>,
     Client(caller): Client,
-    Ids(user): Ids<UserId>,
+    Params(Whose { user }): Params<Whose>,
 ) -> Result<StatusCode, Problem> {
     caller.acting_for(Some(&user))?;
     if engine.erase_user(&caller.tenant, &user).await? { Ok(StatusCode::ACCEPTED) } else { Err(Problem::busy()) }

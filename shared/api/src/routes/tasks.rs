@@ -10,8 +10,8 @@ use reelq_store::{Page, Scope};
 
 use crate::Problem;
 use crate::auth::{Client, OwnTask};
-use crate::extract::{Paging, Params};
 use crate::messages::Language;
+use crate::paging::{Filtered, Paging};
 use crate::views::{EventView, List, TaskView};
 
 pub fn router() -> Router<Engine> {
@@ -27,6 +27,7 @@ const FILTERED_READS: usize = 10;
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
 pub struct Filter {
     state: Option<reelq_core::State>,
     batch: Option<BatchName>,
@@ -39,8 +40,7 @@ pub async fn list_tasks(
     State(engine): State<Engine>,
     Client(caller): Client,
     language: Language,
-    paging: Paging,
-    Params(filter): Params<Filter>,
+    Filtered(paging, filter): Filtered<Filter>,
 ) -> Result<Json<List<TaskView>>, Problem> {
     let user = caller.acting_for(filter.user.as_ref())?;
     let scope = user.as_ref().map(Scope::User).or(filter.batch.as_ref().map(Scope::Batch)).unwrap_or(Scope::All);

@@ -13,7 +13,8 @@ use utoipa::ToSchema;
 
 use crate::Problem;
 use crate::auth::Backend;
-use crate::extract::{Body, Ids, Paging};
+use crate::extract::{Body, Ids};
+use crate::paging::Paging;
 use crate::views::List;
 
 pub fn router() -> Router<Engine> {

@@ -9,7 +9,7 @@ impl Draft {
         if std::mem::replace(&mut self.task.erased, true) {
             return;
         }
-        self.log(Reason::Erased);
+        self.log(Reason::DeletionRequested);
         self.cancel_if_waiting();
         self.forget_if_erased();
     }

@@ -1,6 +1,6 @@
 //! An operator's decisions.
 
-use crate::{Account, Attempt, Draft, Ending, Failure, Fallback, JobId, Plan, Reason, Refusal, Stage};
+use crate::{Account, Attempt, Draft, Ending, Failure, Fallback, JobId, Policy, Reason, Refusal, Stage};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Resolution {
@@ -16,7 +16,7 @@ pub enum Resolution {
 
 impl Draft {
     /// Settles a task that stands on the review list.
-    pub fn resolve(&mut self, resolution: &Resolution, account: &Account, plan: &Plan) -> Result<(), Refusal> {
+    pub fn resolve(&mut self, resolution: &Resolution, account: &Account, current: &Policy) -> Result<(), Refusal> {
         if self.task.review.is_none() {
             return Err(Refusal::Conflict("The task is not on the review list.".to_owned()));
         }
@@ -27,7 +27,7 @@ impl Draft {
                 let next = replaced.map(|old| Attempt {
                     number: old.number + 1,
                     ended_at: None,
-                    cost: None,
+                    cost_usd: None,
                     seen: Vec::new(),
                     ..old.clone()
                 });
@@ -43,14 +43,9 @@ impl Draft {
                 self.log(Reason::OperatorAttached)
             }
             Resolution::Release => self.end(Ending::Failed(Failure::ReleasedByOperator), Reason::OperatorReleased),
-            Resolution::Charge => self.end(Ending::Charged { refunded: false }, Reason::OperatorCharged),
+            Resolution::Charge => self.end(Ending::ChargedByOperator { refunded: false }, Reason::OperatorCharged),
             Resolution::Resubmit => {
-                if self.task.cancel.is_some() || self.task.erased {
-                    return Err(Refusal::Conflict("The client has asked to cancel or delete this task.".to_owned()));
-                }
-                if !self.task.waiting {
-                    account.require_room_to_wait(plan.max_waiting)?;
-                }
+                self.require_may_wait_again(account, current)?;
                 self.task.start_by = self.now + self.class().start_within;
                 let task = &mut self.task;
                 (task.stage, task.waiting, task.slot, task.review) = (Stage::Backlog, true, None, None);
@@ -64,9 +59,24 @@ impl Draft {
         Ok(())
     }
 
+    fn require_may_wait_again(&self, account: &Account, current: &Policy) -> Result<(), Refusal> {
+        let cause = if self.task.cancel.is_some() || self.task.erased {
+            "The client has asked to cancel or delete this task."
+        } else if account.tenant.is_suspended() {
+            "The task's tenant is suspended."
+        } else if !current.pools.contains_key(&self.task.pool) {
+            "The current policy no longer has the task's pool."
+        } else if self.task.waiting {
+            return Ok(());
+        } else {
+            return account.require_room_to_wait(current.plan(&account.tenant.plan)?.max_waiting);
+        };
+        Err(Refusal::Conflict(cause.to_owned()))
+    }
+
     /// Gives a charged task's price back, to the purses that paid it. A repeat changes nothing.
     pub fn refund(&mut self) -> Result<(), Refusal> {
-        let Stage::Done { ending: Ending::Ready { refunded } | Ending::Charged { refunded }, .. } =
+        let Stage::Done { ending: Ending::Ready { refunded } | Ending::ChargedByOperator { refunded }, .. } =
             &mut self.task.stage
         else {
             return Err(Refusal::Conflict("The task has not been charged.".to_owned()));

@@ -31,7 +31,7 @@ impl Draft {
             outcome: AttemptOutcome::Sending,
             job: None,
             ended_at: None,
-            cost: None,
+            cost_usd: None,
             seen: Vec::new(),
             candidates: Vec::new(),
         });

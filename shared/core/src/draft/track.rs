@@ -59,7 +59,7 @@ impl Draft {
 
     pub(super) fn record_reading(&mut self, job: &JobId, reading: &Reading) {
         if let Some(attempt) = self.task.attempts.iter_mut().find(|attempt| attempt.job.as_ref() == Some(job)) {
-            attempt.cost = reading.cost.or(attempt.cost);
+            attempt.cost_usd = reading.cost.or(attempt.cost_usd);
             attempt.ended_at = attempt.ended_at.or(reading.status.is_final().then_some(self.now));
         }
     }

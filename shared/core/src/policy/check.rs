@@ -128,6 +128,15 @@ impl Checker<'_> {
         let is_origin = matches!(url.scheme(), "http" | "https")
             && url.as_str().trim_end_matches('/') == url.origin().ascii_serialization();
         self.require(is_origin, &at("base_url"), "must be an origin such as \"https://example.com\", with no path");
+        self.require(pool.secret.as_str() != "reelq", &at("secret"), "REELQ_API_KEY is a tenant's key; choose another");
+        let variable = |pool: &Pool| pool.secret.as_str().replace('-', "_");
+        let clashes = |other: &Pool| other.secret != pool.secret && variable(other) == variable(pool);
+        let is_own = !self.policy.pools.values().any(clashes);
+        self.require(
+            is_own,
+            &at("secret"),
+            "differs from another pool's only in '-' and '_', so they share a variable",
+        );
         self.require((1..=5000).contains(&pool.slots), &at("slots"), "must be from 1 to 5000");
         self.require(pool.submit_timeout <= Policy::LONGEST_SUBMIT, &at("submit_timeout"), "must be at most 2m");
         self.require(pool.retry_first <= pool.retry_max, &at("retry_first"), "must not be more than retry_max");

@@ -63,14 +63,15 @@ fn credit_covers_only_what_the_period_cannot() {
 #[test]
 fn a_credit_and_an_operators_charge_are_in_the_ledger_with_their_time_and_name() {
     let mut bench = Bench::new("0");
-    bench.commit(Change::of_credit(bench.account.tenant.clone(), money("1"), "inv-1", "ann", START));
+    bench.commit(Change::of_credit(bench.account.tenant.clone(), money("1"), "inv-1", "ann", START).unwrap());
+    assert!(Change::of_credit(bench.account.tenant.clone(), Money::LARGEST, "inv-2", "ann", START).is_err());
     bench.admit(json!({})).unwrap();
     bench.claim(0, false);
     bench.answer(0, Submission::Unknown(Doubt::Timeout));
     bench.pass(5);
     let bob = Actor::Operator { name: "bob".to_owned(), note: String::new() };
     let mut draft = Draft::new(bench.tasks[0].clone(), bench.policy.clone(), bob, bench.now);
-    draft.resolve(&Resolution::Charge, &bench.account, &bench.policy.plans["pro"]).unwrap();
+    draft.resolve(&Resolution::Charge, &bench.account, &bench.policy).unwrap();
     bench.commit(Change::of_lane(&bench.tasks[0].lane(), vec![draft], Seating::new(bench.account.tenant.clone(), 2)));
     let rows: Vec<_> = bench.ledger.iter().map(|row| (row.kind, row.at, row.operator.as_deref())).collect();
     assert_eq!(

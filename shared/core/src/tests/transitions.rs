@@ -122,7 +122,7 @@ fn polls_go_on_past_the_finish_deadline_until_they_are_given_up() {
     assert_eq!(bench.wake_after(1), Some(Duty::Poll { job: job(), cancel: false }));
     bench.observe(0, RUNNING);
     assert_eq!(
-        (bench.standing(), bench.tasks[0].attempts[0].cost),
+        (bench.standing(), bench.tasks[0].attempts[0].cost_usd),
         ((State::Submitted, None, true, Some(10)), Some(money("0.2")))
     );
     let target = Target::Task { id: bench.tasks[0].id.clone(), rev: Some(bench.tasks[0].rev), queue: Queue::Dispatch };
@@ -232,7 +232,7 @@ fn a_copy_is_tried_ten_times_and_only_its_own_job_makes_the_task_ready() {
     }
     assert_eq!(bench.tasks[0].review, Some(ReviewReason::CopyFailed));
     bench.step(0, |draft| [&"job-2".parse().unwrap(), &job()].map(|job| draft.stored(job, &STORED)));
-    assert_eq!((bench.reasons(), bench.tasks[0].attempts[0].cost), (vec![Reason::Stored], STORED.cost));
+    assert_eq!((bench.reasons(), bench.tasks[0].attempts[0].cost_usd), (vec![Reason::Stored], STORED.cost));
     assert_eq!(bench.tasks[0].result_until(later(3599)), Ok(later(3600)));
     assert_eq!(bench.tasks[0].result_until(later(3600)), Err(Refusal::ResultExpired));
 }
@@ -371,7 +371,7 @@ fn a_job_that_replaces_another_starts_with_a_clean_record() {
     bench.observe(0, JobStatus::Succeeded);
     (0..10).for_each(|failures| bench.step(0, |draft| draft.copy_failed(&job(), failures, Duration::default(), 0)));
     bench.resolve(0, Resolution::Attach("job-2".parse().unwrap())).unwrap();
-    let record = |attempt: &Attempt| (attempt.ended_at.is_some(), attempt.cost.is_some(), attempt.seen.len());
+    let record = |attempt: &Attempt| (attempt.ended_at.is_some(), attempt.cost_usd.is_some(), attempt.seen.len());
     assert_eq!(Vec::from_iter(bench.tasks[0].attempts.iter().map(record)), [(true, true, 1), (false, false, 0)]);
 }
 
@@ -400,4 +400,19 @@ fn a_job_that_is_readable_again_in_time_leaves_the_review_list() {
     bench.observe(0, JobStatus::Unreadable(Unreadable::Denied));
     bench.observe(0, RUNNING);
     assert_eq!((bench.tasks[0].review, bench.reasons()), (None, vec![Reason::JobReadable]));
+}
+
+#[test]
+fn nothing_is_resubmitted_where_it_could_not_start() {
+    let suspend = |bench: &mut Bench| {
+        bench.account.tenant.suspension = Some(Suspension { at: START, operator: "ann".into(), note: "unpaid".into() })
+    };
+    let drop_pools = |bench: &mut Bench| Arc::make_mut(&mut bench.policy).pools.clear();
+    for (obstacle, named) in [(&suspend as &dyn Fn(&mut Bench), "suspended"), (&drop_pools, "pool")] {
+        let mut bench = Bench::new("10");
+        bench.admit(json!({})).unwrap();
+        bench.tasks[0].review = Some(ReviewReason::OutcomeUnknown);
+        obstacle(&mut bench);
+        assert!(bench.resolve(0, Resolution::Resubmit).unwrap_err().to_string().contains(named));
+    }
 }

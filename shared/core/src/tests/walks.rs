@@ -51,10 +51,10 @@ fn check_money(bench: &Bench) {
             ledger.iter().filter(|row| row.task.as_ref() == Some(&task.id)).map(|row| row.kind).collect();
         let expected = match task.ending() {
             None => &[LedgerKind::Hold][..],
-            Some(Ending::Ready { refunded: true } | Ending::Charged { refunded: true }) => {
+            Some(Ending::Ready { refunded: true } | Ending::ChargedByOperator { refunded: true }) => {
                 &[LedgerKind::Hold, LedgerKind::Charge, LedgerKind::Refund]
             }
-            Some(Ending::Ready { .. } | Ending::Charged { .. }) => &[LedgerKind::Hold, LedgerKind::Charge],
+            Some(Ending::Ready { .. } | Ending::ChargedByOperator { .. }) => &[LedgerKind::Hold, LedgerKind::Charge],
             Some(_) => &[LedgerKind::Hold, LedgerKind::Release],
         };
         assert_eq!(kinds, expected);

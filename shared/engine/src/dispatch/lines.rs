@@ -92,6 +92,14 @@ impl<'a> Lines<'a> {
         }
     }
 
+    /// Only a task of the current account can show that the pool works again, so one goes first if there is any.
+    pub fn keep_for_probe(&mut self, current: &Pool) {
+        let is_current = |line: &Line| line.policy.pools[self.pool].has_account_of(current);
+        if self.lines.iter().any(is_current) {
+            self.lines.retain(is_current);
+        }
+    }
+
     pub fn take_account(&mut self, tenant: &TenantId) -> Option<Account> {
         self.tenants.remove(tenant).map(|(account, _)| account)
     }

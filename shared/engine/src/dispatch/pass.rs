@@ -92,6 +92,9 @@ impl Dispatcher {
 
         let mut lines = Lines::open(engine, name, first).await?;
         lines.drop_keyless(&pool).await;
+        if gate == Gate::Probe {
+            lines.keep_for_probe(&pool);
+        }
         let (mut picks, mut cut_short) = (BTreeMap::<TenantId, Vec<Pick>>::new(), false);
         while let Some(pick) = lines.pick(&mut floor).await? {
             let of_tenant = picks.entry(pick.entry.tenant.clone()).or_default();

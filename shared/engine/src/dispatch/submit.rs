@@ -98,6 +98,9 @@ impl Dispatcher {
         sent_at: Instant,
     ) -> Result<(), Error> {
         let engine = &self.engine;
+        if engine.current_policy().await?.pools.get(name).is_some_and(|now| !now.learns_from(pool, submission)) {
+            return Ok(());
+        }
         let before = engine.store().health(name).await?;
         let mut health = before.clone();
         health.record(submission, sent_at, pool, engine.now(), engine.random().number());

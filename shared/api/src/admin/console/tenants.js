@@ -1,7 +1,7 @@
 // Tenants and their budgets.
 
 import { ago, api, card, h, stateBadge, table, taskLink, tenantLink } from "./dom.js";
-import { action, bar, NOTE, nextPage } from "./parts.js";
+import { action, bar, nextPage } from "./parts.js";
 
 /** @typedef {import("./dom.js").Json} Json */
 
@@ -69,17 +69,18 @@ export async function tenant(id, after) {
       `tenants/${id}/credits`,
     ),
     one.suspended
-      ? action("Resume", id, "It can order again.", NOTE, `tenants/${id}/resume`)
+      ? action("Resume", id, "It can order again.", {}, `tenants/${id}/resume`)
       : action(
           "Suspend",
           id,
           `It can order nothing, and its ${one.waiting} waiting tasks are cancelled.`,
-          NOTE,
+          { note: "Why? This shows on the tenant, and in those tasks' journals." },
           `tenants/${id}/suspend`,
         ),
   ];
   return [
     h("div.row", {}, h("h1", {}, id), h("span.dim", {}, one.plan), suspendedBadge(one), h("div.row.end", {}, actions)),
+    one.suspended && h("p.dim", {}, `Suspended by ${one.suspended.by}: ${one.suspended.note}`),
     card(
       "Budget",
       [h("span.dim.end", {}, `${one.budget.credit.available} of prepaid credit left`)],
