@@ -98,7 +98,10 @@ function waitsCard(cohorts, color) {
 
 /** @param {string} _ @param {string} __ @param {Json} review */
 export async function overview(_, __, review) {
-  const [pools, waits] = await Promise.all([api("pools?limit=100"), api(`waits?limit=100&intervals=true&last=${view.window}`)]);
+  const [pools, waits] = await Promise.all([
+    api("pools?limit=100"),
+    api(`waits?limit=100&intervals=true&last=${view.window}`),
+  ]);
   const names = [
     ...new Set([
       ...pools.data.flatMap((/** @type {Json} */ pool) => Object.keys(pool.classes)),
