@@ -98,11 +98,29 @@ fn a_misspelt_filter_is_refused_by_name() {
             (&acme, "GET", "/v1/tasks?limit=5&usr=ann"),
             (&acme, "GET", "/v1/models?usr=ann"),
             (&acme, "DELETE", "/v1/content?usr=ann"),
+            (&acme, "POST", "/v1/tasks?usr=ann"),
+            (&acme, "DELETE", "/v1/webhook?usr=ann"),
+            (&admin, "PUT", "/admin/v1/policy?usr=ann"),
             (&admin, "GET", "/admin/v1/export?by=tenant&from=2020-01-01&to=2120-01-01&usr=ann"),
         ] {
             let reply = client.call(method, path, Value::Null).await;
             assert!(reply.status == 422 && reply.text("detail").contains("`usr`"), "{path}: {}", reply.body);
         }
+    });
+}
+
+#[test]
+fn a_route_that_takes_no_body_refuses_a_filter_there() {
+    scenario("", async |world| {
+        let acme = world.tenant("acme").await;
+        for number in 0..5 {
+            acme.create_with(&format!("{number} [slow]"), json!({ "batch": "spring" })).await;
+        }
+        sleep_ms(2000).await;
+        let refused = acme.call("POST", "/v1/batches/spring/cancel", json!({ "user": "ann" })).await;
+        assert!(refused.status == 422 && refused.text("detail").contains("`user`"), "{}", refused.body);
+        assert_eq!(acme.get("/v1/batches/spring").await["counts"]["cancelled"], 0);
+        assert_eq!(acme.call("POST", "/v1/batches/spring/cancel", json!({})).await.body["counts"]["cancelled"], 1);
     });
 }
 

@@ -214,10 +214,9 @@ async fn operate(world: &Arc<World>, seed: u64, is_fair: bool) {
             4 => {
                 let (target, stop) = chaos.choose(&[("pools/polled", "pause"), ("tenants/third", "suspend")]);
                 for verb in [stop, "resume"] {
-                    world
-                        .admin()
-                        .call("POST", &format!("/admin/v1/{target}/{verb}"), json!({ "note": "operator-words" }))
-                        .await;
+                    let body = if verb == "suspend" { json!({ "note": "operator-words" }) } else { json!({}) };
+                    let reply = world.admin().call("POST", &format!("/admin/v1/{target}/{verb}"), body).await;
+                    chaos.require(!(400..500).contains(&reply.status), || format!("{verb} was refused: {reply:?}"));
                     sleep_ms(chaos.between(0, 10_000)).await;
                 }
             }

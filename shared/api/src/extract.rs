@@ -25,11 +25,21 @@ impl<S: Sync> FromRequest<S> for Raw {
     }
 }
 
-impl Raw {
-    /// Without the byte order mark that Windows editors add.
-    pub fn text(&self) -> Result<&str, Problem> {
-        let text = str::from_utf8(&self.0).map_err(|_| Problem::malformed("The body is not UTF-8 text."))?;
-        Ok(text.trim_start_matches('\u{feff}'))
+/// The body of a request that changes something, without the byte order mark that Windows editors add.
+/// It refuses a query that no [`Params`] has read: `?dry_run=true` must not be taken for a real order.
+pub struct Text(pub String);
+
+impl<S: Sync> FromRequest<S> for Text {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let (parts, body) = request.into_parts();
+        if parts.extensions.get::<QueryWasRead>().is_none() {
+            parameters::<Nothing>(&parts, |_| true)?;
+        }
+        let Raw(bytes) = Raw::from_request(Request::from_parts(parts, body), state).await?;
+        let text = str::from_utf8(&bytes).map_err(|_| Problem::malformed("The body is not UTF-8 text."))?;
+        Ok(Self(text.trim_start_matches('\u{feff}').to_owned()))
     }
 }
 
@@ -40,15 +50,36 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        let raw = Raw::from_request(request, state).await?;
-        let text = raw.text()?;
-        serde_json::from_str::<serde::de::IgnoredAny>(text)
-            .map_err(|error| Problem::malformed(format!("The body is not JSON: {error}.")))?;
-        if !text.trim_start().starts_with('{') {
-            return Err(Problem::malformed("The body must be a JSON object."));
-        }
-        typed(&mut serde_json::Deserializer::from_str(text)).map(Self)
+        object(&Text::from_request(request, state).await?.0).map(Self)
     }
+}
+
+/// An empty body, `null` or `{}`. A field would be a filter or a note that the caller wrongly believes to count.
+pub struct NoBody;
+
+impl<S: Sync> FromRequest<S> for NoBody {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let Text(text) = Text::from_request(request, state).await?;
+        if !matches!(text.trim(), "" | "null") {
+            object::<Nothing>(&text)?;
+        }
+        Ok(Self)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}
+
+fn object<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
+    serde_json::from_str::<serde::de::IgnoredAny>(text)
+        .map_err(|error| Problem::malformed(format!("The body is not JSON: {error}.")))?;
+    if !text.trim_start().starts_with('{') {
+        return Err(Problem::malformed("The body must be a JSON object."));
+    }
+    typed(&mut serde_json::Deserializer::from_str(text))
 }
 
 /// Reads JSON as a type, and names the field at which that fails.
@@ -72,10 +103,14 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Ids<T> 
 /// A query string.
 pub struct Params<T>(pub T);
 
+#[derive(Clone)]
+struct QueryWasRead;
+
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        parts.extensions.insert(QueryWasRead);
         parameters(parts, |_| true).map(Self)
     }
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::Problem;
-use crate::extract::parameters;
+use crate::extract::{Nothing, parameters};
 
 const LARGEST_PAGE: usize = 100;
 
@@ -27,10 +27,6 @@ fn default_limit() -> usize {
 
 /// Paging, and the list's other parameters. `F` must deny unknown fields: a misspelt filter would show too much.
 pub struct Filtered<F>(pub Paging, pub F);
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct NoFilter {}
 
 impl Paging {
     pub fn after(&self) -> Option<&str> {
@@ -69,6 +65,6 @@ impl<S: Sync> FromRequestParts<S> for Paging {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        Ok(Filtered::<NoFilter>::from_request_parts(parts, state).await?.0)
+        Ok(Filtered::<Nothing>::from_request_parts(parts, state).await?.0)
     }
 }

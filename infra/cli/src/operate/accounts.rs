@@ -106,10 +106,12 @@ const TENANT: Columns = &[
     ("period", "/budget/period"),
     ("held", "/budget/held"),
     ("spent", "/budget/spent"),
+    ("credit held", "/budget/credit/held"),
+    ("credit spent", "/budget/credit/spent"),
     ("credit left", "/budget/credit/available"),
     ("running", "/active"),
     ("waiting", "/waiting"),
-    ("suspended for", "/suspended/note"),
+    ("why suspended", "/suspended/note"),
 ];
 const LEDGER: Columns = &[
     ("at", "/at"),
@@ -155,7 +157,7 @@ impl Command {
             }
             Self::Tenant(Tenant::Resume { tenant }) => (remote.post(&at(&tenant, "/resume"), json!({})).await?, TENANT),
             Self::Key(Key::Create { tenant, operator }) => (
-                remote.post(&keys(tenant), json!({ "name": operator })).await?,
+                remote.post(&keys(tenant), operator.map_or(json!({}), |name| json!({ "name": name }))).await?,
                 &[("id", "/id"), ("name", "/name"), ("key, shown once", "/key")],
             ),
             Self::Key(Key::List { tenant }) => {

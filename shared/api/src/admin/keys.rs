@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 use crate::auth::Operator;
-use crate::extract::{Body, Ids};
+use crate::extract::{Body, Ids, NoBody};
 use crate::paging::Paging;
 use crate::views::List;
 
@@ -76,6 +76,7 @@ async fn create(
     State(engine): State<Engine>,
     operator: Operator,
     Ids(tenant): Ids<TenantId>,
+    _: NoBody,
 ) -> Result<(StatusCode, Json<KeyView>), Problem> {
     issue(&engine, operator, Holder::Tenant(tenant)).await
 }
@@ -94,6 +95,7 @@ async fn revoke(
     State(engine): State<Engine>,
     operator: Operator,
     Ids((tenant, id)): Ids<(TenantId, String)>,
+    _: NoBody,
 ) -> Result<StatusCode, Problem> {
     withdraw(&engine, operator, Some(&tenant), &id).await
 }
@@ -133,6 +135,7 @@ async fn revoke_named(
     State(engine): State<Engine>,
     operator: Operator,
     Ids(id): Ids<String>,
+    _: NoBody,
 ) -> Result<StatusCode, Problem> {
     require_root(&operator)?;
     withdraw(&engine, operator, None, &id).await

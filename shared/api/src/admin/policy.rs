@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::Problem;
 use crate::auth::Operator;
-use crate::extract::{Ids, Raw};
+use crate::extract::{Ids, NoBody, Text};
 use crate::paging::Paging;
 use crate::views::List;
 
@@ -60,20 +60,25 @@ async fn stored(engine: &Engine, version: &PolicyVersion) -> Result<StoredPolicy
     engine.store().policy(version).await?.ok_or(Problem::not_found("policy version"))
 }
 
-async fn apply(State(engine): State<Engine>, Operator(name): Operator, file: Raw) -> Result<Json<Applied>, Problem> {
-    make_current(&engine, file.text()?, &name).await
+async fn apply(
+    State(engine): State<Engine>,
+    Operator(name): Operator,
+    Text(file): Text,
+) -> Result<Json<Applied>, Problem> {
+    make_current(&engine, &file, &name).await
 }
 
 async fn roll_back(
     State(engine): State<Engine>,
     Operator(name): Operator,
     Ids(version): Ids<PolicyVersion>,
+    _: NoBody,
 ) -> Result<Json<Applied>, Problem> {
     make_current(&engine, &stored(&engine, &version).await?.source, &name).await
 }
 
-async fn check(State(engine): State<Engine>, _: Operator, file: Raw) -> Result<Json<Checked>, Problem> {
-    let (policy, current) = engine.check_policy(file.text()?).await?;
+async fn check(State(engine): State<Engine>, _: Operator, Text(file): Text) -> Result<Json<Checked>, Problem> {
+    let (policy, current) = engine.check_policy(&file).await?;
     let differences = current.map(|current| current.differences(&policy)).unwrap_or_default();
     Ok(Json(Checked { warnings: policy.warnings(), version: policy.version, differences }))
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use crate::Problem;
 use crate::auth::Operator;
-use crate::extract::Ids;
+use crate::extract::{Ids, NoBody};
 use crate::paging::Paging;
 use crate::views::List;
 
@@ -101,6 +101,7 @@ async fn pause(
     State(engine): State<Engine>,
     Operator(name): Operator,
     Ids(id): Ids<PoolName>,
+    _: NoBody,
 ) -> Result<Json<PoolView>, Problem> {
     engine.pause_pool(&id, Some(&name)).await?;
     tracing::info!(pool = %id, operator = name, "pool paused by hand");
@@ -111,6 +112,7 @@ async fn resume(
     State(engine): State<Engine>,
     Operator(name): Operator,
     Ids(id): Ids<PoolName>,
+    _: NoBody,
 ) -> Result<Json<PoolView>, Problem> {
     engine.pause_pool(&id, None).await?;
     tracing::info!(pool = %id, operator = name, "pool resumed by hand");

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Note;
 use crate::Problem;
 use crate::auth::Operator;
-use crate::extract::{Body, Ids};
+use crate::extract::{Body, Ids, NoBody};
 use crate::paging::Paging;
 use crate::routes::account::BudgetView;
 use crate::views::List;
@@ -101,6 +101,7 @@ async fn resume(
     State(engine): State<Engine>,
     Operator(name): Operator,
     Ids(id): Ids<TenantId>,
+    _: NoBody,
 ) -> Result<Json<TenantView>, Problem> {
     engine.suspend_tenant(&id, None).await?;
     tracing::info!(tenant = %id, operator = name, "tenant resumed");

@@ -14,7 +14,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::create::{admit, checked_key};
 use crate::Problem;
 use crate::auth::Backend;
-use crate::extract::{Body, Ids, Params, typed};
+use crate::extract::{Body, Ids, NoBody, Params, typed};
 use crate::messages::Language;
 use crate::problem::ProblemBody;
 use crate::views::TaskView;
@@ -149,6 +149,7 @@ pub async fn cancel_batch(
     Backend(tenant): Backend,
     Ids(name): Ids<BatchName>,
     Params(CarryOn { after }): Params<CarryOn>,
+    _: NoBody,
 ) -> Result<Json<CancelledBatch>, Problem> {
     let next = engine.cancel_batch(&tenant, &name, after.map(|id| id.to_string())).await?;
     Ok(Json(CancelledBatch { batch: view(&engine, &tenant, name).await?, next }))

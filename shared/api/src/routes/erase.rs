@@ -9,7 +9,7 @@ use reelq_engine::Engine;
 
 use crate::Problem;
 use crate::auth::{Client, OwnTask};
-use crate::extract::Params;
+use crate::extract::{NoBody, Params};
 use crate::messages::Language;
 use crate::views::TaskView;
 
@@ -31,6 +31,7 @@ pub async fn erase_task(
     State(engine): State<Engine>,
     OwnTask(task): OwnTask,
     language: Language,
+    _: NoBody,
 ) -> Result<(StatusCode, Json<TaskView>), Problem> {
     Ok((StatusCode::ACCEPTED, Json(TaskView::load(&engine, &engine.erase(task).await?, language).await?)))
 }
@@ -41,6 +42,7 @@ pub async fn erase_user(
     State(engine): State<Engine>,
     Client(caller): Client,
     Params(Whose { user }): Params<Whose>,
+    _: NoBody,
 ) -> Result<StatusCode, Problem> {
     caller.acting_for(Some(&user))?;
     if engine.erase_user(&caller.tenant, &user).await? { Ok(StatusCode::ACCEPTED) } else { Err(Problem::busy()) }

@@ -10,6 +10,7 @@ use reelq_store::{Page, Scope};
 
 use crate::Problem;
 use crate::auth::{Client, OwnTask};
+use crate::extract::NoBody;
 use crate::messages::Language;
 use crate::paging::{Filtered, Paging};
 use crate::views::{EventView, List, TaskView};
@@ -91,6 +92,7 @@ pub async fn cancel_task(
     State(engine): State<Engine>,
     OwnTask(task): OwnTask,
     language: Language,
+    _: NoBody,
 ) -> Result<(StatusCode, Json<TaskView>), Problem> {
     let task = engine.cancel(task).await?;
     let status = if task.ending().is_some() { StatusCode::OK } else { StatusCode::ACCEPTED };

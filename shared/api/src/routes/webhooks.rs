@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use crate::Problem;
 use crate::auth::Backend;
-use crate::extract::{Body, Ids};
+use crate::extract::{Body, Ids, NoBody};
 use crate::paging::Paging;
 use crate::views::List;
 
@@ -100,14 +100,22 @@ pub async fn put_webhook(
 
 /// Remove the webhook endpoint
 #[utoipa::path(delete, path = "/v1/webhook", responses((status = 204, description = "There is none now")))]
-pub async fn delete_webhook(State(engine): State<Engine>, Backend(tenant): Backend) -> Result<StatusCode, Problem> {
+pub async fn delete_webhook(
+    State(engine): State<Engine>,
+    Backend(tenant): Backend,
+    _: NoBody,
+) -> Result<StatusCode, Problem> {
     engine.delete_endpoint(&tenant).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Make a new signing secret; the old one signs as well for a day
 #[utoipa::path(post, path = "/v1/webhook/rotate", responses((status = 200, description = "The endpoint", body = Webhook)))]
-pub async fn rotate_webhook(State(engine): State<Engine>, Backend(tenant): Backend) -> Result<Json<Webhook>, Problem> {
+pub async fn rotate_webhook(
+    State(engine): State<Engine>,
+    Backend(tenant): Backend,
+    _: NoBody,
+) -> Result<Json<Webhook>, Problem> {
     Ok(webhook(engine.rotate_endpoint(&tenant).await?))
 }
 
@@ -127,6 +135,7 @@ pub async fn replay_delivery(
     State(engine): State<Engine>,
     Backend(tenant): Backend,
     Ids(id): Ids<NoticeId>,
+    _: NoBody,
 ) -> Result<(StatusCode, Json<DeliveryView>), Problem> {
     Ok((StatusCode::ACCEPTED, Json(delivery(engine.replay_notice(&tenant, &id).await?))))
 }
