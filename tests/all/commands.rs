@@ -69,6 +69,15 @@ async fn every_command_answers_with_a_table_or_with_json() {
     }
     let ledger = run("tenant ledger acme").await.unwrap();
     assert_eq!(ledger.lines().last().map(|credit| credit.matches("5.00").count()), Some(2), "{ledger}");
+    std::fs::write(folder.join("reused.toml"), current.replace("slots = 10", "slots = 7")).unwrap();
+    assert!(run("policy diff reused.toml").await.unwrap_err().contains("a new `version`"));
+    assert!(run("policy diff reused.toml --against policy.toml").await.unwrap().contains("pools.polled.slots"));
+    for line in ["audit", "policy show", "export --from 2020-01-01 --to 2120-01-01"] {
+        let (mut command, (reader, unread)) = (reelq(folder), std::io::pipe().unwrap());
+        drop(reader);
+        command.args(line.split(' ')).envs([("REELQ_URL", server.url.as_str()), ("REELQ_ADMIN_KEY", ADMIN_KEY)]);
+        assert!(command.stdout(unread).status().await.unwrap().success(), "{line} into a closed pipe");
+    }
     assert!(run(&format!("resolve release {done} --note no")).await.is_err());
     assert!(run("tenant put acme --plan gold --limit 1 --period day").await.unwrap_err().contains("pro"));
 }

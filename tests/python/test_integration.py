@@ -105,7 +105,7 @@ def test_submit_carries_on_after_an_interruption_and_another_way_of_saving(demo,
     (tmp_path / "clips.csv").write_text("prompt,seconds\n" + "".join(f'"{a}",{b}\n' for a, b in rows))
     command, options = ["reelq", "submit", "clips.csv", "--model", "kling"], {"cwd": tmp_path, "env": environment(demo)}
     unasked = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, **options)
-    assert "13 videos cost 3.50 USD" in unasked.stdout and demo.tenant.ok("GET", "/v1/tasks")["data"] == []
+    assert "13 videos is 3.50 USD" in unasked.stdout and demo.tenant.ok("GET", "/v1/tasks")["data"] == []
 
     with subprocess.Popen([*command, "--yes"], **options) as first:
         until(lambda: list(tmp_path.glob("clips/*.mp4")))
@@ -129,7 +129,7 @@ def test_submit_refuses_an_unclosed_quote_and_an_edited_row(demo, tmp_path):
 
     assert "line 2 opens a quote" in submit('key,prompt\na,"A fox\nb,A boat\n')
     assert submit("key,prompt\na,A fox") == ""
-    assert "a different request" in submit("key,prompt\na,A wolf")
+    assert "has changed since it was ordered" in submit("key,prompt\na,A wolf")
 
 
 def test_schemathesis_finds_no_server_error_and_no_mismatch(demo, tmp_path):

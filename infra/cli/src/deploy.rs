@@ -12,6 +12,7 @@ use reelq_engine::SecretId;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
+use crate::output::line;
 use crate::remote::Remote;
 
 const TOOLS: [(&str, &str); 4] = [
@@ -77,7 +78,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 
     let (region, plan) =
         (options.region.as_ref().map(|region| format!(" --region {region}")), policy.plans.keys().next_back());
-    println!(
+    line(format_args!(
         "
 reelq is running at {url} with policy version {}.
 
@@ -90,7 +91,7 @@ Next, make a tenant and a key for it:
         policy.version,
         region.unwrap_or_default(),
         plan.map_or("", |plan| plan.as_str()),
-    );
+    ));
     Ok(())
 }
 

@@ -1,5 +1,7 @@
 //! The `reelq` command: the one-machine host, and the operator's commands.
 
+#![deny(clippy::print_stdout, reason = "it panics on a closed pipe; use `output::line`")]
+
 mod deploy;
 mod environment;
 mod operate;
@@ -14,7 +16,7 @@ mod submit;
 
 use std::path::Path;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use clap::{Parser, Subcommand};
 use reelq_core::Policy;
 
@@ -56,7 +58,10 @@ impl Cli {
                 provider::check(&options, self.operating.output()).await
             }
             Command::Sandbox(options) => sandbox::run(options).await,
-            Command::Submit(options) => submit::run(&options, &self.operating.client("REELQ_API_KEY")?).await,
+            Command::Submit(options) => {
+                ensure!(!self.operating.output().json, "`submit` has no --json; scripts can use the batch routes");
+                submit::run(&options, &self.operating.client("REELQ_API_KEY")?).await
+            }
             Command::Simulate(options) => simulate::run(&options, self.operating.output()),
             Command::Operate(command) => command.run(&self.operating).await,
         }

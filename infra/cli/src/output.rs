@@ -29,7 +29,7 @@ impl Output {
 pub fn table(value: &Value, columns: Columns, when_empty: &str) {
     let rows = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     if rows.is_empty() {
-        return println!("{when_empty}");
+        return line(when_empty);
     }
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).set_header(columns.iter().map(|(heading, _)| heading.to_uppercase()));
@@ -40,11 +40,18 @@ pub fn table(value: &Value, columns: Columns, when_empty: &str) {
     line(table.trim_fmt());
 }
 
-/// Prints output that may be long. A reader such as `head` may have left, which is no error.
-pub fn line(text: impl Display) {
-    if let Err(error) = writeln!(std::io::stdout(), "{text}") {
-        assert_eq!(error.kind(), ErrorKind::BrokenPipe, "cannot print");
+/// All standard output goes through here. A reader such as `head` may have left, which is no error.
+pub fn print(text: impl Display) {
+    if let Err(error) = write!(std::io::stdout(), "{text}")
+        && error.kind() != ErrorKind::BrokenPipe
+    {
+        eprintln!("reelq: cannot print: {error}");
+        std::process::exit(1);
     }
+}
+
+pub fn line(text: impl Display) {
+    print(format_args!("{text}\n"));
 }
 
 /// A value for a terminal. Control characters in a client's text could otherwise rewrite the screen.

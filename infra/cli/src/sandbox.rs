@@ -9,6 +9,8 @@ use reelq_providers::{Network, Reach};
 use reelq_sandbox::{Sandbox, Script};
 use tokio::net::TcpListener;
 
+use crate::output::line;
+
 const KEY: &str = "sandbox-key";
 const WEBHOOK_SECRET: &str = "whsec_c2FuZGJveC13ZWJob29rLXNlY3JldC0wMTIz";
 
@@ -25,8 +27,8 @@ pub struct Options {
 pub async fn run(Options { port, render }: Options) -> anyhow::Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
     let origin = format!("http://{}", listener.local_addr()?);
-    println!("base_url: {origin}\nAPI key: {KEY}\nwebhook secret: {WEBHOOK_SECRET}");
-    println!("dashboard token: {}\naccount_id: {}", Sandbox::dashboard_token(KEY), Sandbox::ACCOUNT_ID);
+    line(format_args!("base_url: {origin}\nAPI key: {KEY}\nwebhook secret: {WEBHOOK_SECRET}"));
+    line(format_args!("dashboard token: {}\naccount_id: {}", Sandbox::dashboard_token(KEY), Sandbox::ACCOUNT_ID));
     let sandbox = Sandbox::new(KEY, WEBHOOK_SECRET, origin.parse()?, move |prompt| Script::tagged(prompt, render));
     let network = Arc::new(Network::new(Reach::PublicAndLoopback));
     reelq_sandbox::listen(Arc::new(Mutex::new(sandbox)), listener, network, || SystemClock.now()).await;

@@ -34,6 +34,7 @@ use self::durable::Durable;
 use self::files::LocalFiles;
 use self::folder::Folder;
 use crate::environment::Environment;
+use crate::output::line;
 
 /// How long open requests and downloads may delay a shutdown.
 const REQUEST_GRACE: Duration = Duration::seconds(5);
@@ -120,7 +121,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             let policy = engine.current_policy().await?;
             environment.require_secrets_of(&policy, &url)?;
             engine.require_reachable(&policy)?;
-            println!("reelq is listening on {url} with policy version {}", policy.version);
+            line(format_args!("reelq is listening on {url} with policy version {}", policy.version));
         }
     }
 

@@ -9,7 +9,7 @@ use anyhow::Context;
 use serde_json::{Value, json};
 
 use self::load::Load;
-use crate::output::{Output, table};
+use crate::output::{Output, line, table};
 
 const CHART_WIDTH: f64 = 40.0;
 
@@ -52,15 +52,15 @@ pub fn run(options: &Options, output: Output) -> anyhow::Result<()> {
 fn print_report(report: &Value) {
     let who = [("group", "/group"), ("class", "/class"), ("policy", "/policy")];
     let counts = [("tasks", "/tasks"), ("started", "/started"), ("expired", "/expired"), ("refused", "/refused")];
-    println!("Waits in minutes. A task that never started counts with the time that it had waited.\n");
+    line("Waits in minutes. A task that never started counts with the time that it had waited.\n");
     table(
         &report["waits"],
         &[&who[..], &counts, &[("p50", "/p50_minutes"), ("p95", "/p95_minutes"), ("max", "/max_minutes")]].concat(),
         "",
     );
-    println!();
+    line("");
     table(&report["pools"], &[("pool", "/pool"), ("policy", "/policy"), ("slots in use, %", "/slot_use_percent")], "");
-    println!();
+    line("");
     let mut rows = report["waits"].as_array().cloned().unwrap_or_default();
     let p95 = |row: &Value| row["p95_minutes"].as_f64().unwrap_or(0.0);
     let longest = rows.iter().map(p95).fold(0.1, f64::max);

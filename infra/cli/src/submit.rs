@@ -60,24 +60,24 @@ struct Run<'a> {
 pub async fn run(options: &Options, remote: &Remote) -> anyhow::Result<()> {
     let in_file = || options.file.display().to_string();
     let rows = file::read(&options.file, options.model.as_deref()).with_context(in_file)?;
+    let from_name = || options.file.file_stem()?.to_str()?.replace(' ', "-").parse().ok();
+    let batch: BatchName =
+        options.batch.clone().or_else(from_name).context("the file's name is no batch name; pass --batch")?;
     let models = remote.list("/v1/models").await?;
     let price = |row: &Row| price(&row.order, &models).with_context(|| format!("{}: line {}", in_file(), row.line));
     let total: Money = rows.iter().map(price).sum::<anyhow::Result<_>>()?;
     if options.dry_run {
         rows.iter().for_each(|row| line(format_args!("{} {}", row.key, json!(row.order))));
     }
-    println!("{} videos cost {total} {} in all.", rows.len(), text(&models[0]["currency"]));
+    line(format_args!("The price of {} is {total} {}.", counted(rows.len(), "video"), text(&models[0]["currency"])));
     if options.dry_run {
         return Ok(());
     }
-    let from_name = || options.file.file_stem()?.to_str()?.replace(' ', "-").parse().ok();
-    let batch: BatchName =
-        options.batch.clone().or_else(from_name).context("the file's name is no batch name; pass --batch")?;
     if let Ok(earlier) = remote.get(&format!("/v1/batches/{batch}")).await {
-        println!(
-            "The batch `{batch}` has {} tasks already. Rows that were ordered before are not paid for again.",
-            earlier["total"]
-        );
+        line(format_args!(
+            "The batch `{batch}` has {} already. Rows that were ordered before are not paid for again.",
+            counted(serde_json::from_value(earlier["total"].clone())?, "task")
+        ));
     }
     if !options.yes {
         confirm()?;
@@ -89,9 +89,17 @@ pub async fn run(options: &Options, remote: &Remote) -> anyhow::Result<()> {
     progress.set_style(ProgressStyle::with_template("{bar:40} {pos}/{len} {msg}")?);
     let mut run = Run { remote, batch, out, unordered, unfinished: BTreeMap::new(), without_video: 0, progress };
     run.finish().await.context("stopped; run the same command again to carry on")?;
-    println!("{} videos are in {}.", rows.len() - run.without_video, run.out.display());
-    ensure!(run.without_video == 0, "{} rows have no video; their causes are above", run.without_video);
+    line(format_args!("The folder {} has {}.", run.out.display(), counted(rows.len() - run.without_video, "video")));
+    ensure!(
+        run.without_video == 0,
+        "{} got no video; the causes are above. To order a failed or cancelled row anew, give it a new `key`",
+        counted(run.without_video, "row")
+    );
     Ok(())
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn price(order: &Order, models: &Value) -> anyhow::Result<Money> {
@@ -172,6 +180,9 @@ impl<'a> Run<'a> {
                     }
                     (Some(id), _) => _ = self.unfinished.insert(id.to_owned(), row),
                     (None, Some(429 | 503)) => later.push(row),
+                    (None, _) if result["error"]["code"] == "idempotency_key_reused" => {
+                        self.give_up(row, &json!("The row has changed since it was ordered under this `key`."))
+                    }
                     (None, _) => self.give_up(row, &result["error"]["detail"]),
                 }
             }

@@ -4,17 +4,18 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use reelq_core::{Policy, PolicyVersion};
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::Options;
-use crate::output::{Columns, table, text};
+use crate::output::{Columns, Output, line, print, table, text};
 use crate::read_policy;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Report a file's mistakes and warnings; this needs no server
     Check { file: PathBuf },
-    /// Show what a file would change in the current policy, or in another file
+    /// Show what a file would change in the current policy, and fail if `apply` would; or compare two files
     Diff {
         file: PathBuf,
         #[arg(long, value_name = "FILE")]
@@ -33,12 +34,21 @@ pub enum Command {
 const ACTIVATION: Columns = &[("version", "/version"), ("applied", "/applied_at"), ("by", "/applied_by")];
 
 fn print_warnings(reply: &Value) {
-    reply["warnings"].as_array().into_iter().flatten().for_each(|warning| println!("warning: {}", text(warning)));
+    reply["warnings"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .for_each(|warning| line(format_args!("warning: {}", text(warning))));
 }
 
 fn print_applied(reply: &Value) {
     print_warnings(reply);
     table(reply, ACTIVATION, "");
+}
+
+fn print_differences(old: &Policy, new: &Policy, output: Output) {
+    let columns = &[("key", "/key"), ("old", "/old"), ("new", "/new")];
+    output.table(&json!(old.differences(new)), columns, "Nothing differs.");
 }
 
 impl Command {
@@ -51,30 +61,20 @@ impl Command {
                     &json!({ "version": policy.version, "warnings": policy.warnings(), "policy": policy }),
                     |report| {
                         print_warnings(report);
-                        println!("Version {} is valid.", policy.version);
+                        line(format_args!("Version {} is valid.", policy.version));
                     },
                 );
             }
-            Self::Diff { file, against } => {
-                let (new, old) = (
-                    read_policy(&file)?.0,
-                    match against {
-                        Some(file) => read_policy(&file)?.0,
-                        None => {
-                            let current = options.remote()?.get("/admin/v1/policy").await?["policy"].take();
-                            serde_json::from_value::<Policy>(current)
-                                .context("this command is older than the server")?
-                        }
-                    },
-                );
-                if old.version == new.version && old != new {
-                    eprintln!("warning: the file needs a new `version` before it can be applied");
-                }
-                output.table(
-                    &json!(old.differences(&new)),
-                    &[("key", "/key"), ("old", "/old"), ("new", "/new")],
-                    "Nothing differs.",
-                );
+            Self::Diff { file, against: Some(other) } => {
+                print_differences(&read_policy(&other)?.0, &read_policy(&file)?.0, output)
+            }
+            Self::Diff { file, against: None } => {
+                let ((new, source), remote) = (read_policy(&file)?, options.remote()?);
+                let current = remote.get("/admin/v1/policy").await?["policy"].take();
+                let current = serde_json::from_value(current).context("this command is older than the server")?;
+                print_differences(&current, &new, output);
+                let check = remote.request(Method::POST, "/admin/v1/policy/check").body(source);
+                remote.send(check).await.context("it cannot be applied")?;
             }
             Self::Apply { file } => {
                 output.show(&options.remote()?.apply_policy(read_policy(&file)?.1).await?, print_applied)
@@ -83,7 +83,7 @@ impl Command {
                 let path = version
                     .map_or("/admin/v1/policy".to_owned(), |version| format!("/admin/v1/policy/versions/{version}"));
                 output.show(&options.remote()?.get(&path).await?, |stored| {
-                    print!("{}", stored["source"].as_str().unwrap_or(""))
+                    print(stored["source"].as_str().unwrap_or(""))
                 });
             }
             Self::History => output.table(

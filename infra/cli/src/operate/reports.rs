@@ -1,13 +1,11 @@
 //! Waits, the audit and the export.
 
-use std::io::Write;
-
 use anyhow::ensure;
 use reelq_core::{Duration, Instant, TenantId};
 use reqwest::Method;
 use serde_json::json;
 
-use crate::output::{Output, table};
+use crate::output::{Output, print, table};
 use crate::remote::Remote;
 
 #[derive(clap::Subcommand)]
@@ -83,7 +81,7 @@ impl Command {
                         .transpose()?;
                     let page = response.text().await?;
                     let rows = if after.is_none() { &page } else { page.split_once('\n').unwrap_or_default().1 };
-                    std::io::stdout().write_all(rows.as_bytes())?;
+                    print(rows);
                     after = next;
                     if after.is_none() {
                         break;

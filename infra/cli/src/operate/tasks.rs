@@ -4,7 +4,7 @@ use anyhow::ensure;
 use reelq_core::{JobId, TaskId};
 use serde_json::{Value, json};
 
-use crate::output::{Output, table, text};
+use crate::output::{Output, line, table, text};
 use crate::remote::Remote;
 
 #[derive(clap::Subcommand)]
@@ -94,7 +94,7 @@ fn print_review(tasks: &Value) {
 fn print_candidates(task: &Value) {
     let attempts = task["attempts"].as_array().into_iter().flatten();
     for attempt in attempts.filter(|attempt| attempt["candidates"][0].is_object()) {
-        println!("\nJobs that could be those of {}, sent at {}:", text(&task["id"]), text(&attempt["at"]));
+        line(format_args!("\nJobs that could be those of {}, sent at {}:", text(&task["id"]), text(&attempt["at"])));
         table(&attempt["candidates"], &[("provider job", "/provider_job_id"), ("made", "/at")], "");
     }
 }
@@ -116,10 +116,10 @@ fn print_task(task: &Value) {
         ("price", "/price"),
     ];
     table(task, &[&about[..], if task["score"].is_null() { &[] } else { &SCORE }].concat(), "");
-    println!();
+    line("");
     let reasons = task["waits_because"].as_array().into_iter().flatten().chain([&task["review"], &task["error"]]);
     for reason in reasons.filter(|reason| !reason.is_null()) {
-        println!("{}\n", text(&reason["message"]));
+        line(format_args!("{}\n", text(&reason["message"])));
     }
     let steps = [
         ("at", "/at"),
@@ -131,7 +131,7 @@ fn print_task(task: &Value) {
         ("note", "/note"),
     ];
     table(&task["timeline"], &steps, "");
-    println!();
+    line("");
     let attempts = [
         ("attempt", "/number"),
         ("pool", "/pool"),
@@ -146,12 +146,12 @@ fn print_task(task: &Value) {
 }
 
 fn print_comparison(found: &Value) {
-    println!(
+    line(format_args!(
         "{} went first, at {}. {}\n",
         text(&found["first"]["id"]),
         text(&found["at"]),
         text(&found["because"]["message"])
-    );
+    ));
     table(
         &json!([found["first"], found["other"]]),
         &[&[("task", "/id"), ("class", "/class"), ("policy", "/policy_version")], &SCORE[..3]].concat(),

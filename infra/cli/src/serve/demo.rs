@@ -13,6 +13,7 @@ use tokio::net::TcpListener;
 use url::Url;
 
 use crate::environment::Environment;
+use crate::output::line;
 
 const POLICY: &str = include_str!("demo.toml");
 const SECRET: &str = "sandbox";
@@ -89,7 +90,7 @@ impl Demo {
 
 fn greet(url: &Url, key: &SecretString, admin_key: Option<&str>) {
     let auth = format!("-H 'Authorization: Bearer {}'", key.expose_secret());
-    println!(
+    line(format_args!(
         "reelq is running its demo on {url} with a sandbox provider. Nothing is billed.
 
 Order a video:
@@ -106,5 +107,5 @@ An example page for your users is at {url}example
 The operator's console is at {url}admin/console{}
 ",
         admin_key.map(|key| format!("#key={key}\nFor commands such as `reelq review`: export REELQ_URL={url} REELQ_ADMIN_KEY={key}")).unwrap_or_default()
-    );
+    ));
 }
