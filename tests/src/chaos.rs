@@ -14,6 +14,8 @@ const START: Instant = Instant::from_millis(1_801_439_880_000);
 pub struct Faults {
     pub throttled: f64,
     pub reply_lost: f64,
+    /// Some of a transaction's items become visible after the others.
+    pub transaction_torn: f64,
     pub index_stale: f64,
     pub page_short: f64,
     pub ring_lost: f64,

@@ -1,4 +1,5 @@
-//! What real DynamoDB does and the embedded one does not: latency, conflicts, throttling, lost replies and lag.
+//! What real DynamoDB does and the embedded one does not: latency, conflicts, throttling, lost replies, lag, and
+//! transactions that become visible one item at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
@@ -24,6 +25,8 @@ pub enum Trap {
     Conflict,
     /// It is applied, and this reply and the SDK's own retries' replies are all lost.
     LoseReply,
+    /// It is a transaction, and its items whose keys, written `PK SK`, start like this show so many milliseconds late.
+    HoldBack(&'static str, u64),
 }
 
 /// What the table was asked to do. Units are counted as DynamoDB bills them.
@@ -61,6 +64,14 @@ struct State {
     usage: Usage,
 }
 
+/// An item of a committed transaction that readers do not see yet.
+struct LateItem {
+    name: String,
+    key: Value,
+    old: Value,
+    delay_ms: u64,
+}
+
 fn error(kind: &str) -> Answer {
     (400, json!({ "__type": format!("com.amazonaws.dynamodb.v20120810#{kind}"), "message": kind }).to_string())
 }
@@ -69,6 +80,11 @@ fn cancelled(codes: impl Iterator<Item = &'static str>) -> Answer {
     let reasons: Vec<_> = codes.map(|code| json!({ "Code": code })).collect();
     let kind = "com.amazonaws.dynamodb.v20120810#TransactionCanceledException";
     (400, json!({ "__type": kind, "Message": "Transaction cancelled", "CancellationReasons": reasons }).to_string())
+}
+
+fn key_attributes(write: &Value) -> Value {
+    let item = if write["Item"].is_object() { &write["Item"] } else { &write["Key"] };
+    json!({ "pk": item["pk"], "sk": item["sk"] })
 }
 
 fn key_of(write: &Value) -> String {
@@ -132,7 +148,7 @@ impl Dynamo {
         }
         sleep_ms(chaos.between(1, 3)).await;
         let answer = match operation.as_str() {
-            "TransactWriteItems" => self.transact(&request, &body, matches!(trap, Some(Trap::Conflict))).await,
+            "TransactWriteItems" => self.transact(&request, &body, trap).await,
             _ if chaos.strikes(|faults| faults.throttled) => error("ThrottlingException"),
             _ if is_read => self.read(&operation, request, work),
             _ if matches!(trap, Some(Trap::Conflict)) || lock(&self.state).locked.contains(&key_of(&request)) => {
@@ -194,7 +210,8 @@ impl Dynamo {
     }
 
     /// Holds its items for its whole duration, even if a condition then fails. An overlap loses at once.
-    async fn transact(&self, request: &Value, body: &[u8], must_conflict: bool) -> Answer {
+    async fn transact(&self, request: &Value, body: &[u8], trap: Option<Trap>) -> Answer {
+        let must_conflict = matches!(trap, Some(Trap::Conflict));
         let actions = request["TransactItems"].as_array().expect("a list of actions");
         let writes: Vec<&Value> = actions.iter().filter_map(|action| action.as_object()?.values().next()).collect();
         let (keys, token): (Vec<_>, _) =
@@ -234,9 +251,10 @@ impl Dynamo {
         if let Some(refusal) = refusal {
             return refusal;
         }
+        let late = self.late_items(&writes, trap);
         let answer = self.write("TransactWriteItems", &writes, body);
+        self.reveal(&keys, if answer.0 == 200 { late } else { Vec::new() }).await;
         let mut state = lock(&self.state);
-        keys.iter().for_each(|key| _ = state.locked.remove(key));
         if answer.0 == 200 {
             state.tokens.insert(token, true);
         } else {
@@ -244,6 +262,60 @@ impl Dynamo {
             state.usage.cancelled_transactions += 1;
         }
         answer
+    }
+
+    /// Chooses the items of a transaction that readers will see late, in the order in which they appear.
+    fn late_items(&self, writes: &[&Value], trap: Option<Trap>) -> Vec<LateItem> {
+        let is_torn = self.chaos.strikes(|faults| faults.transaction_torn);
+        let delay_of = |key: &Value| match trap {
+            Some(Trap::HoldBack(prefix, millis)) => {
+                format!("{} {}", key["pk"]["S"].as_str()?, key["sk"]["S"].as_str()?)
+                    .starts_with(prefix)
+                    .then_some(millis)
+            }
+            _ if is_torn && self.chaos.chance(0.3) => Some(self.chaos.between(1, self.chaos.choose(&[30, 400, 3000]))),
+            _ => None,
+        };
+        let mut late = Vec::new();
+        for write in writes {
+            let key = key_attributes(write);
+            if let Some(delay_ms) = delay_of(&key) {
+                late.push(LateItem { name: key_of(write), old: self.item(&key), key, delay_ms });
+            }
+        }
+        late.sort_by_key(|item| item.delay_ms);
+        late
+    }
+
+    /// Unlocks the items of a transaction that has just been applied. The late ones keep their old values, and their
+    /// locks, for a while, as they do while DynamoDB commits each item by itself.
+    async fn reveal(&self, names: &[String], late: Vec<LateItem>) {
+        let new: Vec<Value> = late.iter().map(|item| self.item(&item.key)).collect();
+        for item in &late {
+            self.set_item(&item.key, &item.old);
+        }
+        for name in names.iter().filter(|name| late.iter().all(|item| item.name != **name)) {
+            lock(&self.state).locked.remove(name);
+        }
+        let mut waited_ms = 0;
+        for (item, new) in late.iter().zip(&new) {
+            sleep_ms(item.delay_ms - waited_ms).await;
+            waited_ms = item.delay_ms;
+            self.set_item(&item.key, new);
+            lock(&self.state).locked.remove(&item.name);
+        }
+    }
+
+    /// Null if there is none.
+    fn item(&self, key: &Value) -> Value {
+        self.directly("GetItem", json!({ "Key": key }))["Item"].take()
+    }
+
+    fn set_item(&self, key: &Value, item: &Value) {
+        match item {
+            Value::Null => self.directly("DeleteItem", json!({ "Key": key })),
+            _ => self.directly("PutItem", json!({ "Item": item })),
+        };
     }
 
     fn write(&self, operation: &str, writes: &[&Value], body: &[u8]) -> Answer {

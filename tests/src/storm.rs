@@ -73,6 +73,7 @@ fn faults(chaos: &Chaos) -> Faults {
     Faults {
         throttled: rate(0.1),
         reply_lost: rate(0.15),
+        transaction_torn: rate(0.6),
         index_stale: rate(0.6),
         page_short: rate(0.3),
         ring_lost: rate(0.3),
