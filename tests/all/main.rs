@@ -18,6 +18,7 @@ mod scheduling;
 mod serve;
 mod storm;
 mod submitting;
+mod torn;
 
 use std::sync::Arc;
 

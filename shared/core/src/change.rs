@@ -129,6 +129,13 @@ impl Change {
         change
     }
 
+    /// Records a second look at a backlog that was found empty. It must be read after the tenant.
+    pub fn of_recheck(tenant: &Tenant, lane: &LaneKey, has_tasks: bool, now: Instant) -> Self {
+        let after = tenant.lanes.get(lane).and_then(|counts| counts.rechecked(has_tasks, now));
+        let lane = after.map(|after| LaneWrite { key: lane.clone(), after, shift: None });
+        Self { lane, ..Self::empty(tenant.id.clone()) }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.tenant.is_none() && self.lane.is_none() && self.tasks.is_empty()
     }

@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ClassName, Draft, Fallback, Instant, ModelName, PolicyVersion, PoolName, Stage, Task, TaskId, Tenant, TenantId,
+    ClassName, Draft, Duration, Fallback, Instant, ModelName, PolicyVersion, PoolName, Stage, Task, TaskId, Tenant,
+    TenantId,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,11 +42,27 @@ pub struct Lane {
     /// Whether the backlog may hold a task. A write that sets or clears it is made at the exact revision, so
     /// an admission that saw full places and a claim that saw an empty backlog cannot both commit.
     pub backlog: bool,
+    /// When its backlog was last found empty, until a later look has confirmed that. The table shows a transaction
+    /// item by item, so a task that had just joined may have been missed.
+    #[serde(skip)]
+    pub emptied_at: Option<Instant>,
     /// Where its tasks may wait. It is out of date while the lane is idle.
     pub pools: BTreeSet<PoolName>,
 }
 
 impl Lane {
+    /// Far longer than any transaction takes to become visible.
+    const CONFIRM_EMPTY_AFTER: Duration = Duration::minutes(1);
+
+    /// What becomes of a lane with no backlog, given whether its backlog `has_tasks` after all. `None` is no change.
+    pub(crate) fn rechecked(&self, has_tasks: bool, now: Instant) -> Option<Self> {
+        let is_confirmed = self.emptied_at.is_some_and(|at| now.since(at) >= Self::CONFIRM_EMPTY_AFTER);
+        if self.backlog || !(has_tasks || is_confirmed) {
+            return None;
+        }
+        Some(Self { rev: self.rev + 1, backlog: has_tasks, emptied_at: None, ..self.clone() })
+    }
+
     pub fn is_idle(&self) -> bool {
         self.places == 0 && !self.backlog
     }
@@ -121,6 +138,7 @@ pub struct Seating {
     pub(crate) tenant: Tenant,
     max_active: u32,
     backlog: Option<Backlog>,
+    now: Instant,
 }
 
 impl Seating {
@@ -128,7 +146,12 @@ impl Seating {
     pub const MOST_PROMOTIONS: usize = 4;
 
     pub fn new(tenant: Tenant, max_active: u32) -> Self {
-        Self { tenant, max_active, backlog: None }
+        Self { tenant, max_active, backlog: None, now: Instant::default() }
+    }
+
+    /// Gives it the time, which it notes if it finds the backlog empty.
+    pub fn at(self, now: Instant) -> Self {
+        Self { now, ..self }
     }
 
     /// The backlog to load for a change to `drafts`, which are all of `lane`.
@@ -173,6 +196,9 @@ impl Seating {
         }
         for draft in drafts.iter().filter(|draft| draft.task().line_entry().is_some()) {
             lane.pools.extend(draft.possible_pools());
+        }
+        if lane.backlog != before.backlog {
+            lane.emptied_at = before.backlog.then_some(self.now);
         }
         let write = self.write(key, &before, lane, drafts)?;
         self.tenant.lanes.insert(key.clone(), write.after.clone());

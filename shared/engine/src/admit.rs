@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use reelq_core::{Account, Caller, Change, Order, Policy, Standing, Task, TaskId, Upload, Usage, admit};
+use reelq_store::StoreError;
 
 use crate::retry::{Patience, persist};
 use crate::{Engine, Error};
@@ -73,12 +74,16 @@ impl Engine {
                     self.commit(&mut change).await?;
                     return Ok(Admitted::New(change.tasks.swap_remove(0).after));
                 }
-                // What filled the limit may be this request's twin, admitted between the two reads.
-                Err(Error::Refused(refusal)) => self.store().receipt(&key_digest).await?.ok_or(refusal)?,
+                Err(Error::Refused(refusal)) if refusal.is_for_a_limit() => {
+                    // What filled the limit may be this request's twin, whose receipt the read did not see.
+                    self.store().require_no_receipt(&key_digest).await?;
+                    return Err(refusal.into());
+                }
                 Err(error) => return Err(error),
             },
         };
-        let task = self.task(&order.repeats(receipt)?).await?;
+        // A receipt and its task are written and deleted together, but do not show together.
+        let task = self.store().task(&order.repeats(receipt)?).await?.ok_or(StoreError::Raced)?;
         Ok(if offered.contains(&task.id) { Admitted::New(task) } else { Admitted::Repeat(task) })
     }
 }

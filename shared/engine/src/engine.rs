@@ -138,7 +138,7 @@ impl Engine {
     ) -> BoxFuture<'a, Result<Change, Error>> {
         Box::pin(async move {
             let (tenant_id, max_active) = (tenant.id.clone(), self.max_active(&tenant).await?);
-            let mut seating = Seating::new(tenant, max_active);
+            let mut seating = Seating::new(tenant, max_active).at(self.now());
             if let Some(need) = seating.need(lane, &drafts) {
                 let mut heads = Vec::new();
                 for task in self.store().backlog(&tenant_id, lane, need.count).await? {

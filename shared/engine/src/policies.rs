@@ -32,7 +32,7 @@ impl Engine {
         let Some(activation) = self.store().current_activation().await? else {
             return Err(Refusal::Conflict("No policy has been applied yet.".to_owned()).into());
         };
-        let policy = self.policy(&activation.version).await?;
+        let policy = persist!(self, Patience::BRIEF, self.policy(&activation.version).await)?;
         self.cached().current = Some((now, policy.clone()));
         Ok(policy)
     }
@@ -49,7 +49,8 @@ impl Engine {
         if let Some(policy) = self.cached().versions.get(version) {
             return Ok(policy.clone());
         }
-        let missing = || StoreError::Broken(format!("policy version {version} is not in the table"));
+        // The transaction that stores a version can show its activation first.
+        let missing = || StoreError::Unavailable(format!("policy version {version} is not in the table"));
         let policy = Arc::new(self.store().policy(version).await?.ok_or_else(missing)?.policy);
         self.cached().versions.insert(version.clone(), policy.clone());
         Ok(policy)

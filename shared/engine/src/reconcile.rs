@@ -2,9 +2,10 @@
 
 use futures::future::BoxFuture;
 use futures::future::{self, join_all};
-use reelq_core::{Actor, Duration, Instant, Queue, Ring, Target, TenantId, Timer};
+use reelq_core::{Actor, Duration, Instant, Lane, Queue, Ring, Target, TenantId, Timer};
 use reelq_store::{DUE_SHARDS, LineStart};
 
+use crate::retry::{Patience, persist};
 use crate::{Engine, Error};
 
 /// For each kind and shard in one sweep. The rest wait for the next.
@@ -77,10 +78,18 @@ impl Engine {
         Ok(())
     }
 
-    /// Fills lanes whose limit was raised, and goes on cancelling what suspended tenants have waiting.
-    async fn tend_backlog(&self, tenant: &TenantId, deadline: Instant) -> Result<(), Error> {
-        self.cancel_if_suspended(tenant, deadline).await?;
-        self.fill_lanes(tenant).await
+    /// Finds tasks that a lane has missed, fills lanes whose limit was raised, and goes on cancelling what suspended
+    /// tenants have waiting.
+    async fn tend_backlog(&self, id: &TenantId, deadline: Instant) -> Result<(), Error> {
+        let tenant = self.tenant(id).await?;
+        let was_emptied = |lane: &Lane| lane.emptied_at.is_some();
+        if tenant.lanes.values().any(was_emptied) {
+            persist!(self, Patience::BRIEF, self.recheck_backlogs(id, was_emptied).await)?;
+        }
+        if tenant.is_suspended() {
+            self.cancel_if_suspended(id, deadline).await?;
+        }
+        self.fill_lanes(id).await
     }
 
     async fn tend_backlogs(&self, deadline: Instant) -> Result<(), Error> {

@@ -1,6 +1,7 @@
 //! An operator's decisions about single tasks.
 
 use reelq_core::{Actor, Resolution, Task, TaskId};
+use reelq_store::StoreError;
 
 use crate::retry::{Patience, persist};
 use crate::{Engine, Error};
@@ -22,10 +23,12 @@ impl Engine {
         offered: &mut Option<u32>,
     ) -> Result<Task, Error> {
         let task = self.task(id).await?;
-        if let Some(seq) = *offered
-            && self.store().journal(id, seq - 1, 1).await?.rows.iter().any(|event| event.actor == *operator)
-        {
-            return Ok(task);
+        if let Some(seq) = offered.filter(|seq| *seq <= task.event_count) {
+            // The task can show before its journal does.
+            let event = self.store().journal(id, seq - 1, 1).await?.rows.pop().filter(|event| event.seq == seq);
+            if event.ok_or(StoreError::Raced)?.actor == *operator {
+                return Ok(task);
+            }
         }
         let (account, policy) = futures::try_join!(self.account(&task.tenant), self.current_policy())?;
         let (lane, next_seq, mut draft) =

@@ -1,7 +1,7 @@
 //! Tenants and API keys.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use reelq_core::{Account, Budget, Change, PlanName, Refusal, Tenant, TenantId, digest};
+use reelq_core::{Account, Budget, Change, Lane, PlanName, Refusal, Tenant, TenantId, digest};
 use reelq_store::{Credential, Holder};
 use secrecy::SecretString;
 
@@ -19,7 +19,21 @@ impl Engine {
             return Err(Refusal::Invalid(format!("`plan` must be one of {plans:?}.")).into());
         }
         persist!(self, Patience::REQUEST, self.configure_tenant(id, plan, budget).await)?;
+        persist!(self, Patience::REQUEST, self.recheck_backlogs(id, |_| true).await)?;
         self.fill_lanes(id).await
+    }
+
+    /// Looks again at the chosen lanes' backlogs, which are thought to be empty.
+    pub(crate) async fn recheck_backlogs(&self, id: &TenantId, is_chosen: fn(&Lane) -> bool) -> Result<(), Error> {
+        let tenant = &self.tenant(id).await?;
+        for (key, lane) in &tenant.lanes {
+            if lane.backlog || !is_chosen(lane) {
+                continue;
+            }
+            let has_tasks = !self.store().backlog_ids(&tenant.id, key, 1).await?.is_empty();
+            self.commit(&mut Change::of_recheck(tenant, key, has_tasks, self.now())).await?;
+        }
+        Ok(())
     }
 
     async fn configure_tenant(&self, id: &TenantId, plan: &PlanName, budget: Budget) -> Result<(), Error> {

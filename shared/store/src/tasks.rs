@@ -75,6 +75,21 @@ impl Store {
         self.document(keys::receipt(key_digest)).await
     }
 
+    /// Loses a race if the key has a receipt, even one whose transaction has not shown it yet.
+    pub async fn require_no_receipt(&self, key_digest: &str) -> Result<(), StoreError> {
+        self.write(vec![Write::require_absent(keys::receipt(key_digest))]).await
+    }
+
+    /// Loses a race if the task has been written since it was read, even by a transaction that has not shown it yet.
+    pub async fn require_unchanged(&self, task: &Task) -> Result<(), StoreError> {
+        self.write(vec![Write::require_rev(keys::task(&task.id), task.rev)]).await
+    }
+
+    /// Loses a race if a task has the job, even by a transaction that has not shown it yet.
+    pub async fn require_job_unowned(&self, name: &str) -> Result<(), StoreError> {
+        self.write(vec![Write::require_absent(keys::job(name))]).await
+    }
+
     /// Up to `limit` events after number `after`, oldest first.
     pub async fn journal(&self, id: &TaskId, after: u32, limit: usize) -> Result<Page<Event>, StoreError> {
         let (low, high) = (keys::journal(id, after.saturating_add(1)), keys::journal(id, u32::MAX));

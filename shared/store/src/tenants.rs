@@ -74,7 +74,10 @@ pub(crate) fn lane_write(tenant: &TenantId, LaneWrite { key: lane, after, shift 
     let key = key(keys::account(tenant), format!("{}{}", keys::LANE, lane.as_str()));
     let Some(shift) = shift else {
         let item = Item::document(key, after).with("places", number(after.places));
-        let item = if after.backlog { item.due(Due::Backlog.partition(0), Instant::default()) } else { item };
+        let item = match after.backlog.then(Instant::default).or(after.emptied_at) {
+            Some(at) => item.due(Due::Backlog.partition(0), at),
+            None => item,
+        };
         return Some(Write::restate(item, after.rev));
     };
     let write = Write::add(key, vec![("rev".to_owned(), 1), ("places".to_owned(), shift.places.into())], Vec::new())?;
@@ -105,9 +108,9 @@ impl Store {
         self.list(Range::of(keys::TENANTS).after(after), limit).await?.try_map(|item| item.target())
     }
 
-    /// From the index, which lags.
+    /// The tenants with a backlog, or with one that was found empty only lately. It reads the index, which lags.
     pub async fn tenants_with_backlog(&self) -> Result<Vec<TenantId>, StoreError> {
-        let lanes = self.due(Due::Backlog, 0, Instant::default(), usize::MAX).await?;
+        let lanes = self.due(Due::Backlog, 0, Instant::from_millis(i64::MAX), usize::MAX).await?;
         Ok(lanes.iter().map(Item::subject).collect::<Result<BTreeSet<_>, _>>()?.into_iter().collect())
     }
 
@@ -153,10 +156,7 @@ impl Store {
                 match item.text("sk") {
                     keys::TENANT => tenant = Some(read_tenant(&item)?),
                     name if let Some(lane) = name.strip_prefix(keys::LANE) => {
-                        lanes.insert(
-                            lane.into(),
-                            Lane { rev: item.count("rev"), places: item.count("places") as u32, ..item.read()? },
-                        );
+                        lanes.insert(lane.into(), read_lane(&item)?);
                     }
                     keys::RUN => {
                         let until = Instant::from_millis(item.count("reserved_until") as i64);
@@ -190,6 +190,12 @@ fn read_tenant(item: &Item) -> Result<Tenant, StoreError> {
     };
     tenant.period.taken = Money::from_millionths(item.count("taken"));
     Ok(tenant)
+}
+
+fn read_lane(item: &Item) -> Result<Lane, StoreError> {
+    let lane = Lane { rev: item.count("rev"), places: item.count("places") as u32, ..item.read()? };
+    let is_emptied = !lane.backlog && !item.text("due_pk").is_empty();
+    Ok(Lane { emptied_at: is_emptied.then(|| Instant::from_millis(item.signed("due_at"))), ..lane })
 }
 
 fn read_outflow(item: &Item) -> Outflow {

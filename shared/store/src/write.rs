@@ -58,6 +58,17 @@ impl Write {
         Self::new(Action::Delete(key))
     }
 
+    /// Changes nothing, and fails unless there is no such item. A transaction that is about to make the item shows
+    /// it to no read, but it does collide with this.
+    pub fn require_absent(key: Key) -> Self {
+        Self::delete(key).only_if("attribute_not_exists(pk)")
+    }
+
+    /// The same for an item that must still be at revision `rev`.
+    pub fn require_rev(key: Key, rev: u64) -> Self {
+        Self::update(key, "SET rev = :rev").at_rev(rev)
+    }
+
     pub fn update(key: Key, expression: &str) -> Self {
         Self::new(Action::Update(key, expression.to_owned()))
     }

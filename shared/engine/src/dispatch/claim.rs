@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use reelq_core::{
     Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, Policy, Prompt, Ring, Role, Seating, Stage,
-    Submission, Task,
+    Submission, Task, TaskId,
 };
 use reelq_store::StoreError;
 use secrecy::SecretString;
@@ -35,6 +35,8 @@ pub(super) struct Claims {
     pub missed: bool,
     /// A backlog task took a place in line.
     pub promoted: bool,
+    /// Tasks that the pass should not choose again.
+    pub unfit_tasks: Vec<TaskId>,
 }
 
 impl Dispatcher {
@@ -52,9 +54,18 @@ impl Dispatcher {
             keyed.push(self.prepare(pass, pick, key, pool_was_healthy));
         }
         let mut batches = Vec::<Vec<(&Pick, Prepared)>>::new();
-        for (pick, prepared) in picks.iter().zip(try_join_all(keyed).await?) {
+        for (pick, prepared) in picks.iter().zip(join_all(keyed).await) {
+            let prepared = match prepared {
+                Ok(prepared) => prepared,
+                Err(Error::Store(error)) if error.is_passing() => return Err(error.into()),
+                Err(error) => {
+                    tracing::error!(task = %pick.entry.task, %error, "a task is passed over");
+                    None
+                }
+            };
             let Some(prepared) = prepared else {
                 claims.missed = true;
+                claims.unfit_tasks.push(pick.entry.task.clone());
                 continue;
             };
             // They stay in the order of their scores, in case the tenant has no room for all.
@@ -93,7 +104,7 @@ impl Dispatcher {
         Ok(key.ok())
     }
 
-    /// `None` if the task no longer waits.
+    /// `None` if the task is not in line, or not all of its admission shows yet. Whoever writes it rings the pool.
     async fn prepare(
         &self,
         pass: &Pass<'_>,
@@ -102,14 +113,13 @@ impl Dispatcher {
         pool_was_healthy: bool,
     ) -> Result<Option<Prepared>, Error> {
         let (engine, id) = (&self.engine, &pick.entry.task);
-        let (task, content) = futures::join!(engine.task(id), engine.store().content(id));
-        let (task, content, policy) = (task?, content?, engine.policy(&pick.entry.policy).await?);
-        if !task.waits_for_slot() {
+        let (task, content) = futures::try_join!(engine.store().task(id), engine.store().content(id))?;
+        let policy = engine.policy(&pick.entry.policy).await?;
+        let (Some(task), Some(prompt)) = (task.filter(|task| task.line_entry().is_some()), content.prompt.clone())
+        else {
             return Ok(None);
-        }
+        };
         let images = engine.source_images(&task, &content, &policy.pools[pass.name]).await?;
-        let prompt =
-            content.prompt.ok_or_else(|| StoreError::Broken(format!("task {id} is in line but has no prompt")))?;
         let token = AttemptToken::new(engine.random().bytes());
         Ok(Some(Prepared { task, token, policy, prompt, images, key, pool_was_healthy }))
     }
@@ -125,7 +135,7 @@ impl Dispatcher {
             account.map(|account| (batch.iter().map(|(_, prepared)| prepared.task.clone()).collect(), account));
         let (mut retry, mut unsure) = (Retry::new(&self.engine, Patience::BRIEF), false);
         loop {
-            let error = match self.claim_once(batch, loaded.take(), claims).await {
+            let error = match self.claim_once(batch, loaded.take(), unsure, claims).await {
                 Ok(claimed) => return Ok(claimed),
                 Err(Error::Store(StoreError::SlotTaken)) => return Ok(Vec::new()),
                 Err(error) => error,
@@ -142,6 +152,7 @@ impl Dispatcher {
         &self,
         batch: &[(&Pick, Prepared)],
         loaded: Option<(Vec<Task>, Account)>,
+        may_stand: bool,
         claims: &mut Claims,
     ) -> Result<Vec<Task>, Error> {
         let (engine, (first, lane)) = (&self.engine, (&batch[0].0.entry, batch[0].1.task.lane()));
@@ -157,12 +168,16 @@ impl Dispatcher {
         let is_ours = |task: &Task| {
             task.attempt().is_some_and(|attempt| batch.iter().any(|(_, ours)| ours.token == attempt.token))
         };
+        if may_stand {
+            // A claim whose reply was lost can show on the tenant, or on some of its tasks, before the others.
+            let unclaimed = tasks.iter().filter(|task| !is_ours(task));
+            try_join_all(unclaimed.map(|task| engine.store().require_unchanged(task))).await?;
+        }
         if tasks.iter().any(is_ours) {
-            // Our own claim, whose reply was lost. It may have landed between two of those reads.
             claims.promoted = true;
             let is_unsent =
                 |task: &Task| is_ours(task) && matches!(task.stage, Stage::Sending { .. } | Stage::Lost { .. });
-            return Ok(reload().await?.into_iter().filter(is_unsent).collect());
+            return Ok(tasks.into_iter().filter(is_unsent).collect());
         }
         let (max_active, mut drafts) = (engine.max_active(&account.tenant).await?, Vec::new());
         for (task, (pick, Prepared { token, .. })) in

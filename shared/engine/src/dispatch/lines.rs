@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use reelq_core::{Account, Floor, LineEntry, Policy, Pool, PoolName, Score, Slot, TenantId};
+use reelq_core::{Account, Floor, LineEntry, Policy, Pool, PoolName, Score, Slot, TaskId, TenantId};
 use reelq_store::{LinePage, LineStart};
 
 use crate::{Engine, Error};
@@ -29,6 +29,8 @@ pub(super) struct Lines<'a> {
     tenants: BTreeMap<TenantId, (Account, u64)>,
     /// The first entry of each tenant that was passed over for its limit.
     passed_over: BTreeMap<TenantId, LineEntry>,
+    /// Tasks that were chosen earlier in the pass, and could not be made ready to send.
+    pub unfit: BTreeSet<TaskId>,
 }
 
 /// A task that the scheduler chose.
@@ -48,7 +50,14 @@ impl<'a> Lines<'a> {
                 lines.push(Line { policy, entries: entries.to_vec().into(), read_to: None, page_size: FIRST_PAGE });
             }
             let (Some(last), Some(line), true) = (page.entries.pop(), lines.last_mut(), page.more) else {
-                return Ok(Self { engine, pool, lines, tenants: BTreeMap::new(), passed_over: BTreeMap::new() });
+                return Ok(Self {
+                    engine,
+                    pool,
+                    lines,
+                    tenants: BTreeMap::new(),
+                    passed_over: BTreeMap::new(),
+                    unfit: BTreeSet::new(),
+                });
             };
             line.read_to = Some(last.clone());
             page = engine.store().line(pool, LineStart::AfterLineOf(&last), FIRST_PAGE).await?;
@@ -118,7 +127,7 @@ impl<'a> Lines<'a> {
                 continue;
             };
             match self.tenants.get(&entry.tenant) {
-                _ if !entry.may_start(self.engine.now()) => {}
+                _ if !entry.may_start(self.engine.now()) || self.unfit.contains(&entry.task) => {}
                 Some((_, 0)) => {
                     skipped += 1;
                     self.passed_over.entry(entry.tenant.clone()).or_insert_with(|| entry.clone());

@@ -53,6 +53,10 @@ impl Dispatcher {
         let jobs = [lost.borrowed_candidates(&others), listed].concat();
         let mut jobs = self.unowned(pool, jobs, |_| true).await?;
         if let Some(job) = lost.sure_job(&others, &jobs) {
+            // An attempt can show as answered before its job shows as owned, and that job would skew the pairing.
+            for job in &jobs {
+                engine.store().require_job_unowned(&pool.job_name(&job.job)).await?;
+            }
             return Ok(LookUp::Matched(job.clone()));
         }
         jobs.retain(|job| lost.could_have_made(job));

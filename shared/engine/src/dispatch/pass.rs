@@ -1,10 +1,10 @@
 //! A dispatch pass: fill one pool's free slots.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::channel::mpsc::{self, UnboundedSender};
 use futures::{FutureExt, StreamExt, future};
-use reelq_core::{Actor, Duration, Floor, Gate, Instant, Pool, PoolHealth, PoolName, Ring, TenantId, Waits};
+use reelq_core::{Actor, Duration, Floor, Gate, Instant, Pool, PoolHealth, PoolName, Ring, TaskId, TenantId, Waits};
 use reelq_store::{LinePage, LineStart};
 
 use super::claim::Prepared;
@@ -65,16 +65,21 @@ impl Dispatcher {
     /// True once nothing is left to do and the turn is over; false if time ran out first.
     async fn rounds(&self, pass: &Pass<'_>, holder: u64) -> Result<bool, Error> {
         let until = self.engine.now() + LONGEST_PASS;
+        let mut unfit = BTreeSet::new();
         while self.engine.now() < until {
-            if !Box::pin(self.round(pass)).await? && self.turns.finish(&self.engine, pass.name, holder).await? {
+            if Box::pin(self.round(pass, &mut unfit)).await? {
+                continue;
+            }
+            if self.turns.finish(&self.engine, pass.name, holder).await? {
                 return Ok(true);
             }
+            unfit.clear();
         }
         Ok(false)
     }
 
     /// Looks at the pool once and claims what it can. Returns whether another look could start more.
-    async fn round(&self, pass: &Pass<'_>) -> Result<bool, Error> {
+    async fn round(&self, pass: &Pass<'_>, unfit: &mut BTreeSet<TaskId>) -> Result<bool, Error> {
         let (engine, store, name) = (&self.engine, self.engine.store(), pass.name);
         let first = store.line(name, LineStart::First, FIRST_PAGE).await?;
         if first.entries.is_empty() {
@@ -91,6 +96,7 @@ impl Dispatcher {
         }
 
         let mut lines = Lines::open(engine, name, first).await?;
+        lines.unfit = unfit.clone();
         lines.drop_keyless(&pool).await;
         if gate == Gate::Probe {
             lines.keep_for_probe(&pool);
@@ -115,6 +121,7 @@ impl Dispatcher {
         let claims =
             picks.into_iter().map(|(id, picks)| self.claim_all(pass, lines.take_account(&id), picks, is_healthy));
         let outcomes = future::join_all(claims).await.into_iter().collect::<Result<Vec<_>, _>>()?;
+        unfit.extend(outcomes.iter().flat_map(|claims| claims.unfit_tasks.clone()));
         let missed = outcomes.iter().any(|claims| claims.missed);
         Ok(missed || (floor.room() > 0 && (cut_short || outcomes.iter().any(|claims| claims.promoted))))
     }
