@@ -2,6 +2,7 @@
 
 mod access;
 mod admission;
+mod auditing;
 mod callbacks;
 mod cancelling;
 mod checking;

@@ -107,3 +107,25 @@ fn a_job_whose_owner_shows_late_gives_no_lost_submit_anothers_job() {
         assert_eq!(world.stored(&unbilled).job(), None);
     });
 }
+
+#[test]
+fn the_audit_finds_a_stranded_task_and_putting_its_tenant_frees_it() {
+    scenario("plans.pro.max_active = 1", async |world| {
+        let (acme, admin) = (world.tenant("acme").await, world.admin());
+        admin.call("POST", "/admin/v1/pools/polled/pause", json!({})).await;
+        let (_, stranded) = (acme.create("queued").await, acme.create("stranded").await);
+        let forget_the_backlog = json!({
+            "Key": { "pk": { "S": "TENANT#acme" }, "sk": { "S": "LANE#standard/polled" } },
+            "UpdateExpression": "SET doc = :doc REMOVE due_pk, due_at",
+            "ExpressionAttributeValues": { ":doc": { "S": r#"{"backlog":false,"pools":["polled"]}"# } },
+        });
+        world.table.directly("UpdateItem", forget_the_backlog);
+        let findings = admin.audit().await;
+        assert_eq!(findings[0]["check"], "stranded", "{findings:?}");
+        assert!(findings[0]["subject"].as_str().unwrap().contains(&stranded));
+
+        world.put_tenant("acme", "pro", "1000000", "total").await;
+        admin.call("POST", "/admin/v1/pools/polled/resume", json!({})).await;
+        acme.wait(&stranded, "ready").await;
+    });
+}

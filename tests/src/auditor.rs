@@ -30,8 +30,8 @@ impl World {
         self.audit_notices().await;
         self.audit_tasks().await;
         self.audit_tenants().await;
-        let audit = self.admin().get("/admin/v1/audit?limit=100").await;
-        self.chaos.require(audit["ok"] == true, || format!("reelq's own audit found {audit}"));
+        let audit = self.admin().audit().await;
+        self.chaos.require(audit.is_empty(), || format!("reelq's own audit found {audit:?}"));
         self.audit_log();
     }
 

@@ -43,7 +43,7 @@ impl World {
     }
 
     /// Makes tenants with `each` tasks waiting, ordered in turn from `at`. No pool is rung, and sweeps stay stopped.
-    async fn fill(&self, tenants: usize, each: usize, at: Instant) {
+    pub async fn fill(&self, tenants: usize, each: usize, at: Instant) {
         self.lambda.configure(|settings| settings.sweeps_stopped = true);
         // Applying the policy has left a ring on its way, which would start the pool.
         crate::sleep_ms(5000).await;

@@ -108,6 +108,18 @@ impl Client {
         }
     }
 
+    /// The findings on every page of the audit.
+    pub async fn audit(&self) -> Vec<Value> {
+        let mut findings = Vec::new();
+        let mut after = String::new();
+        loop {
+            let mut page = self.get(&format!("/admin/v1/audit?limit=100{after}")).await;
+            findings.append(page["findings"].as_array_mut().expect("a list"));
+            let Some(next) = page["next"].as_str() else { return findings };
+            after = format!("&after={next}");
+        }
+    }
+
     /// Orders a video with the prompt as its idempotency key. `fields` add to, or replace, the model `polled`.
     pub async fn post(&self, prompt: &str, fields: Value) -> Reply {
         self.post_with_key(prompt, &reelq_core::digest(&[prompt]), fields).await

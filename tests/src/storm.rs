@@ -222,8 +222,8 @@ async fn operate(world: &Arc<World>, seed: u64, is_fair: bool) {
                 }
             }
             5 => {
-                let audit = world.admin().get("/admin/v1/audit").await;
-                chaos.require(audit["ok"] == true, || format!("reelq's own audit found {audit}"));
+                let audit = world.admin().audit().await;
+                chaos.require(audit.is_empty(), || format!("reelq's own audit found {audit:?}"));
             }
             _ => world.work_the_review_list(true).await,
         }

@@ -1,15 +1,16 @@
 //! The operator routes. Every handler that shows or changes data takes an [`Operator`](crate::auth::Operator).
 
+mod audit;
 mod console;
 mod export;
 mod keys;
 mod money;
 mod policy;
 mod pools;
-mod reports;
 mod review;
 mod tasks;
 mod tenants;
+mod waits;
 
 use axum::Router;
 use reelq_engine::Engine;
@@ -17,16 +18,17 @@ use serde::Deserialize;
 
 pub fn router() -> Router<Engine> {
     let routers = [
+        audit::router,
         console::router,
         export::router,
         keys::router,
         money::router,
         policy::router,
         pools::router,
-        reports::router,
         review::router,
         tasks::router,
         tenants::router,
+        waits::router,
     ];
     routers.into_iter().fold(Router::new(), |all, router| all.merge(router()))
 }

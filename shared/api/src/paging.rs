@@ -2,9 +2,11 @@
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
+use base64::Engine as _;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use reelq_store::Page;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 use crate::extract::{Nothing, parameters};
@@ -51,9 +53,7 @@ impl<S: Sync, F: DeserializeOwned> FromRequestParts<S> for Filtered<F> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         let is_paging = |name: &str| matches!(name, "limit" | "after");
         let paging: Paging = parameters(parts, is_paging)?;
-        if !(1..=LARGEST_PAGE).contains(&paging.limit) {
-            return Err(Problem::invalid(format!("`limit` must be from 1 to {LARGEST_PAGE}.")));
-        }
+        require_page_size(paging.limit)?;
         if paging.after().is_some_and(|after| !(1..=200).contains(&after.len())) {
             return Err(Paging::bad_cursor());
         }
@@ -67,4 +67,44 @@ impl<S: Sync> FromRequestParts<S> for Paging {
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         Ok(Filtered::<Nothing>::from_request_parts(parts, state).await?.0)
     }
+}
+
+/// Paging through work that carries its sums so far in a [`Cursor`].
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Resumable {
+    #[serde(default = "default_limit")]
+    pub limit: usize,
+    pub after: Option<String>,
+}
+
+impl<S: Sync> FromRequestParts<S> for Resumable {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let page: Self = parameters(parts, |_| true)?;
+        require_page_size(page.limit)?;
+        Ok(page)
+    }
+}
+
+/// A `next` that holds more than a key. Its first character is in no name, so it cannot be taken for one.
+pub struct Cursor;
+
+impl Cursor {
+    pub fn write(position: &impl Serialize) -> String {
+        format!("~{}", BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(position).expect("a position is plain data")))
+    }
+
+    pub fn read<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
+        let json = text.strip_prefix('~').and_then(|text| BASE64_URL_SAFE_NO_PAD.decode(text).ok());
+        json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(Paging::bad_cursor)
+    }
+}
+
+fn require_page_size(limit: usize) -> Result<(), Problem> {
+    if !(1..=LARGEST_PAGE).contains(&limit) {
+        return Err(Problem::invalid(format!("`limit` must be from 1 to {LARGEST_PAGE}.")));
+    }
+    Ok(())
 }

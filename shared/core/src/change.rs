@@ -4,9 +4,8 @@
 //! between a task before and after, here, so they cannot disagree with the tasks.
 
 use crate::{
-    Budget, Content, Draft, Ending, Event, Hold, Instant, LaneKey, LaneWrite, LedgerKind, LedgerRow, Money, Notice,
-    PlanName, Purse, Queue, Receipt, Refusal, Ring, Seating, Stage, Tally, Target, Task, Tenant, TenantEdit, TenantId,
-    Timer,
+    Budget, Content, Draft, Event, Hold, Instant, LaneKey, LaneWrite, LedgerKind, LedgerRow, Money, Notice, PlanName,
+    Purse, Queue, Receipt, Refusal, Ring, Seating, Stage, Tally, Target, Task, Tenant, TenantEdit, TenantId, Timer,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -191,10 +190,7 @@ impl Change {
     fn book(&mut self, TaskWrite { before, after, events, .. }: &TaskWrite, now: Instant) {
         let kind = match (before, after.ending()) {
             (None, _) => LedgerKind::Hold,
-            (Some(before), Some(ending)) if before.ending().is_none() => match ending {
-                Ending::Ready { .. } | Ending::ChargedByOperator { .. } => LedgerKind::Charge,
-                Ending::Failed(_) | Ending::Cancelled | Ending::Expired | Ending::Suspended => LedgerKind::Release,
-            },
+            (Some(before), Some(ending)) if before.ending().is_none() => LedgerKind::of_ending(ending),
             (Some(before), _) if before.charged() != after.charged() => LedgerKind::Refund,
             (Some(_), _) => return,
         };

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hold, Instant, ModelName, TaskId, TenantId};
+use crate::{Ending, Hold, Instant, ModelName, TaskId, TenantId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -12,6 +12,16 @@ pub enum LedgerKind {
     Release,
     Refund,
     Credit,
+}
+
+impl LedgerKind {
+    /// How a task's hold is settled when it ends.
+    pub fn of_ending(ending: &Ending) -> Self {
+        match ending {
+            Ending::Ready { .. } | Ending::ChargedByOperator { .. } => Self::Charge,
+            Ending::Failed(_) | Ending::Cancelled | Ending::Expired | Ending::Suspended => Self::Release,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -34,7 +34,7 @@ mod user;
 mod waits;
 
 pub use admission::{Content, Order, Prompt, Receipt, Standing, admit};
-pub use audit::{Audit, Finding};
+pub use audit::{Audit, Finding, Recount, TaskRecords};
 pub use budget::{Balance, Books, Budget, Hold, Period, PeriodKind, Purse};
 pub use caller::Caller;
 pub use change::{Change, TaskWrite};

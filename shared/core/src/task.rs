@@ -305,6 +305,15 @@ impl Task {
         if let Stage::Copying { rendered_at, .. } = self.stage { Some(rendered_at) } else { None }
     }
 
+    /// When it was charged or released. `policy` is its own version.
+    pub fn ended_at(&self, policy: &Policy) -> Option<Instant> {
+        if let Stage::Done { retention, .. } = self.stage {
+            Some(retention.task_until - policy.keep_tasks)
+        } else {
+            None
+        }
+    }
+
     pub fn held(&self) -> Money {
         if self.ending().is_none() { self.hold.amount } else { Money::ZERO }
     }
@@ -315,6 +324,10 @@ impl Task {
             Some(Ending::Ready { refunded: false } | Ending::ChargedByOperator { refunded: false }) => self.hold.amount,
             Some(_) | None => Money::ZERO,
         }
+    }
+
+    pub fn is_refunded(&self) -> bool {
+        matches!(self.ending(), Some(Ending::Ready { refunded: true } | Ending::ChargedByOperator { refunded: true }))
     }
 
     /// Until when its video may be fetched.

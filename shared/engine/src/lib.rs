@@ -33,6 +33,7 @@ mod waiting;
 mod waits;
 
 pub use admit::Admitted;
+pub use audit::AuditProgress;
 pub use callback::takes_callbacks;
 pub use dispatch::{Dispatcher, Turns};
 pub use engine::Engine;

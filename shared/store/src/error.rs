@@ -20,8 +20,35 @@ pub enum StoreError {
 }
 
 impl StoreError {
+    const ITEM: &str = "the item ";
+
+    pub(crate) fn about_item(pk: &str, sk: &str, cause: &str) -> Self {
+        Self::Broken(format!("{}{pk} / {sk} {cause}", Self::ITEM))
+    }
+
+    /// Whether one item is damaged or too new, and the table is otherwise sound.
+    pub fn is_about_one_item(&self) -> bool {
+        matches!(self, Self::Broken(text) if text.starts_with(Self::ITEM))
+    }
+
     pub fn is_passing(&self) -> bool {
         matches!(self, Self::Raced | Self::Unavailable(_))
+    }
+}
+
+/// An alarm counts these lines.
+pub(crate) fn report_damage(error: &StoreError) {
+    tracing::error!(%error, "unreadable item");
+}
+
+/// For work on many items: one that cannot be read is reported and left out, so that it stops nothing else.
+pub fn skip_unreadable<T>(read: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
+    match read {
+        Err(error) if error.is_about_one_item() => {
+            report_damage(&error);
+            Ok(None)
+        }
+        other => other.map(Some),
     }
 }
 

@@ -90,10 +90,18 @@ impl Store {
         tenant: &TenantId,
         batch: &BatchName,
     ) -> Result<Option<BTreeMap<State, u64>>, StoreError> {
+        // While a change shows on one of a batch's two items only, a count can be below zero.
+        let unsigned = |(state, count): (State, i64)| (state, u64::try_from(count).unwrap_or(0));
+        Ok(self.signed_batch_counts(tenant, batch).await?.map(|counts| counts.into_iter().map(unsigned).collect()))
+    }
+
+    pub(crate) async fn signed_batch_counts(
+        &self,
+        tenant: &TenantId,
+        batch: &BatchName,
+    ) -> Result<Option<BTreeMap<State, i64>>, StoreError> {
         let items = self.query(Range::of(keys::batch_counts(tenant, batch)), 3).await?.rows;
-        let count = |state: State| {
-            items.iter().map(|item| item.signed(&format!("{COUNT}:{}", state.name()))).sum::<i64>().max(0) as u64
-        };
+        let count = |state: State| items.iter().map(|item| item.signed(&format!("{COUNT}:{}", state.name()))).sum();
         Ok((!items.is_empty()).then(|| State::ALL.map(|state| (state, count(state))).into()))
     }
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::StoreError;
+use crate::error::report_damage;
 use crate::keys::Key;
 
 /// The format that this release writes, and the newest that it reads.
@@ -55,9 +56,24 @@ impl Item {
         self.0.get(name).and_then(|value| value.as_s().ok()).map_or("", String::as_str)
     }
 
-    /// A counter that was never added to is zero.
+    /// A counter that was never added to is zero. So is a damaged one, which the log and the audit report: refusing
+    /// to read it would keep its tenant's running tasks from ending.
     pub fn count(&self, name: &str) -> u64 {
-        self.signed(name).max(0) as u64
+        let Some(value) = self.0.get(name) else { return 0 };
+        let count = value.as_n().ok().and_then(|text| text.parse().ok());
+        count.unwrap_or_else(|| {
+            report_damage(&self.broken(&format!("has a counter `{name}` that is negative or no number")));
+            0
+        })
+    }
+
+    /// The counters that are negative or no whole number, with their values.
+    pub fn damaged_counters(&self) -> Vec<(String, String)> {
+        let numbers = self.0.iter().filter_map(|(name, value)| Some((name, value.as_n().ok()?)));
+        let damaged = numbers.filter(|(_, text)| text.parse::<u64>().is_err());
+        damaged
+            .map(|(name, text)| (format!("{} / {} / {name}", self.text("pk"), self.text("sk")), text.clone()))
+            .collect()
     }
 
     pub fn signed(&self, name: &str) -> i64 {
@@ -74,15 +90,15 @@ impl Item {
     }
 
     /// Refuses what a later release wrote, rather than misread it and write it back.
-    pub fn checked(attributes: HashMap<String, AttributeValue>) -> Result<Self, StoreError> {
-        let item = Self(attributes);
-        match item.count("v") {
-            0..=FORMAT => Ok(item),
-            format => Err(item.broken(&format!("has format {format}, which needs a newer release of reelq"))),
+    pub fn require_known_format(&self) -> Result<(), StoreError> {
+        match self.count("v") {
+            0..=FORMAT => Ok(()),
+            format => Err(self.broken(&format!("has format {format}, which needs a newer release of reelq"))),
         }
     }
 
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
+        self.require_known_format()?;
         // The parser's message may quote a prompt.
         serde_json::from_str(self.text("doc"))
             .map_err(|error| self.broken(&format!("cannot be read at column {}", error.column())))
@@ -99,6 +115,6 @@ impl Item {
     }
 
     pub fn broken(&self, cause: &str) -> StoreError {
-        StoreError::Broken(format!("the item {} / {} {cause}", self.text("pk"), self.text("sk")))
+        StoreError::about_item(self.text("pk"), self.text("sk"), cause)
     }
 }

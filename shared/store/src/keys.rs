@@ -154,16 +154,20 @@ pub fn ledger(tenant: &TenantId) -> String {
 }
 
 pub fn ledger_row(row: &LedgerRow) -> Key {
-    let kind = match row.kind {
+    let subject =
+        row.task.as_ref().map_or_else(|| digest(&[row.reference.as_deref().unwrap_or("")]), TaskId::to_string);
+    ledger_entry(&row.tenant, row.at, &subject, row.kind)
+}
+
+pub fn ledger_entry(tenant: &TenantId, at: Instant, subject: &str, kind: LedgerKind) -> Key {
+    let kind = match kind {
         LedgerKind::Hold => "1-hold",
         LedgerKind::Charge => "2-charge",
         LedgerKind::Release => "2-release",
         LedgerKind::Refund => "3-refund",
         LedgerKind::Credit => "0-credit",
     };
-    let subject =
-        row.task.as_ref().map_or_else(|| digest(&[row.reference.as_deref().unwrap_or("")]), TaskId::to_string);
-    key(ledger(&row.tenant), format!("{}#{subject}#{kind}", time(row.at)))
+    key(ledger(tenant), format!("{}#{subject}#{kind}", time(at)))
 }
 
 pub fn credit(tenant: &TenantId, reference: &str) -> Key {

@@ -2,6 +2,7 @@
 //!
 //! Each call to the SDK is behind a boxed future. Otherwise every crate that awaits one would compile the SDK's anew.
 
+mod audit;
 mod commit;
 mod credentials;
 mod error;
@@ -19,7 +20,7 @@ mod waits;
 mod write;
 
 pub use credentials::{Credential, Holder};
-pub use error::StoreError;
+pub use error::{StoreError, skip_unreadable};
 pub use notices::{EarlierSecret, Endpoint};
 pub use policies::{Activation, StoredPolicy};
 pub use pools::{LinePage, LineStart};

@@ -33,7 +33,7 @@ impl Store {
             }
             LineStart::AfterLineOf(entry) => range.between(end_of(entry), "~".to_owned()),
         };
-        let page = self.query(range, limit).await?.try_map(|item| item.read())?;
+        let page = self.query(range, limit).await?.readable();
         Ok(LinePage { entries: page.rows, more: page.next.is_some() })
     }
 

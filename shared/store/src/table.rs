@@ -13,6 +13,7 @@ use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
 use crate::StoreError;
+use crate::error::report_damage;
 use crate::item::{Item, text};
 use crate::keys::Key;
 
@@ -34,6 +35,14 @@ pub struct Page<T> {
 impl<T> Page<T> {
     pub fn try_map<U, E>(self, convert: impl FnMut(T) -> Result<U, E>) -> Result<Page<U>, E> {
         Ok(Page { rows: self.rows.into_iter().map(convert).collect::<Result<_, _>>()?, next: self.next })
+    }
+}
+
+impl Page<Item> {
+    /// Its documents, less any that cannot be read.
+    pub(crate) fn readable<T: DeserializeOwned>(self) -> Page<T> {
+        let rows = self.rows.iter().filter_map(|item| item.read().inspect_err(report_damage).ok());
+        Page { rows: rows.collect(), next: self.next }
     }
 }
 
@@ -120,7 +129,7 @@ impl Store {
     pub(crate) fn get(&self, key: Key) -> BoxFuture<'_, Result<Option<Item>, StoreError>> {
         Box::pin(async move {
             let request = self.client.get_item().table_name(&self.table).set_key(Some(key.attributes()));
-            request.consistent_read(true).send().await?.item.map(Item::checked).transpose()
+            Ok(request.consistent_read(true).send().await?.item.map(Item))
         })
     }
 
@@ -146,9 +155,7 @@ impl Store {
                 let wanted = i32::try_from(limit - page.rows.len()).ok();
                 let reply = request.clone().set_exclusive_start_key(start).set_limit(wanted).send().await?;
                 page.next = reply.last_evaluated_key.map(|key| Item(key).key().sk);
-                for attributes in reply.items.unwrap_or_default() {
-                    page.rows.push(Item::checked(attributes)?);
-                }
+                page.rows.extend(reply.items.unwrap_or_default().into_iter().map(Item));
                 if page.next.is_none() || page.rows.len() >= limit {
                     return Ok(page);
                 }
@@ -158,7 +165,7 @@ impl Store {
 
     /// One page of a list for people. It reads one item ahead, so the last page has no `next`.
     pub(crate) async fn list(&self, range: Range, limit: usize) -> Result<Page<Item>, StoreError> {
-        let mut rows = self.query(range, limit + 1).await?.rows;
+        let mut rows = self.query(range, limit.saturating_add(1)).await?.rows;
         let more = rows.len() > limit;
         rows.truncate(limit);
         Ok(Page { next: rows.last().filter(|_| more).map(|item| item.key().sk), rows })

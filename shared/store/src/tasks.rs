@@ -1,15 +1,17 @@
 //! Reading tasks, their parts and the lists that they are on; and deleting them.
 
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, try_join_all};
 use futures::{StreamExt, TryStreamExt, stream};
-use reelq_core::{BatchName, Content, Event, Instant, LaneKey, Policy, Receipt, Task, TaskId, TenantId, Timer, UserId};
+use reelq_core::{
+    BatchName, Content, Event, Instant, LaneKey, Policy, Receipt, Stage, Task, TaskId, TenantId, Timer, UserId,
+};
 
 use crate::commit::listings;
 use crate::groups::batch_write;
 use crate::item::{Item, number, text};
 use crate::table::{DUE_INDEX, Range};
 use crate::write::Write;
-use crate::{Page, Store, StoreError, keys};
+use crate::{Page, Store, StoreError, keys, skip_unreadable};
 
 /// Each partition of the index takes 1,000 writes a second, and moving an entry makes two.
 pub const DUE_SHARDS: u8 = 4;
@@ -67,6 +69,12 @@ impl Store {
         Ok(loads.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
     }
 
+    /// The same, less any that cannot be read.
+    pub async fn readable_tasks(&self, ids: Vec<TaskId>) -> Result<Vec<Task>, StoreError> {
+        let loads = stream::iter(ids).map(|id| async move { skip_unreadable(self.task(&id).await) }).buffered(25);
+        Ok(loads.try_collect::<Vec<_>>().await?.into_iter().flatten().flatten().collect())
+    }
+
     pub async fn content(&self, id: &TaskId) -> Result<Content, StoreError> {
         Ok(self.document(keys::content(id)).await?.unwrap_or_default())
     }
@@ -114,7 +122,7 @@ impl Store {
         match scope {
             Scope::Batch(batch) => self.listed_tasks(newest(keys::batch_tasks(tenant, batch)), limit).await,
             Scope::User(user) => self.listed_tasks(newest(keys::user_tasks(tenant, user)), limit).await,
-            Scope::All => self.list(newest(keys::tasks(&tenant.tag())), limit).await?.try_map(|item| item.read()),
+            Scope::All => Ok(self.list(newest(keys::tasks(&tenant.tag())), limit).await?.readable()),
         }
     }
 
@@ -140,12 +148,23 @@ impl Store {
         Ok(self.get(keys::job(name)).await?.is_some())
     }
 
-    /// The first `count` tasks of a lane's backlog. Fewer means that there are no more.
+    /// The first `count` tasks of a lane's backlog that can be read. Fewer means that there are no more.
     pub async fn backlog(&self, tenant: &TenantId, lane: &LaneKey, count: usize) -> Result<Vec<Task>, StoreError> {
-        let pointers = self.backlog_ids(tenant, lane, count).await?;
-        let tasks = self.tasks(pointers.clone()).await?;
-        let unmoved = tasks.iter().filter(|task| task.stage == reelq_core::Stage::Backlog).count();
-        if unmoved == pointers.len() { Ok(tasks) } else { Err(StoreError::Raced) }
+        let mut tasks = Vec::new();
+        let mut after = None;
+        loop {
+            let range = Range::of(keys::backlog(tenant, lane)).after(after.as_deref());
+            let pointers = self.query(range, count - tasks.len()).await?.try_map(|item| item.target::<TaskId>())?;
+            let loads = pointers.rows.iter().map(|id| async move { skip_unreadable(self.task(id).await) });
+            for task in try_join_all(loads).await?.into_iter().flatten() {
+                // A pointer can show before its task does, and after the task has moved on.
+                tasks.push(task.filter(|task| task.stage == Stage::Backlog).ok_or(StoreError::Raced)?);
+            }
+            after = pointers.next;
+            if after.is_none() || tasks.len() >= count {
+                return Ok(tasks);
+            }
+        }
     }
 
     pub async fn backlog_ids(
@@ -242,6 +261,6 @@ impl Store {
 
     async fn listed_tasks(&self, pointers: Range, limit: usize) -> Result<Page<Task>, StoreError> {
         let ids = self.list(pointers, limit).await?.try_map(|item| item.target())?;
-        Ok(Page { rows: self.tasks(ids.rows).await?, next: ids.next })
+        Ok(Page { rows: self.readable_tasks(ids.rows).await?, next: ids.next })
     }
 }

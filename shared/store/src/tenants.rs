@@ -153,6 +153,7 @@ impl Store {
                 next = page.next;
             }
             for item in rows {
+                item.require_known_format()?;
                 match item.text("sk") {
                     keys::TENANT => tenant = Some(read_tenant(&item)?),
                     name if let Some(lane) = name.strip_prefix(keys::LANE) => {

@@ -1,7 +1,5 @@
 //! The CSV export for finance: what tenants were charged, beside what providers say that it cost.
 
-use std::ops::Add;
-
 use axum::Router;
 use axum::extract::State;
 use axum::http::header;
@@ -9,16 +7,18 @@ use axum::response::{AppendHeaders, IntoResponse};
 use axum::routing::get;
 use reelq_core::{Attempt, Duration, Instant, Money, Task, TaskId, Tenant, TenantId};
 use reelq_engine::{Engine, logging::word};
-use serde::Deserialize;
+use reelq_store::Page;
+use serde::{Deserialize, Serialize};
 
 use super::tasks::AttemptView;
 use crate::Problem;
 use crate::auth::Operator;
 use crate::extract::Params;
-use crate::paging::Paging;
+use crate::paging::Cursor;
 
 /// These keep a page within a function's time and reply size.
 const TASKS_PER_PAGE: usize = 5000;
+const TENANTS_PER_PAGE: usize = 1000;
 const PAGE_TIME: Duration = Duration::seconds(10);
 
 const BY_TENANT: &str =
@@ -59,81 +59,130 @@ async fn export(
     if from >= to {
         return Err(Problem::invalid("`from` must be before `to`, which is not included."));
     }
-    let resume = match query.after.as_deref().map(|after| after.split_once('/').unwrap_or((after, ""))) {
-        Some((tenant, task)) => {
-            Some((tenant.parse::<TenantId>().map_err(|_| Paging::bad_cursor())?, task.parse::<TaskId>().ok()))
-        }
-        None => None,
-    };
-    let tenants = match query.tenant {
-        Some(tenant) => vec![tenant],
-        None => engine.store().tenant_ids(None, usize::MAX - 1).await?.rows,
-    };
-    let (currency, until) = (engine.current_policy().await?.currency.clone(), engine.now() + PAGE_TIME);
+    let mut page = Export { engine: &engine, by: query.by, range: (from, to), rows: Vec::new(), tasks_read: 0 };
+    let position = query.after.as_deref().map(Cursor::read).transpose()?;
+    let next = page.fill(query.tenant, position).await?;
+
     let header_row = if query.by == By::Tenant { BY_TENANT } else { BY_ATTEMPT };
-    let (mut rows, mut read, mut next) = (vec![header_row.split(',').map(str::to_owned).collect()], 0, None);
-    for id in tenants.iter().filter(|id| resume.as_ref().is_none_or(|(first, _)| *id >= first)).collect::<Vec<_>>() {
-        if read >= TASKS_PER_PAGE || engine.now() >= until {
-            next = Some(id.to_string());
-            break;
-        }
-        let after = resume.as_ref().filter(|(first, _)| first == id).and_then(|(_, task)| task.as_ref());
-        let (tenant, (tasks, more)) =
-            (engine.tenant(id).await?, some_tasks(&engine, id, (from, to), after, query.by).await?);
-        read += tasks.len();
-        match query.by {
-            By::Tenant => rows.extend(tasks.chunk_by(|a, b| day(a) == day(b)).map(|tasks| day_row(tasks, &currency))),
-            By::Attempt => rows.extend(tasks.iter().flat_map(|task| attempt_rows(&tenant, task, &currency))),
-        }
-        if let Some(last) = tasks.last().filter(|_| more) {
-            next = Some(format!("{id}/{}", last.id));
-            break;
-        }
-    }
+    page.rows.insert(0, header_row.split(',').map(str::to_owned).collect());
     Ok((
         [(header::CONTENT_TYPE, "text/csv; charset=utf-8")],
-        AppendHeaders(next.map(|next| ("reelq-next", next))),
-        csv(&rows),
+        AppendHeaders(next.map(|next| ("reelq-next", Cursor::write(&next)))),
+        csv(&page.rows),
     ))
 }
 
-/// A page of one tenant's tasks, and whether there are more. By tenant, a page never ends within a day.
-async fn some_tasks(
-    engine: &Engine,
-    tenant: &TenantId,
-    range: (Instant, Instant),
-    after: Option<&TaskId>,
+/// Where a page starts.
+#[derive(Serialize, Deserialize)]
+struct Position {
+    tenant: TenantId,
+    after: Option<TaskId>,
+    /// The sums of a day that the page before did not finish.
+    day: Option<DaySums>,
+}
+
+/// One page as it is filled.
+struct Export<'a> {
+    engine: &'a Engine,
     by: By,
-) -> Result<(Vec<Task>, bool), Problem> {
-    let page = engine.store().tasks_between(tenant, range, after, TASKS_PER_PAGE).await?;
-    let (mut tasks, more) = (page.rows, page.next.is_some());
-    if let Some(last) = tasks.last().filter(|_| more && by == By::Tenant) {
-        let midnight = last.created_at.next_midnight().min(range.1);
-        let rest_of_day =
-            engine.store().tasks_between(tenant, (range.0, midnight), Some(&last.id), usize::MAX - 1).await?;
-        tasks.extend(rest_of_day.rows);
+    range: (Instant, Instant),
+    rows: Vec<Vec<String>>,
+    tasks_read: usize,
+}
+
+impl Export<'_> {
+    /// Returns where the next page starts.
+    async fn fill(&mut self, only: Option<TenantId>, start: Option<Position>) -> Result<Option<Position>, Problem> {
+        let until = self.engine.now() + PAGE_TIME;
+        let first = start.as_ref().map(|start| start.tenant.clone());
+        let others = match only {
+            Some(tenant) => Page { rows: Vec::from_iter(first.is_none().then_some(tenant)), next: None },
+            None => self.engine.store().tenant_ids(first.as_ref().map(TenantId::as_str), TENANTS_PER_PAGE).await?,
+        };
+        let last = others.rows.last().filter(|_| others.next.is_some()).cloned();
+        let from_the_start = others.rows.into_iter().map(|tenant| Position { tenant, after: None, day: None });
+        for position in Vec::from_iter(start.into_iter().chain(from_the_start)) {
+            let is_full = self.tasks_read >= TASKS_PER_PAGE || self.engine.now() >= until;
+            if is_full || Some(&position.tenant) == last.as_ref() {
+                return Ok(Some(position));
+            }
+            if let Some(rest) = self.add_tenant(position).await? {
+                return Ok(Some(rest));
+            }
+        }
+        Ok(None)
     }
-    Ok((tasks, more))
+
+    /// Adds some of one tenant's tasks, and returns where the rest start.
+    async fn add_tenant(&mut self, mut position: Position) -> Result<Option<Position>, Problem> {
+        let tenant = self.engine.tenant(&position.tenant).await?;
+        let currency = &self.engine.current_policy().await?.currency;
+        let store = self.engine.store();
+        let page = store.tasks_between(&tenant.id, self.range, position.after.as_ref(), TASKS_PER_PAGE).await?;
+        self.tasks_read += page.rows.len();
+        for task in &page.rows {
+            if self.by == By::Attempt {
+                self.rows.extend(attempt_rows(&tenant, task, currency));
+                continue;
+            }
+            let ended = position.day.take_if(|sums| sums.day != day(task));
+            self.rows.extend(ended.map(|sums| sums.row(&tenant.id, currency)));
+            position.day.get_or_insert_with(|| DaySums { day: day(task), ..DaySums::default() }).add(task);
+        }
+        if page.next.is_some() {
+            return Ok(Some(Position { after: page.rows.last().map(|task| task.id.clone()), ..position }));
+        }
+        self.rows.extend(position.day.map(|sums| sums.row(&tenant.id, currency)));
+        Ok(None)
+    }
 }
 
 fn day(task: &Task) -> String {
     task.created_at.to_string().chars().take(10).collect()
 }
 
-fn day_row(tasks: &[Task], currency: &str) -> Vec<String> {
-    let attempts = || tasks.iter().flat_map(|task| &task.attempts).filter(|attempt| attempt.may_bill());
-    vec![
-        tasks[0].tenant.to_string(),
-        day(&tasks[0]),
-        tasks.len().to_string(),
-        tasks.iter().filter(|task| task.state() == reelq_core::State::Ready).count().to_string(),
-        currency.to_owned(),
-        tasks.iter().map(Task::charged).sum::<Money>().to_string(),
-        tasks.iter().map(Task::held).sum::<Money>().to_string(),
-        attempts().count().to_string(),
-        attempts().filter(|attempt| attempt.cost_usd.is_none()).count().to_string(),
-        attempts().filter_map(|attempt| attempt.cost_usd).reduce(Add::add).map(String::from).unwrap_or_default(),
-    ]
+/// One tenant's tasks of one day.
+#[derive(Default, Serialize, Deserialize)]
+struct DaySums {
+    day: String,
+    tasks: u64,
+    videos: u64,
+    charged: Money,
+    held: Money,
+    attempts: u64,
+    attempts_without_cost: u64,
+    provider_cost_usd: Option<Money>,
+}
+
+impl DaySums {
+    fn add(&mut self, task: &Task) {
+        self.tasks += 1;
+        self.videos += u64::from(task.state() == reelq_core::State::Ready);
+        self.charged += task.charged();
+        self.held += task.held();
+        for attempt in task.attempts.iter().filter(|attempt| attempt.may_bill()) {
+            self.attempts += 1;
+            match attempt.cost_usd {
+                Some(cost) => *self.provider_cost_usd.get_or_insert_default() += cost,
+                None => self.attempts_without_cost += 1,
+            }
+        }
+    }
+
+    fn row(self, tenant: &TenantId, currency: &str) -> Vec<String> {
+        vec![
+            tenant.to_string(),
+            self.day,
+            self.tasks.to_string(),
+            self.videos.to_string(),
+            currency.to_owned(),
+            self.charged.to_string(),
+            self.held.to_string(),
+            self.attempts.to_string(),
+            self.attempts_without_cost.to_string(),
+            self.provider_cost_usd.map(String::from).unwrap_or_default(),
+        ]
+    }
 }
 
 /// One row for each attempt, or one for a task with none. Only the last has the charge, so the column adds up.

@@ -1,23 +1,20 @@
-//! Waits, and the audit.
+//! Waits.
 
 use axum::extract::State;
 use axum::routing::get;
 use axum::{Json, Router};
-use reelq_core::{Duration, Finding, Waits};
+use reelq_core::{Duration, Waits};
 use reelq_engine::{Cohort, Engine};
 use reelq_store::Grain;
 use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 use crate::auth::Operator;
-use crate::paging::{Filtered, Paging};
+use crate::paging::Filtered;
 use crate::views::List;
 
-/// An audit's page ends early once it has taken this long.
-const AUDIT_TIME: Duration = Duration::seconds(5);
-
 pub fn router() -> Router<Engine> {
-    Router::new().route("/admin/v1/waits", get(waits)).route("/admin/v1/audit", get(audit))
+    Router::new().route("/admin/v1/waits", get(waits))
 }
 
 #[derive(Deserialize)]
@@ -85,24 +82,4 @@ async fn waits(
         }
     };
     Ok(Json(List::of(paging.of(engine.waits(last).await?, |(name, _)| name), view)))
-}
-
-#[derive(Serialize)]
-struct AuditView {
-    ok: bool,
-    findings: Vec<Finding>,
-    next: Option<String>,
-}
-
-async fn audit(State(engine): State<Engine>, _: Operator, paging: Paging) -> Result<Json<AuditView>, Problem> {
-    let (page, until) = (engine.store().tenant_ids(paging.after(), paging.limit).await?, engine.now() + AUDIT_TIME);
-    let (mut findings, mut next) = (Vec::new(), page.next);
-    for tenant in &page.rows {
-        findings.extend(engine.audit(tenant).await?);
-        if engine.now() >= until && page.rows.last() != Some(tenant) {
-            next = Some(tenant.to_string());
-            break;
-        }
-    }
-    Ok(Json(AuditView { ok: findings.is_empty(), findings, next }))
 }

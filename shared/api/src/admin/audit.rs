@@ -1,0 +1,72 @@
+//! The audit, in pages that each fit a function's time.
+
+use axum::extract::State;
+use axum::routing::get;
+use axum::{Json, Router};
+use reelq_core::{Duration, Finding, TenantId};
+use reelq_engine::{AuditProgress, Engine};
+use serde::{Deserialize, Serialize};
+
+use crate::Problem;
+use crate::auth::Operator;
+use crate::paging::{Cursor, Resumable};
+
+/// A page ends early once it has taken this long.
+const PAGE_TIME: Duration = Duration::seconds(5);
+/// It goes on for this much longer rather than say `ok` about something that it is still confirming.
+const TIME_TO_CONFIRM: Duration = Duration::seconds(10);
+
+pub fn router() -> Router<Engine> {
+    Router::new().route("/admin/v1/audit", get(audit))
+}
+
+#[derive(Serialize)]
+struct AuditView {
+    /// Whether this page has no findings.
+    ok: bool,
+    findings: Vec<Finding>,
+    next: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Position {
+    /// The last tenant that is done.
+    done: Option<TenantId>,
+    /// The tenant that is under way.
+    within: Option<(TenantId, AuditProgress)>,
+}
+
+async fn audit(State(engine): State<Engine>, _: Operator, page: Resumable) -> Result<Json<AuditView>, Problem> {
+    let until = engine.now() + PAGE_TIME;
+    let mut position = match page.after.as_deref() {
+        Some(after) if let Ok(tenant) = after.parse() => Position { done: Some(tenant), within: None },
+        Some(after) => Cursor::read(after)?,
+        None => Position::default(),
+    };
+    let mut findings = Vec::new();
+    let tenants = engine.store().tenant_ids(position.done.as_ref().map(TenantId::as_str), page.limit).await?;
+    let mut upcoming = tenants.rows.into_iter().peekable();
+    loop {
+        let (tenant, progress) = match position.within.take() {
+            Some((tenant, progress)) => (tenant, Some(progress)),
+            None if let Some(tenant) = upcoming.peek() => (tenant.clone(), None),
+            None if tenants.next.is_some() => break,
+            None => {
+                findings.extend(engine.audit_slots().await?);
+                return Ok(Json(AuditView { ok: findings.is_empty(), findings, next: None }));
+            }
+        };
+        match engine.audit_step(&tenant, progress, &mut findings).await? {
+            Some(progress) => position.within = Some((tenant, progress)),
+            None => {
+                while upcoming.next_if(|next| *next <= tenant).is_some() {}
+                position.done = Some(tenant);
+            }
+        }
+        let is_confirming = position.within.as_ref().is_some_and(|(_, progress)| progress.is_confirming());
+        if engine.now() >= if is_confirming { until + TIME_TO_CONFIRM } else { until } {
+            break;
+        }
+    }
+    Ok(Json(AuditView { ok: findings.is_empty(), findings, next: Some(Cursor::write(&position)) }))
+}

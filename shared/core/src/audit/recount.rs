@@ -1,0 +1,198 @@
+//! Counting a tenant's tasks and ledger rows again, a page at a time, to compare with its counters.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Finding;
+use crate::{Account, LedgerKind, LedgerRow, Money, Purse, State, Task};
+
+/// A recount under way. Its size does not grow with the tenant's history, so it can travel in a cursor.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recount {
+    /// The period that was current when it began. All earlier ones are counted together.
+    period: Purse,
+    activity: u64,
+    before: BySubject<Counter>,
+    found: BySubject<i128>,
+}
+
+type BySubject<T> = BTreeMap<Check, BTreeMap<String, T>>;
+
+/// A figure as the difference of two sums that only grow: what came, and what went.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Counter(i128, i128);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+enum Check {
+    Charged,
+    Released,
+    Refunded,
+    Granted,
+    Taken,
+    Held,
+    Unfinished,
+    Waiting,
+    Active,
+    Places,
+}
+
+impl Check {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Charged => "charged",
+            Self::Released => "released",
+            Self::Refunded => "refunded",
+            Self::Granted => "granted",
+            Self::Taken => "taken",
+            Self::Held => "held",
+            Self::Unfinished => "unfinished",
+            Self::Waiting => "waiting",
+            Self::Active => "active",
+            Self::Places => "places",
+        }
+    }
+
+    fn show(self, figure: i128) -> String {
+        if self > Self::Held {
+            return figure.to_string();
+        }
+        let amount = Money::from_millionths(u64::try_from(figure.unsigned_abs()).unwrap_or(u64::MAX));
+        if figure < 0 { format!("-{amount}") } else { amount.to_string() }
+    }
+}
+
+fn millionths(amount: Money) -> i128 {
+    amount.millionths().into()
+}
+
+/// Grows whenever one of the tenant's tasks takes or leaves a place.
+fn activity(account: &Account) -> u64 {
+    let finished: u64 = account.outflow.finished.values().sum();
+    let lane_writes: u64 = account.tenant.lanes.values().map(|lane| lane.rev).sum();
+    account.tenant.rev + account.run.claims + finished + lane_writes
+}
+
+impl Recount {
+    /// `account` must have the books of every period.
+    pub fn begin(account: &Account) -> Self {
+        let mut recount = Self {
+            period: account.tenant.period.purse,
+            activity: activity(account),
+            before: BTreeMap::new(),
+            found: BTreeMap::new(),
+        };
+        recount.before = recount.counters(account);
+        recount
+    }
+
+    pub fn add_task(&mut self, task: &Task) {
+        if task.ending().is_some() {
+            return;
+        }
+        for (purse, amount) in task.hold.parts() {
+            self.add(Check::Held, self.purse_name(purse), millionths(amount));
+        }
+        self.add(Check::Unfinished, task.class.to_string(), 1);
+        self.add(Check::Waiting, task.cohort(), task.waiting.into());
+        self.add(Check::Active, "tenant".to_owned(), task.slot.is_some().into());
+        self.add(Check::Places, task.lane().as_str().to_owned(), (task.state() == State::Queued).into());
+    }
+
+    pub fn add_row(&mut self, row: &LedgerRow) {
+        let check = match row.kind {
+            LedgerKind::Hold => Check::Taken,
+            LedgerKind::Charge => Check::Charged,
+            LedgerKind::Release => Check::Released,
+            LedgerKind::Refund => Check::Refunded,
+            LedgerKind::Credit => Check::Granted,
+        };
+        for (purse, amount) in row.hold.parts() {
+            self.add(check, self.purse_name(purse), millionths(amount));
+        }
+    }
+
+    /// `account` must have been read after every task and row.
+    pub fn findings(&self, account: &Account) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for (check, counters) in self.counters(account) {
+            // Places go up and down, so they are checked only if nothing moved.
+            if check == Check::Places && activity(account) != self.activity {
+                continue;
+            }
+            for (subject, Counter(came, went)) in counters {
+                let Counter(came_before, went_before) = figure(&self.before, check, &subject);
+                let found = figure(&self.found, check, &subject);
+                let least = came_before.saturating_sub(went);
+                let most = came.saturating_sub(went_before);
+                if (least..=most).contains(&found) {
+                    continue;
+                }
+                let counted = if least == most {
+                    check.show(least)
+                } else {
+                    format!("{} to {}", check.show(least), check.show(most))
+                };
+                let detail = format!("The counter says {counted}; the records say {}.", check.show(found));
+                findings.push(Finding { tenant: account.tenant.id.clone(), check: check.name(), subject, detail });
+            }
+        }
+        findings
+    }
+
+    fn add(&mut self, check: Check, subject: String, amount: i128) {
+        let found = self.found.entry(check).or_default().entry(subject).or_default();
+        *found = found.saturating_add(amount);
+    }
+
+    fn purse_name(&self, purse: Purse) -> String {
+        match purse {
+            Purse::CREDIT => "credit".to_owned(),
+            _ if purse < self.period => "earlier periods".to_owned(),
+            Purse(number) => format!("period {number}"),
+        }
+    }
+
+    fn counters(&self, account: &Account) -> BySubject<Counter> {
+        let Account { tenant, run, outflow, .. } = account;
+        let mut counters = BySubject::<Counter>::new();
+        let mut add = |check, subject: &str, came: i128, went: i128| {
+            let counter: &mut Counter = counters.entry(check).or_default().entry(subject.to_owned()).or_default();
+            *counter = Counter(counter.0 + came, counter.1 + went);
+        };
+
+        // A purse whose books are missing altogether must still be checked.
+        let open = [(Purse::CREDIT, tenant.credit_taken), (tenant.period.purse, tenant.period.taken)];
+        let unwritten = [Purse::CREDIT, Purse(1), tenant.period.purse].map(|purse| (purse, Default::default()));
+        for (purse, books) in account.books.iter().map(|(purse, books)| (*purse, *books)).chain(unwritten) {
+            let name = self.purse_name(purse);
+            add(Check::Charged, &name, millionths(books.charged), 0);
+            add(Check::Released, &name, millionths(books.released), 0);
+            add(Check::Refunded, &name, millionths(books.refunded), 0);
+        }
+        add(Check::Granted, "credit", millionths(tenant.credit_granted), 0);
+        for (purse, taken) in open {
+            let books = account.books_of(purse);
+            add(Check::Taken, &self.purse_name(purse), millionths(taken), 0);
+            add(Check::Held, &self.purse_name(purse), millionths(taken), millionths(books.charged + books.released));
+        }
+
+        for (class, admitted) in &tenant.admitted {
+            let finished = outflow.finished.get(class).copied().unwrap_or(0);
+            add(Check::Unfinished, class.as_str(), (*admitted).into(), finished.into());
+        }
+        for (cohort, began) in &tenant.began_waiting {
+            let stopped = outflow.stopped_waiting.get(cohort).copied().unwrap_or(0);
+            add(Check::Waiting, cohort, (*began).into(), stopped.into());
+        }
+        add(Check::Active, "tenant", run.claims.into(), i128::from(run.claims) - i128::from(run.active));
+        for (key, lane) in &tenant.lanes {
+            add(Check::Places, key.as_str(), lane.places.into(), 0);
+        }
+        counters
+    }
+}
+
+fn figure<T: Copy + Default>(figures: &BySubject<T>, check: Check, subject: &str) -> T {
+    figures.get(&check).and_then(|subjects| subjects.get(subject)).copied().unwrap_or_default()
+}
