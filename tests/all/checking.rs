@@ -61,7 +61,7 @@ async fn a_wrong_key_or_mapping_is_named_and_nothing_is_spent() {
         "{broken:?}"
     );
     for (pool, right, wrong, named) in [
-        ("russiaapi", "\"kling-v1-6\"", "\"kling-v0\"", "offers this account no `kling-v0`"),
+        ("russiaapi", "\"kling-v3\"", "\"kling-v0\"", "offers this account no `kling-v0`"),
         ("runway", "\"gen4.5\"", "\"gen1\"", "offers this account no `gen1`"),
         ("replicate", "size = \"resolution\"", "size = \"quality\"", "has no input `quality`"),
         ("replicate", "send_as = \"720p\"", "send_as = \"4k\"", "`resolution` would be \"4k\""),

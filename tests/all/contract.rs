@@ -258,7 +258,7 @@ async fn the_key_stays_at_the_providers_origin_also_across_a_redirect() {
     for contract in &PROVIDERS {
         let policy = contract.policy("");
         let transport = canned(
-            &[(302, Value::Null), (403, Value::Null), (200, Value::Null)],
+            &[(302, Value::Null), (403, Value::Null), (200, "___ftypisom and so on".into())],
             &[("location", "https://cdn.test/v")],
         );
         let provider = Provider::new(&policy.pools["polled"], &policy.models["polled"], "key".into(), &transport);

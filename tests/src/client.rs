@@ -189,7 +189,9 @@ impl Client {
     /// An operator's decision. It is sent once, since a repeat could settle the task's next problem.
     pub async fn resolve(&self, id: &str, action: &str, job: Option<&str>) -> Reply {
         self.world.expect_decision(id, action);
-        let body = json!({ "action": action, "note": "operator-words", "provider_job_id": job }).to_string();
+        let attempt = self.world.stored(id).attempt().map(|attempt| attempt.number);
+        let body = json!({ "action": action, "note": "operator-words", "provider_job_id": job, "attempt": attempt });
+        let body = body.to_string();
         let request = Request::post(format!("/admin/v1/tasks/{id}/resolve"))
             .header("authorization", format!("Bearer {}", self.token));
         self.world.send(request.body(body.into()).expect("a valid request")).await

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 use http::{Method, StatusCode};
 use reelq_core::{Duration, Instant};
 use reelq_providers::{Request, Response, Transport, TransportError};
@@ -28,7 +28,11 @@ pub enum Trouble {
     SlowReply(u64),
     /// The provider does not act on it, and this comes back.
     Reply(u16, serde_json::Value),
+    /// The same, with a body that need not be JSON.
+    Page(u16, &'static [u8]),
     Truncated,
+    /// Its body comes a byte a second.
+    Trickle,
 }
 
 pub struct Provider {
@@ -82,7 +86,8 @@ impl Provider {
         lock(&self.scripts).otherwise = Box::new(script);
     }
 
-    /// Troubles the next request whose method and URL, written `GET https://...`, contain some text.
+    /// Troubles the next request whose method and URL, written `GET https://... ` with a space after each,
+    /// contain some text.
     pub fn trouble(&self, request_contains: &str, trouble: Trouble) {
         lock(&self.state).troubles.push((request_contains.to_owned(), trouble));
     }
@@ -107,7 +112,7 @@ impl Provider {
     }
 
     fn trouble_for(&self, request: &Request) -> Option<Trouble> {
-        let (chaos, mut state, line) = (&self.chaos, lock(&self.state), format!("{} {}", request.method, request.url));
+        let (chaos, mut state, line) = (&self.chaos, lock(&self.state), format!("{} {} ", request.method, request.url));
         state.requests.push((chaos.now(), line.clone()));
         if let Some(index) = state.troubles.iter().position(|(wanted, _)| line.contains(wanted)) {
             return Some(state.troubles.remove(index).1);
@@ -119,7 +124,13 @@ impl Provider {
             _ if request.fresh => (chaos.faults().submit_reply_lost, vec![Trouble::Reset, Trouble::SlowReply(60_000)]),
             Method::GET if line.contains("/files/") || line.contains("/content") => (
                 chaos.faults().download_broken,
-                vec![Trouble::Truncated, Trouble::Reset, Trouble::Reply(503, json!({}))],
+                vec![
+                    Trouble::Truncated,
+                    Trouble::Reset,
+                    Trouble::Reply(503, json!({})),
+                    Trouble::Page(200, b"<html>Sign in</html>"),
+                    Trouble::Trickle,
+                ],
             ),
             _ => {
                 let odd = json!({ "status": "pondering", "code": "success", "data": { "status": "UNKNOWN" } });
@@ -145,6 +156,9 @@ impl Provider {
             Some(Trouble::Reply(status, body)) => {
                 Answer { status: *status, headers: Vec::new(), body: body.to_string().into() }
             }
+            Some(Trouble::Page(status, body)) => {
+                Answer { status: *status, headers: Vec::new(), body: Bytes::from_static(body) }
+            }
             _ if request.url.host_str() == Some("tenant.test") => {
                 let headers = ["webhook-id", "webhook-timestamp", "webhook-signature"]
                     .map(|name| (name, request.headers[name].to_str().unwrap_or("").to_owned()));
@@ -167,17 +181,20 @@ impl Provider {
         chaos.record((request.url.path(), answer.status));
         sleep_ms(if request.fresh { chaos.between(20, 400) } else { chaos.between(10, 60) }).await;
         let mut chunks: Vec<Result<Bytes, _>> = vec![Ok(answer.body.clone())];
+        let is_endless = matches!(trouble, Some(Trouble::Trickle));
         match trouble {
             Some(Trouble::Reset) => return Err(TransportError::Lost),
             Some(Trouble::SlowReply(millis)) => sleep_ms(millis).await,
             Some(Trouble::Truncated) => {
                 chunks = vec![Ok(answer.body.slice(..answer.body.len() / 2)), Err(TransportError::Lost)]
             }
-            Some(Trouble::Unreachable | Trouble::Reply(..)) | None => {}
+            Some(Trouble::Unreachable | Trouble::Reply(..) | Trouble::Page(..) | Trouble::Trickle) | None => {}
         }
         let headers = answer.headers.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
         let status = StatusCode::from_u16(answer.status).expect("a status code");
-        Ok(Response { status, headers: headers.collect(), body: stream::iter(chunks).boxed() })
+        let drops = stream::repeat(()).then(|()| sleep_ms(1000).map(|()| Ok(Bytes::from_static(b"x"))));
+        let body = stream::iter(chunks).chain(drops.take(if is_endless { usize::MAX } else { 0 }));
+        Ok(Response { status, headers: headers.collect(), body: body.boxed() })
     }
 }
 

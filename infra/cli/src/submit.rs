@@ -11,7 +11,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::{Context, ensure};
 use futures::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use reelq_core::{BatchName, Instant, Money, Order};
+use reelq_core::{BatchName, Instant, Money, Order, VideoType};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
@@ -130,8 +130,8 @@ fn confirm() -> anyhow::Result<()> {
     Ok(())
 }
 
-fn video_file(out: &Path, row: &Row) -> PathBuf {
-    out.join(format!("{}.mp4", row.key))
+fn video_file(out: &Path, row: &Row, kind: VideoType) -> PathBuf {
+    out.join(format!("{}.{}", row.key, kind.ending()))
 }
 
 /// A file that is older than the task is from another batch's row with the same key.
@@ -175,7 +175,11 @@ impl<'a> Run<'a> {
             for (index, row) in sent.into_iter().enumerate() {
                 let result = &reply["data"][index];
                 match (result["task"]["id"].as_str(), result["status"].as_u64()) {
-                    (Some(_), Some(200)) if is_video_of(&result["task"], &video_file(&self.out, row)) => {
+                    (Some(_), Some(200))
+                        if VideoType::ALL
+                            .into_iter()
+                            .any(|kind| is_video_of(&result["task"], &video_file(&self.out, row, kind))) =>
+                    {
                         self.progress.inc(1)
                     }
                     (Some(id), _) => _ = self.unfinished.insert(id.to_owned(), row),
@@ -213,7 +217,7 @@ impl<'a> Run<'a> {
         }
         let (remote, out) = (self.remote, &self.out);
         let mut downloads = stream::iter(ready)
-            .map(|(id, row)| async move { download(remote, &id, &video_file(out, row)).await.map(|()| id) })
+            .map(|(id, row)| async move { download(remote, &id, out, row).await.map(|()| id) })
             .buffer_unordered(4);
         let mut result = Ok(());
         while let Some(downloaded) = downloads.next().await {
@@ -233,9 +237,12 @@ impl<'a> Run<'a> {
 }
 
 /// The file gets its name only once it is whole.
-async fn download(remote: &Remote, id: &str, path: &Path) -> anyhow::Result<()> {
+async fn download(remote: &Remote, id: &str, out: &Path, row: &Row) -> anyhow::Result<()> {
     let link = remote.get(&format!("/v1/tasks/{id}/result")).await?;
-    let (mut video, partial) = (remote.open(link["url"].as_str().unwrap_or("")).await?, path.with_extension("part"));
+    let mut video = remote.open(link["url"].as_str().unwrap_or("")).await?;
+    let is_named = |kind: &VideoType| video.url().path().ends_with(kind.ending());
+    let path = video_file(out, row, VideoType::ALL.into_iter().find(is_named).unwrap_or_default());
+    let partial = path.with_extension("part");
     let mut file = tokio::fs::File::create(&partial).await?;
     while let Some(chunk) = video.chunk().await.map_err(reqwest::Error::without_url)? {
         file.write_all(&chunk).await?;

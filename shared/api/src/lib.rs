@@ -17,6 +17,7 @@ use axum::middleware::{self, Next};
 use axum::response::Response;
 use reelq_engine::Engine;
 
+pub use extract::read_body;
 pub use problem::Problem;
 
 pub fn enqueue(engine: Engine) -> Router {

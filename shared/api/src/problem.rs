@@ -28,6 +28,10 @@ impl Problem {
         Self { status, code, detail: detail.into() }
     }
 
+    pub fn status(&self) -> StatusCode {
+        self.status
+    }
+
     pub(crate) fn body(&self) -> ProblemBody {
         let Self { status, code, detail } = self;
         ProblemBody {

@@ -9,7 +9,8 @@ use utoipa::ToSchema;
 
 use crate::{
     Account, BatchName, Caller, Change, Class, Draft, Fallback, Feature, Input, Instant, Intake, Model, ModelName,
-    Money, Plan, Policy, Refusal, Role, Seating, Size, Source, Stage, Task, TaskId, TenantEdit, Usage, UserId, digest,
+    Money, Plan, Policy, Refusal, Role, Seating, Size, Source, Stage, Task, TaskId, TenantEdit, Usage, UserId,
+    VideoType, digest,
 };
 
 const LONGEST_PROMPT: usize = 10_000;
@@ -284,6 +285,7 @@ pub fn admit(
         cancel: None,
         review: None,
         attempts: Vec::new(),
+        video_type: VideoType::default(),
         event_count: 0,
     };
     let (lane, receipt) = (task.lane(), Receipt { task: task.id.clone(), fingerprint: order.fingerprint() });

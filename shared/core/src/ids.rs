@@ -71,6 +71,18 @@ fn is_name(text: &str) -> bool {
     is_word(text, 64, "._-")
 }
 
+fn is_job_id(text: &str) -> bool {
+    text.len() <= 1000
+        && text.bytes().all(|byte| byte.is_ascii_graphic())
+        && text.bytes().any(|byte| byte.is_ascii_alphanumeric())
+        && !text.contains("..")
+}
+
+/// Whether it is safe in a URL's path as it is.
+pub(crate) fn is_path_segment(text: &str) -> bool {
+    is_word(text, 200, "._-:")
+}
+
 fn is_hex(text: &str, length: usize) -> bool {
     text.len() == length && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
@@ -103,8 +115,8 @@ id!(
     "1 to 255 bytes with no control characters"
 );
 id!(
-    /// A provider's id for a job. It becomes part of a URL path.
-    JobId, "a provider job id", |text| is_word(text, 200, "._-:"), "1 to 200 letters, digits, '.', '_', '-' or ':'"
+    /// A provider's id for a job. Gateways pack whole operation names into one. It must be escaped in a URL.
+    JobId, "a provider job id", is_job_id, "1 to 1000 ASCII characters with a letter or a digit, no space and no '..'"
 );
 id!(
     /// Identifies one submit. It is unguessable, and travels in the callback URL.

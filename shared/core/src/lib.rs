@@ -31,6 +31,7 @@ mod tests;
 mod time;
 mod upload;
 mod user;
+mod video;
 mod waits;
 
 pub use admission::{Content, Order, Prompt, Receipt, Standing, admit};
@@ -68,4 +69,5 @@ pub use tenant::{Account, Intake, Outflow, Run, Suspension, Tally, Tenant, Tenan
 pub use time::{Duration, Instant};
 pub use upload::{ImageType, Role, Source, Upload};
 pub use user::{Usage, UsageTally, UserLimits};
+pub use video::VideoType;
 pub use waits::Waits;

@@ -153,6 +153,9 @@ pub struct Model {
     pub fallback: Option<ModelName>,
     #[serde(default)]
     pub fields: Fields,
+    /// Put images inside the request in place of links. By default the provider's adapter decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inline_images: Option<bool>,
     /// Sent with every request for this model.
     #[serde(default)]
     pub extra: Map<String, Value>,

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::{
     AttemptToken, BatchName, Candidate, Cause, ClassName, Decline, Doubt, Duration, Feature, Hold, Instant, JobId,
-    ModelName, Money, Policy, PolicyVersion, PoolName, Refusal, TaskId, TenantId, UserId,
+    ModelName, Money, Policy, PolicyVersion, PoolName, Refusal, TaskId, TenantId, UserId, VideoType,
 };
 
 /// Empty fields are left out when stored: DynamoDB bills each write by the started kilobyte.
@@ -62,6 +62,9 @@ pub struct Task {
     /// The latest attempt, and every earlier one that may have billed. The journal has the refused ones.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
+    /// What its stored video is, once it is ready.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub video_type: VideoType,
     /// How many events its journal has.
     pub event_count: u32,
 }
@@ -126,9 +129,10 @@ pub enum Stage {
         overdue: bool,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         progress: Option<u8>,
+        /// The same as `missing_since`, except that it is long ago for a job id that an operator has just typed.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         unreadable_since: Option<Instant>,
-        /// Since when every read has said that there is no such job.
+        /// Since when no read has shown the job. After `longest_render` it must have ended, and its slot is freed.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         missing_since: Option<Instant>,
     },
@@ -231,9 +235,12 @@ pub struct Attempt {
     /// Short digests of the latest callbacks' event ids.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub seen: Vec<String>,
-    /// While it has no job: those on the provider's list that could be its own.
+    /// While it has no job: those on the provider's list that could be its own, the likeliest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<Candidate>,
+    /// What went wrong with it last, in the provider's words where there are any. Only operators see it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cause: Cause,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -248,8 +255,18 @@ pub enum AttemptOutcome {
 }
 
 impl Attempt {
+    /// How many candidates an operator is offered. One more is kept, which shows that there are more.
+    pub const CANDIDATES_OFFERED: usize = 20;
+
     pub(crate) fn accept(&mut self, job: JobId) {
-        (self.outcome, self.job, self.candidates) = (AttemptOutcome::Accepted, Some(job), Vec::new());
+        self.outcome = AttemptOutcome::Accepted;
+        self.job = Some(job);
+        self.cause = Cause::default();
+    }
+
+    /// Whether the provider's list had more jobs that could be its own than are offered.
+    pub fn has_more_candidates(&self) -> bool {
+        self.candidates.len() > Self::CANDIDATES_OFFERED
     }
 
     pub fn may_bill(&self) -> bool {

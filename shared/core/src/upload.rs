@@ -17,6 +17,9 @@ pub struct Upload {
     pub holds_rights: bool,
     pub created_at: Instant,
     pub keep_until: Instant,
+    /// Whether its file's name ends as its type does. Format 1 had no endings.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_ending: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -45,6 +48,14 @@ pub struct Source {
 }
 
 impl ImageType {
+    pub fn ending(self) -> &'static str {
+        match self {
+            Self::Png => "png",
+            Self::Jpeg => "jpg",
+            Self::Webp => "webp",
+        }
+    }
+
     pub fn mime(self) -> &'static str {
         match self {
             Self::Png => "image/png",
@@ -81,11 +92,7 @@ impl Upload {
     /// Checks the stored file, given as its size and its first bytes, against what was declared.
     pub fn require_usable(&self, file: Option<(u64, &[u8])>, now: Instant) -> Result<(), Refusal> {
         self.require_acceptable()?;
-        let is_of_type = |start: &[u8]| match self.content_type {
-            ImageType::Png => start.starts_with(b"\x89PNG\r\n\x1a\n"),
-            ImageType::Jpeg => start.starts_with(b"\xff\xd8\xff"),
-            ImageType::Webp => start.starts_with(b"RIFF") && start.get(8..12) == Some(b"WEBP"),
-        };
+        let is_of_type = |start| infer::get(start).is_some_and(|kind| kind.mime_type() == self.content_type.mime());
         let cause = match file {
             _ if now >= self.keep_until => "is no longer kept".to_owned(),
             None => "has no file yet".to_owned(),

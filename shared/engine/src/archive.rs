@@ -2,12 +2,13 @@
 
 use futures::future::BoxFuture;
 use reelq_core::{
-    Actor, Content, Duration, Duty, Instant, JobId, JobStatus, Reading, Ring, Stage, Target, Task, Unreadable,
+    Actor, Cause, Content, Draft, Duration, Duty, Instant, JobId, JobStatus, Reading, Ring, Stage, Target, Task,
+    Unreadable, VideoType,
 };
 use reelq_providers::{DownloadError, TransportError};
 
 use crate::videos::CopyError;
-use crate::{Engine, Error, video_path};
+use crate::{Engine, Error};
 
 /// A long copy says this often that it is alive, and holds others off for twice as long.
 const HEARTBEAT: Duration = Duration::seconds(2);
@@ -31,7 +32,7 @@ impl Engine {
                 Some(Duty::Copy { job, due }) => self.copy(task, &job, due, deadline).await,
                 Some(Duty::DropContent) => self.drop_content(task).await,
                 Some(Duty::DropTask) => {
-                    self.delete_file(&video_path(&task.id)).await?;
+                    self.delete_video(&task.id).await?;
                     Ok(self.store().delete_task(&task, &*self.policy(&task.policy).await?).await?)
                 }
                 Some(Duty::Poll { .. } | Duty::LookUp) | None => Ok(()),
@@ -49,11 +50,11 @@ impl Engine {
             () = self.heartbeat(task.clone(), due) => return Ok(()),
         };
         match copied.unwrap_or(Err(DownloadError::Transport(TransportError::Timeout).into())) {
-            Ok(reading) => {
-                let task = self.apply(task, Actor::Archiver, |draft| draft.stored(job, &reading)).await?;
+            Ok((reading, kind)) => {
+                let task = self.apply(task, Actor::Archiver, |draft| draft.stored_as(job, &reading, kind)).await?;
                 // This copy may have landed after another one's had been stored and deleted.
                 if task.ending().is_some() && task.result_until(self.now()).is_err() {
-                    self.delete_file(&video_path(&task.id)).await?;
+                    self.delete_video(&task.id).await?;
                 }
             }
             Err(error) => {
@@ -61,18 +62,27 @@ impl Engine {
                 let (Stage::Copying { failures, .. }, jitter) = (task.stage.clone(), self.random().number()) else {
                     return Ok(());
                 };
-                self.apply(task, Actor::Archiver, |draft| draft.copy_failed(job, failures, retry_after, jitter))
-                    .await?;
+                let cause = Cause::new(&error.to_string());
+                let record = |draft: &mut Draft| {
+                    draft.copy_failed(job, failures, retry_after, jitter);
+                    draft.note_job_cause(job, &cause);
+                };
+                self.apply(task, Actor::Archiver, record).await?;
             }
         }
         Ok(())
     }
 
     /// Reads the job again for a fresh link, unless the poll has just handed one over.
-    async fn fetch(&self, task: &Task, job: &JobId, retry_after: &mut Duration) -> Result<Reading, CopyError> {
+    async fn fetch(
+        &self,
+        task: &Task,
+        job: &JobId,
+        retry_after: &mut Duration,
+    ) -> Result<(Reading, VideoType), CopyError> {
         let policy = self.policy(&task.policy).await?;
         let pool = &policy.pools[&task.pool];
-        let provider = self.provider(task, &policy, self.provider_key(pool).await?);
+        let provider = self.provider(task, &policy, self.provider_key(pool).await?.ok_or(CopyError::NoKey)?);
         let status = match self.handover.take(&task.id, job, self.now()) {
             Some(status) => status,
             None => self.job_status(&provider, task, job).await,
@@ -83,9 +93,17 @@ impl Engine {
         if status.reading.status != JobStatus::Succeeded {
             return Err(CopyError::NotFinished);
         }
-        let body = provider.download(&status.links).await?.body;
-        self.store_video(&task.id, body, u64::from(pool.max_video_mb) * 1_000_000).await?;
-        Ok(status.reading)
+        let (video, _memory) = match provider.open_video(&status.links).await {
+            Err(_) if status.may_hold_video => {
+                let memory = self.inline_video.lock().await;
+                let links = provider.inline_links(job).await.map_err(DownloadError::from)?;
+                (provider.open_video(&links).await?, Some(memory))
+            }
+            opened => (opened?, None),
+        };
+        let kind = video.kind;
+        self.store_video(&task.id, video, u64::from(pool.max_video_mb) * 1_000_000).await?;
+        Ok((status.reading, kind))
     }
 
     /// Returns only once the copy is no longer ours to make.
@@ -110,7 +128,7 @@ impl Engine {
         if erased {
             self.erase_sources(&task, &content).await?;
         }
-        self.delete_file(&video_path(&task.id)).await?;
+        self.delete_video(&task.id).await?;
         self.store()
             .replace_content(&task.id, &if erased { Content::default() } else { Content { prompt: None, ..content } })
             .await?;

@@ -47,11 +47,9 @@ impl Dispatcher {
 }
 
 impl Engine {
-    pub(crate) async fn provider_key(&self, pool: &Pool) -> Result<SecretString, Error> {
-        let keys = self.secrets(&SecretId::ProviderKey(pool.secret.clone())).await?;
-        keys.into_iter()
-            .next()
-            .ok_or_else(|| Error::Unavailable(format!("the API key of `{}` is not set", pool.secret)))
+    /// `None` if it is not set.
+    pub(crate) async fn provider_key(&self, pool: &Pool) -> Result<Option<SecretString>, Error> {
+        Ok(self.secrets(&SecretId::ProviderKey(pool.secret.clone())).await?.into_iter().next())
     }
 
     /// The provider, account and model that a task's own policy version names.

@@ -22,11 +22,19 @@ pub struct Engine {
     pub(crate) policies: Arc<PolicyCache>,
     pub(crate) public_keys: Arc<KeyCache>,
     pub(crate) handover: Arc<Handover>,
+    /// Held while a video that came inside a status is in memory, so that only one is.
+    pub(crate) inline_video: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Engine {
     pub fn new(ports: Ports) -> Self {
-        Self { ports: Arc::new(ports), policies: Arc::default(), public_keys: Arc::default(), handover: Arc::default() }
+        Self {
+            ports: Arc::new(ports),
+            policies: Arc::default(),
+            public_keys: Arc::default(),
+            handover: Arc::default(),
+            inline_video: Arc::default(),
+        }
     }
 
     /// For reading. Every write goes through a use case.

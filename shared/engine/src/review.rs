@@ -7,10 +7,21 @@ use crate::retry::{Patience, persist};
 use crate::{Engine, Error};
 
 impl Engine {
-    /// Settles a task on the review list.
+    /// [`Engine::resolve_attempt`], whatever the task's latest attempt is.
     pub async fn resolve(&self, id: &TaskId, resolution: &Resolution, operator: &Actor) -> Result<Task, Error> {
+        self.resolve_attempt(id, None, resolution, operator).await
+    }
+
+    /// Settles a task on the review list, unless it has had another attempt since the one that the operator has `seen`.
+    pub async fn resolve_attempt(
+        &self,
+        id: &TaskId,
+        seen: Option<u32>,
+        resolution: &Resolution,
+        operator: &Actor,
+    ) -> Result<Task, Error> {
         let mut offered = None;
-        persist!(self, Patience::REQUEST, self.resolve_once(id, resolution, operator, &mut offered).await)
+        persist!(self, Patience::REQUEST, self.resolve_once(id, seen, resolution, operator, &mut offered).await)
     }
 
     /// `offered` is the journal number of a decision whose reply may have been lost. If that decision stands, it
@@ -18,6 +29,7 @@ impl Engine {
     async fn resolve_once(
         &self,
         id: &TaskId,
+        seen: Option<u32>,
         resolution: &Resolution,
         operator: &Actor,
         offered: &mut Option<u32>,
@@ -33,6 +45,7 @@ impl Engine {
         let (account, policy) = futures::try_join!(self.account(&task.tenant), self.current_policy())?;
         let (lane, next_seq, mut draft) =
             (task.lane(), task.event_count + 1, self.draft(task, operator.clone()).await?);
+        seen.map_or(Ok(()), |seen| draft.require_attempt(seen))?;
         draft.resolve(resolution, &account, &policy)?;
         let mut change = self.lane_change(account.tenant, &lane, vec![draft]).await?;
         *offered = Some(next_seq);

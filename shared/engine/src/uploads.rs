@@ -6,10 +6,9 @@ use bytes::Bytes;
 use object_store::path::Path;
 use object_store::{GetOptions, GetRange, ObjectStoreExt};
 use reelq_core::{
-    Caller, Content, Duration, ImageType, Instant, Pool, Refusal, Ring, Role, Source, Target, Task, TenantId, Upload,
+    Caller, Content, Duration, ImageType, Instant, Refusal, Ring, Role, Source, Target, Task, TenantId, Upload,
     UploadId, UserId, UserLimits,
 };
-use reelq_providers::abilities;
 use url::Url;
 
 use crate::retry::{Patience, persist};
@@ -19,8 +18,10 @@ const UPLOAD_WITHIN: Duration = Duration::minutes(10);
 /// A provider may queue a job before it fetches the image.
 const PROVIDER_LINK_LIFE: Duration = Duration::hours(1);
 
-pub(crate) fn path(owner: &str, id: &UploadId) -> Path {
-    Path::from(format!("uploads/{owner}/{id}"))
+/// Providers judge an image by its link's ending.
+fn path(Upload { owner, id, content_type, has_ending, .. }: &Upload) -> Path {
+    let ending = if *has_ending { format!(".{}", content_type.ending()) } else { String::new() };
+    Path::from(format!("uploads/{owner}/{id}{ending}"))
 }
 
 impl Engine {
@@ -43,6 +44,7 @@ impl Engine {
             holds_rights,
             created_at: now,
             keep_until: now + policy.keep_results,
+            has_ending: true,
         };
         upload.require_acceptable()?;
         tenant.require_not_suspended()?;
@@ -52,7 +54,7 @@ impl Engine {
         persist!(self, Patience::REQUEST, self.store().save_upload(&upload).await)?;
         // A file that came after its record had gone would never be deleted.
         let life = UPLOAD_WITHIN.min(policy.keep_results);
-        let link = self.ports.files.upload_link(&path(&upload.owner, &upload.id), &upload, life).await?;
+        let link = self.ports.files.upload_link(&path(&upload), &upload, life).await?;
         Ok((upload, link, now + life))
     }
 
@@ -68,7 +70,7 @@ impl Engine {
         for Source { upload: id, .. } in sources {
             let unknown = || Refusal::Invalid(format!("This tenant and user have no upload `{id}`."));
             let upload = self.store().upload(owner, id).await?.ok_or_else(unknown)?;
-            let file = self.read_upload(owner, id, Some((0..Upload::SIGNATURE_BYTES).into())).await?;
+            let file = self.read_upload(&upload, Some((0..Upload::SIGNATURE_BYTES).into())).await?;
             upload.require_usable(file.as_ref().map(|(size, start)| (*size, &start[..])), self.now())?;
             until.push(upload.keep_until);
         }
@@ -80,38 +82,33 @@ impl Engine {
         &self,
         task: &Task,
         content: &Content,
-        pool: &Pool,
+        inline: bool,
     ) -> Result<Vec<(Role, Url)>, Error> {
-        let (owner, mut links) = (Upload::owner(&task.tenant, task.user.as_ref()), Vec::new());
-        for Source { role, upload } in &content.sources {
-            let inline =
-                if abilities(pool.provider).needs_inline_images { self.data_url(&owner, upload).await? } else { None };
-            // An image that is gone gets a dead link, so that the provider refuses this task and no other waits for it.
-            let link = match inline {
-                Some(link) => link,
-                None => self.ports.files.link(&path(&owner, upload), PROVIDER_LINK_LIFE).await?,
+        let owner = Upload::owner(&task.tenant, task.user.as_ref());
+        let mut links = Vec::new();
+        for Source { role, upload: id } in &content.sources {
+            let upload = self.store().upload(&owner, id).await?;
+            let link = match &upload {
+                Some(upload) if inline && let Some(link) = self.data_url(upload).await? => link,
+                Some(upload) => self.ports.files.link(&path(upload), PROVIDER_LINK_LIFE).await?,
+                // It gets a dead link, so that the provider refuses this task and no other waits for it.
+                None => self.ports.files.link(&format!("uploads/{owner}/{id}").into(), PROVIDER_LINK_LIFE).await?,
             };
             links.push((*role, link));
         }
         Ok(links)
     }
 
-    async fn data_url(&self, owner: &str, id: &UploadId) -> Result<Option<Url>, Error> {
-        let (upload, file) = (self.store().upload(owner, id).await?, self.read_upload(owner, id, None).await?);
-        let Some((upload, (_, bytes))) = upload.zip(file) else { return Ok(None) };
+    async fn data_url(&self, upload: &Upload) -> Result<Option<Url>, Error> {
+        let Some((_, bytes)) = self.read_upload(upload, None).await? else { return Ok(None) };
         Ok(format!("data:{};base64,{}", upload.content_type.mime(), BASE64_STANDARD.encode(bytes)).parse().ok())
     }
 
     /// The file's size, and the bytes in `range`. `None` if it is not there.
-    async fn read_upload(
-        &self,
-        owner: &str,
-        id: &UploadId,
-        range: Option<GetRange>,
-    ) -> Result<Option<(u64, Bytes)>, Error> {
+    async fn read_upload(&self, upload: &Upload, range: Option<GetRange>) -> Result<Option<(u64, Bytes)>, Error> {
         let read = async {
             let options = GetOptions { range, ..GetOptions::default() };
-            let file = self.ports.files.objects().get_opts(&path(owner, id), options).await?;
+            let file = self.ports.files.objects().get_opts(&path(upload), options).await?;
             Ok((file.meta.size, file.bytes().await?))
         };
         match read.await {
@@ -141,7 +138,7 @@ impl Engine {
             return Ok(());
         };
         let link_has_expired = self.now() > upload.created_at + UPLOAD_WITHIN + UPLOAD_WITHIN;
-        self.delete_file(&path(owner, id)).await?;
+        self.delete_file(&path(&upload)).await?;
         if link_has_expired {
             self.store().delete_upload(owner, id).await?;
         }

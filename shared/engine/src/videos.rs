@@ -1,20 +1,18 @@
 //! Our own copies of the videos.
 
-use bytes::Bytes;
-use futures::{Stream, TryStreamExt};
+use futures::future::try_join_all;
 use object_store::Attribute;
 use object_store::buffered::BufWriter;
 use object_store::path::Path;
-use reelq_core::{Instant, Task, TaskId};
-use reelq_providers::{DownloadError, TransportError};
+use reelq_core::{Instant, Task, TaskId, VideoType};
+use reelq_providers::{DownloadError, Video};
 use tokio::io::AsyncWriteExt;
 use url::Url;
 
-use crate::{Engine, Error};
+use crate::{Engine, Error, Paced, TooSlow};
 
 /// S3's smallest part. One is filled while another is sent, which bounds a copy's memory.
 const PART_BYTES: usize = 5 * 1024 * 1024;
-const LONGEST_STALL: std::time::Duration = std::time::Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum CopyError {
@@ -22,8 +20,10 @@ pub(crate) enum CopyError {
     Download(#[from] DownloadError),
     #[error("the video is larger than max_video_mb")]
     TooLarge,
-    #[error("the video is empty")]
-    Empty,
+    #[error("the download is too slow: {0}")]
+    TooSlow(#[from] TooSlow),
+    #[error("the provider's API key is not set")]
+    NoKey,
     #[error("the provider no longer shows the job as finished")]
     NotFinished,
     #[error("the video could not be stored: {0}")]
@@ -32,48 +32,50 @@ pub(crate) enum CopyError {
     Engine(#[from] Error),
 }
 
-/// Fixed for each task, so that a copy can be repeated.
+/// Where a task's video is, if it is an MP4.
 pub fn video_path(id: &TaskId) -> Path {
-    Path::from(format!("videos/{}/{id}.mp4", id.tenant_tag()))
+    video_path_for(id, VideoType::Mp4)
+}
+
+/// Fixed for each task and type, so that a copy can be repeated.
+pub fn video_path_for(id: &TaskId, kind: VideoType) -> Path {
+    Path::from(format!("videos/{}/{id}.{}", id.tenant_tag(), kind.ending()))
 }
 
 impl Engine {
-    /// Stores the whole stream, or nothing.
-    pub(crate) async fn store_video(
-        &self,
-        id: &TaskId,
-        body: impl Stream<Item = Result<Bytes, TransportError>> + Unpin,
-        largest: u64,
-    ) -> Result<(), CopyError> {
-        let (files, kind) = (&self.ports.files, (Attribute::ContentType, "video/mp4"));
-        let writer = BufWriter::with_capacity(files.objects(), video_path(id), PART_BYTES);
-        let mut writer =
-            writer.with_max_concurrency(1).with_attributes(files.keeps_types().then_some(kind).into_iter().collect());
-        if let Err(error) = pour(body, &mut writer, largest).await {
+    /// Stores the whole video, or nothing.
+    pub(crate) async fn store_video(&self, id: &TaskId, video: Video, largest: u64) -> Result<(), CopyError> {
+        let files = &self.ports.files;
+        let attributes = files.keeps_types().then_some((Attribute::ContentType, video.kind.mime()));
+        let mut writer = BufWriter::with_capacity(files.objects(), video_path_for(id, video.kind), PART_BYTES)
+            .with_max_concurrency(1)
+            .with_attributes(attributes.into_iter().collect());
+        if let Err(error) = write_video(video, &mut writer, largest).await {
             _ = writer.abort().await;
             return Err(error);
         }
         writer.shutdown().await.map_err(|error| CopyError::Storage(error.to_string()))
     }
+
+    /// A copy that was cut off before it was recorded may have been of any type.
+    pub(crate) async fn delete_video(&self, id: &TaskId) -> Result<(), Error> {
+        let paths = VideoType::ALL.map(|kind| video_path_for(id, kind));
+        try_join_all(paths.iter().map(|path| self.delete_file(path))).await.map(drop)
+    }
 }
 
-async fn pour(
-    mut body: impl Stream<Item = Result<Bytes, TransportError>> + Unpin,
-    writer: &mut BufWriter,
-    largest: u64,
-) -> Result<(), CopyError> {
+async fn write_video(video: Video, writer: &mut BufWriter, largest: u64) -> Result<(), CopyError> {
+    let mut body = Paced::new(video.body);
     let mut size = 0;
-    loop {
-        let chunk = tokio::time::timeout(LONGEST_STALL, body.try_next()).await.unwrap_or(Err(TransportError::Timeout));
-        let Some(chunk) = chunk.map_err(DownloadError::from)? else {
-            return if size == 0 { Err(CopyError::Empty) } else { Ok(()) };
-        };
+    while let Some(chunk) = body.next().await? {
+        let chunk = chunk.map_err(DownloadError::from)?;
         size += chunk.len() as u64;
         if size > largest {
             return Err(CopyError::TooLarge);
         }
-        writer.put(chunk).await.map_err(|error| CopyError::Storage(error.to_string()))?;
+        writer.write_all(&chunk).await.map_err(|error| CopyError::Storage(error.to_string()))?;
     }
+    Ok(())
 }
 
 impl Engine {
@@ -81,6 +83,9 @@ impl Engine {
     pub async fn result_link(&self, task: &Task) -> Result<(Url, Instant), Error> {
         let now = self.now();
         let expires_at = task.result_until(now)?.min(now + self.current_policy().await?.result_link_life);
-        Ok((self.ports.files.link(&video_path(&task.id), expires_at.since(now)).await?, expires_at))
+        Ok((
+            self.ports.files.link(&video_path_for(&task.id, task.video_type), expires_at.since(now)).await?,
+            expires_at,
+        ))
     }
 }

@@ -11,7 +11,7 @@ use url::Url;
 
 use crate::render::UsualFields;
 use crate::schema::{Description, Schema};
-use crate::values::{job_id, prompt, video};
+use crate::values::{job_id, outputs, prompt, segment};
 use crate::wire::{ListPage, Site, Wire, usual_submission};
 use crate::{Abilities, Callback, Credential, Delivery, Forged, Render, Reply, Request, Signer, Status};
 
@@ -33,7 +33,7 @@ fn beside_queue(pool: &Pool, route: &str) -> Url {
 fn job_url(site: Site, job: &JobId, ending: &str) -> Url {
     let has_namespace = ["workflows/", "comfy/"].iter().any(|namespace| site.model().starts_with(namespace));
     let app: Vec<_> = site.model().split('/').take(2 + usize::from(has_namespace)).collect();
-    site.at(&format!("/{}/requests/{job}{ending}", app.join("/")))
+    site.at(&format!("/{}/requests/{}{ending}", app.join("/"), segment(job)))
 }
 
 /// The words of a `detail`, which is a string or a list of faults.
@@ -54,7 +54,7 @@ impl Wire for Fal {
         Abilities { callbacks, cancel: true, look_up, ..Abilities::NONE }
     }
 
-    fn fields(&self) -> UsualFields {
+    fn fields(&self, _: &str) -> UsualFields {
         UsualFields {
             seconds: "",
             seconds_text: "duration",
@@ -99,13 +99,19 @@ impl Wire for Fal {
         let body = &reply.body;
         match (reply.status, detail(body)) {
             (200, _) if body.is_object() => {
-                let links = video(&body["video"]).or(video(body)).into_iter().collect();
+                let mut links = outputs(&body["video"]);
+                let others: Vec<_> = outputs(body).into_iter().filter(|link| !links.contains(link)).collect();
+                links.extend(others);
                 Status { links, ..Status::of(JobStatus::Succeeded) }
             }
             (422, Some(detail)) => Status::of(JobStatus::Failed(Cause::new(detail))),
             // A list of faults is the model's own answer.
-            (500.., Some(detail)) if body["detail"][0]["type"].is_string() => {
+            (400 | 500.., Some(detail)) if body["detail"][0]["type"].is_string() => {
                 Status::of(JobStatus::Failed(Cause::new(detail)))
+            }
+            // The queue takes any path below an app, and finds out only when it runs the job that there is none.
+            (404, Some(detail)) if detail.starts_with("Path ") => {
+                Status::of(JobStatus::Failed(Cause::new("fal has no such endpoint")))
             }
             // The status has shown any fault of fal's own that ended the job. One here may be of this read alone.
             (400 | 499, _) => bad_ending(body).map_or(Status::refused(reply), Status::of),

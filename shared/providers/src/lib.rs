@@ -3,8 +3,10 @@
 
 mod address;
 mod callback;
+mod complaint;
 mod fal;
 mod jwks;
+mod lenient;
 mod network;
 mod openrouter;
 mod provider;
@@ -16,13 +18,15 @@ mod schema;
 pub mod standard_webhooks;
 mod transport;
 mod values;
+mod video;
 mod wire;
 
 pub use address::Reach;
 pub use callback::{Callback, Delivery, Forged, public_keys_url, verify_callback};
 pub use jwks::fetch_public_keys;
 pub use network::Network;
-pub use provider::{DownloadError, Listing, Provider, ReadError};
+pub use provider::{Answer, Listing, Provider, ReadError};
 pub use render::Render;
 pub use transport::{Reply, Request, Response, Transport, TransportError};
-pub use wire::{Abilities, Credential, Signer, Status, abilities};
+pub use video::{DownloadError, Video};
+pub use wire::{Abilities, Credential, Signer, Status, abilities, inlines_images};

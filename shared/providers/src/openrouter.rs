@@ -1,18 +1,18 @@
 //! OpenRouter's video generations.
 
 use hmac::{Hmac, KeyInit, Mac};
-use reelq_core::{Cause, JobId, JobStatus, Reading, Role, Submission, Unreadable};
+use reelq_core::{Cause, Decline, JobId, JobStatus, Reading, Role, Submission, Unreadable};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
 use crate::render::UsualFields;
 use crate::schema::{Description, Schema};
-use crate::values::{cost, job_id, link, words};
+use crate::values::{cost, job_id, outputs, segment, words};
 use crate::wire::{Site, Wire, usual_submission};
 use crate::{Abilities, Callback, Delivery, Forged, Render, Reply, Request, Signer, Status};
 
-const OTHER_FIELDS: &str = "prompt seed generate_audio input_references provider user session_id trace creativity upscale_factor previous_job_id";
+const OTHER_FIELDS: &str = "prompt seed generate_audio input_references provider user session_id trace creativity upscale_factor previous_job_id quality task";
 
 pub struct OpenRouter;
 
@@ -21,7 +21,7 @@ impl Wire for OpenRouter {
         Abilities { callbacks: Some(Signer::SharedSecret), ..Abilities::NONE }
     }
 
-    fn fields(&self) -> UsualFields {
+    fn fields(&self, _: &str) -> UsualFields {
         let image = |role, link: &url::Url| {
             let frame = match role {
                 Role::FirstFrame => "first_frame",
@@ -49,31 +49,38 @@ impl Wire for OpenRouter {
             || matches!(kind, Some("content_policy_violation" | "refusal"));
         match error["message"].as_str() {
             Some(message) if reply.status == 403 && is_moderated => Submission::Rejected(Cause::new(message)),
+            // Other requests hold the account's credit for the moment.
+            Some(_) if reply.status == 402 && about["reason"] == "in_flight_budget_exhausted" => {
+                Submission::Declined(Decline::RateLimited { retry_after: reply.retry_after })
+            }
             message => usual_submission(reply, "id", message),
         }
     }
 
     /// Not the reply's `polling_url`, which may name a host that our key must not go to.
     fn status(&self, site: Site, job: &JobId) -> Request {
-        Request::get(site.at(&format!("/api/v1/videos/{job}")))
+        Request::get(site.at(&format!("/api/v1/videos/{}", segment(job))))
     }
 
     fn read_status(&self, site: Site, job: &JobId, reply: &Reply) -> Status {
         let body = &reply.body;
         let Some(word) = body["status"].as_str().filter(|_| reply.is_success()) else { return Status::refused(reply) };
         let status = match word {
-            "pending" | "in_progress" => JobStatus::Running { progress: None },
+            "pending" | "in_progress" => {
+                let percent = body["progress"].as_f64().filter(|percent| (0.0..=100.0).contains(percent));
+                JobStatus::Running { progress: percent.map(|percent| percent.round() as u8) }
+            }
             "completed" => JobStatus::Succeeded,
             "failed" | "expired" => JobStatus::Failed(Cause::new(words(&body["error"]))),
             "cancelled" => JobStatus::Cancelled,
             _ => JobStatus::Unreadable(Unreadable::UnknownWord),
         };
         // The download needs the key, so our own route to it comes first.
-        let mut content = site.at(&format!("/api/v1/videos/{job}/content"));
+        let mut content = site.at(&format!("/api/v1/videos/{}/content", segment(job)));
         content.set_query(Some("index=0"));
-        let given = [&body["urls"][0], &body["unsigned_urls"][0]].into_iter().filter_map(link);
+        let given = [&body["urls"], &body["unsigned_urls"]].into_iter().flat_map(outputs);
         let links = [content.clone()].into_iter().chain(given.filter(|url| *url != content)).collect();
-        Status { reading: Reading { status, cost: cost(&body["usage"]["cost"], 1e6) }, links }
+        Status::new(Reading { status, cost: cost(&body["usage"]["cost"], 1e6) }, links)
     }
 
     /// `t=<seconds>,v1=<hex>`: an HMAC of the time, a comma and the body, with the secret's own text as its key.

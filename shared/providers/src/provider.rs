@@ -1,15 +1,21 @@
 //! Calls to one provider account, about one of its models.
 
-use http::{HeaderValue, header};
-use reelq_core::{Candidate, Decline, Doubt, Duration, Instant, JobId, JobStatus, Model, Pool, Submission, Unreadable};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
+use reelq_core::{
+    Candidate, Cause, Decline, Doubt, Duration, Instant, JobId, JobStatus, Model, Pool, Submission, Unreadable,
+};
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
 use url::Url;
 
 use crate::schema::Description;
+use crate::video::{Body, DownloadError, Video};
 use crate::wire::{Site, Wire, wire};
 use crate::{Render, Reply, Request, Response, Status, Transport, TransportError};
 
 const READ_TIMEOUT: Duration = Duration::seconds(20);
+/// As base64, which makes a video of about 36 MB.
+const LARGEST_INLINE_VIDEO: usize = 48 * 1024 * 1024;
 const MOST_REDIRECTS: usize = 5;
 /// Of a hundred jobs each.
 const MOST_PAGES: usize = 10;
@@ -19,6 +25,24 @@ pub struct Provider<'a> {
     site: Site<'a>,
     key: SecretString,
     transport: &'a dyn Transport,
+}
+
+/// What a submit came to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    pub submission: Submission,
+    /// For operators, unless it was accepted: the reply's status, code and words, scrubbed.
+    pub cause: Cause,
+}
+
+impl From<TransportError> for Submission {
+    fn from(error: TransportError) -> Self {
+        match error {
+            TransportError::Forbidden | TransportError::Unreachable => Self::Declined(Decline::Unreachable),
+            TransportError::Timeout => Self::Unknown(Doubt::Timeout),
+            TransportError::Lost => Self::Unknown(Doubt::ConnectionLost),
+        }
+    }
 }
 
 /// Some or all of an account's recent jobs.
@@ -39,49 +63,62 @@ pub enum ReadError {
     Transport(#[from] TransportError),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub enum DownloadError {
-    #[error("the provider gave no link")]
-    NoLink,
-    #[error("the link answered with status {0}")]
-    Refused(u16),
-    #[error("the link gave something other than a video")]
-    NotVideo,
-    #[error("the link redirects too often")]
-    Redirects,
-    #[error(transparent)]
-    Transport(#[from] TransportError),
-}
-
 impl<'a> Provider<'a> {
     pub fn new(pool: &'a Pool, model: &'a Model, key: SecretString, transport: &'a dyn Transport) -> Self {
         Self { wire: wire(pool.provider), site: Site { pool, model }, key, transport }
     }
 
-    /// Sends the paid request, once.
+    /// What [`Provider::send_submit`] comes to, without the provider's words.
     pub async fn submit(&self, render: &Render<'_>) -> Submission {
-        let inputs = render.inputs(self.site.model, self.wire.fields());
-        let request = Request { fresh: true, ..self.wire.submit(self.site, inputs, render) };
-        match self.call(request, self.site.pool.submit_timeout).await.map(|reply| self.wire.read_submit(&reply)) {
-            Ok(Submission::Rejected(cause)) => {
-                Submission::Rejected(cause.without(&[render.prompt.expose(), self.key.expose_secret()]))
-            }
-            Ok(submission) => submission,
-            Err(TransportError::Forbidden | TransportError::Unreachable) => Submission::Declined(Decline::Unreachable),
-            Err(TransportError::Timeout) => Submission::Unknown(Doubt::Timeout),
-            Err(TransportError::Lost) => Submission::Unknown(Doubt::ConnectionLost),
-        }
+        self.send_submit(render).await.submission
     }
 
-    /// Reads a job. `prompt` is awaited only if the job failed, to keep it out of the cause.
+    /// Sends the paid request, once.
+    pub async fn send_submit(&self, render: &Render<'_>) -> Answer {
+        let request = Request { fresh: true, ..self.wire.submit(self.site, self.inputs(render), render) };
+        let private = [render.prompt.expose(), self.key.expose_secret()];
+        let reply = match self.call(request, self.site.pool.submit_timeout).await {
+            Ok(reply) => reply,
+            Err(error) => return Answer { submission: error.into(), cause: Cause::new(&error.to_string()) },
+        };
+        let submission = match self.wire.read_submit(&reply) {
+            Submission::Accepted(job) => {
+                return Answer { submission: Submission::Accepted(job), cause: Cause::default() };
+            }
+            Submission::Rejected(cause) => Submission::Rejected(cause.without(&private)),
+            other @ (Submission::Declined(_) | Submission::Unknown(_)) => other,
+        };
+        Answer { submission, cause: reply.complaint(&private) }
+    }
+
+    /// Reads a job. `prompt` is awaited only if the provider complains, to keep it out of the cause.
     pub async fn status(&self, job: &JobId, prompt: impl Future<Output = Option<String>>) -> Status {
-        let unavailable = |_| Status::unreadable(Unreadable::Unavailable { retry_after: None });
-        let mut status = self.read_job(job).await.unwrap_or_else(unavailable);
-        if let JobStatus::Failed(cause) = &mut status.reading.status {
-            let private = |prompt: String| cause.clone().without(&[&prompt, self.key.expose_secret(), job.as_str()]);
-            *cause = prompt.await.map(private).unwrap_or_default();
+        let (mut status, reply) = match self.read_job(job, None).await {
+            Ok(read) => read,
+            Err(error) => {
+                let unavailable = Status::unreadable(Unreadable::Unavailable { retry_after: None });
+                return Status { cause: Cause::new(&error.to_string()), ..unavailable };
+            }
+        };
+        if !matches!(status.reading.status, JobStatus::Failed(_) | JobStatus::Unreadable(_)) {
+            return status;
+        }
+        let prompt = prompt.await;
+        let private = prompt.as_ref().map(|prompt| [prompt, self.key.expose_secret(), job.as_str()]);
+        match &mut status.reading.status {
+            JobStatus::Failed(cause) => {
+                *cause = private.map(|private| cause.clone().without(&private)).unwrap_or_default();
+            }
+            _ => status.cause = private.map(|private| reply.complaint(&private)).unwrap_or_default(),
         }
         status
+    }
+
+    /// The links of a job whose status [may hold its video](Status::may_hold_video), with that one kept.
+    /// It takes up to 250 MB of memory.
+    pub async fn inline_links(&self, job: &JobId) -> Result<Vec<Url>, TransportError> {
+        let (status, _) = self.read_job(job, Some(LARGEST_INLINE_VIDEO)).await?;
+        Ok(status.links.into_iter().filter(|link| link.scheme() == "data").collect())
     }
 
     /// Asks the provider to stop. Only a status read says whether it did, so the reply is not looked at.
@@ -115,46 +152,70 @@ impl<'a> Provider<'a> {
         let model = &self.site.model.provider_model;
         match self.wire.read_description(model, &reply).ok_or(ReadError::Unexpected(reply.status))? {
             Description::NoSuchModel => Ok(Some(vec![format!("the provider offers this account no `{model}`")])),
+            Description::NeedsVersion => {
+                Ok(Some(vec![format!("`{model}` is no official model, so it must be named as `{model}:VERSION`")]))
+            }
             Description::Listed => Ok(None),
             Description::Takes(schema) => {
-                let inputs = renders.iter().map(|render| render.inputs(self.site.model, self.wire.fields()));
+                let inputs = renders.iter().map(|render| self.inputs(render));
                 Ok(Some(schema.objections(inputs)))
             }
         }
     }
 
-    /// Opens the first link that gives a video.
+    /// [`Provider::open_video`], as a response with the video's true type.
     pub async fn download(&self, links: &[Url]) -> Result<Response, DownloadError> {
+        let Video { kind, body } = self.open_video(links).await?;
+        let headers = HeaderMap::from_iter([(header::CONTENT_TYPE, HeaderValue::from_static(kind.mime()))]);
+        Ok(Response { status: StatusCode::OK, headers, body })
+    }
+
+    /// Opens the first link whose first bytes are a video's.
+    pub async fn open_video(&self, links: &[Url]) -> Result<Video, DownloadError> {
         let mut first_error = None;
         for link in links {
-            match self.follow(link.clone()).await {
-                Ok(response) => return Ok(response),
+            let body = if link.scheme() == "data" { Video::inline_body(link) } else { self.follow(link.clone()).await };
+            match async { Video::recognise(body?, READ_TIMEOUT).await }.await {
+                Ok(video) => return Ok(video),
                 Err(error) => first_error = first_error.or(Some(error)),
             }
         }
         Err(first_error.unwrap_or(DownloadError::NoLink))
     }
 
-    async fn read_job(&self, job: &JobId) -> Result<Status, TransportError> {
-        let reply = self.call(self.wire.status(self.site, job), READ_TIMEOUT).await?;
-        let status = self.wire.read_status(self.site, job, &reply);
-        match self.wire.result(self.site, job).filter(|_| status.reading.status == JobStatus::Succeeded) {
-            Some(request) => Ok(self.wire.read_result(&self.call(request, READ_TIMEOUT).await?)),
-            None => Ok(status),
-        }
+    fn inputs(&self, render: &Render) -> Value {
+        render.inputs(self.site.model, self.wire.fields(self.site.model()))
     }
 
-    async fn follow(&self, mut url: Url) -> Result<Response, DownloadError> {
+    /// The job's status, and the reply that decided it.
+    async fn read_job(&self, job: &JobId, longest_string: Option<usize>) -> Result<(Status, Reply), TransportError> {
+        let read = |request| {
+            within(READ_TIMEOUT, async move {
+                let response = self.send(request).await?;
+                match longest_string {
+                    Some(longest) => response.read_keeping(longest).await,
+                    None => response.read().await,
+                }
+            })
+        };
+        let mut reply = read(self.wire.status(self.site, job)).await?;
+        let mut status = self.wire.read_status(self.site, job, &reply);
+        if let Some(request) =
+            self.wire.result(self.site, job).filter(|_| status.reading.status == JobStatus::Succeeded)
+        {
+            reply = read(request).await?;
+            status = self.wire.read_result(&reply);
+        }
+        Ok((Status { may_hold_video: reply.has_left_out, ..status }, reply))
+    }
+
+    async fn follow(&self, mut url: Url) -> Result<Body, DownloadError> {
         for _ in 0..=MOST_REDIRECTS {
             let response = within(READ_TIMEOUT, self.send(Request::get(url.clone()))).await?;
             let location = response.header(header::LOCATION).and_then(|location| url.join(location).ok());
-            let kind = response.header(header::CONTENT_TYPE).unwrap_or("");
             match (response.status.as_u16(), location) {
                 (300..400, Some(next)) => url = next,
-                (200, _) if ["text/", "image/", "json", "xml"].iter().any(|page| kind.contains(page)) => {
-                    return Err(DownloadError::NotVideo);
-                }
-                (200, _) => return Ok(response),
+                (200, _) => return Ok(response.body),
                 (status, _) => return Err(DownloadError::Refused(status)),
             }
         }

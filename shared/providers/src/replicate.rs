@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::render::UsualFields;
 use crate::schema::{Description, Schema};
-use crate::values::{job_id, link, prompt, video, words};
+use crate::values::{job_id, link, outputs, prompt, segment, words};
 use crate::wire::{ListPage, Site, Wire, usual_submission};
 use crate::{
     Abilities, Callback, Credential, Delivery, Forged, Render, Reply, Request, Signer, Status, standard_webhooks,
@@ -23,7 +23,7 @@ impl Wire for Replicate {
         }
     }
 
-    fn fields(&self) -> UsualFields {
+    fn fields(&self, _: &str) -> UsualFields {
         UsualFields::COMMON
     }
 
@@ -47,7 +47,7 @@ impl Wire for Replicate {
     }
 
     fn status(&self, site: Site, job: &JobId) -> Request {
-        Request::get(site.at(&format!("/v1/predictions/{job}")))
+        Request::get(site.at(&format!("/v1/predictions/{}", segment(job))))
     }
 
     fn read_status(&self, _: Site, _: &JobId, reply: &Reply) -> Status {
@@ -61,11 +61,11 @@ impl Wire for Replicate {
             "canceled" | "aborted" => JobStatus::Cancelled,
             _ => JobStatus::Unreadable(Unreadable::UnknownWord),
         };
-        Status { links: video(&reply.body["output"]).into_iter().collect(), ..Status::of(status) }
+        Status { links: outputs(&reply.body["output"]), ..Status::of(status) }
     }
 
     fn cancel(&self, site: Site, job: &JobId) -> Option<Request> {
-        Some(Request::post(site.at(&format!("/v1/predictions/{job}/cancel")), &json!({})))
+        Some(Request::post(site.at(&format!("/v1/predictions/{}/cancel", segment(job))), &json!({})))
     }
 
     fn read_callback(&self, delivery: &Delivery) -> Result<Callback, Forged> {
@@ -82,7 +82,8 @@ impl Wire for Replicate {
     fn read_list(&self, body: &Value) -> Option<ListPage> {
         let candidate = |row: &Value| {
             let (job, at) = (job_id(&row["id"])?, row["created_at"].as_str()?.parse().ok()?);
-            Some(Candidate { job, at, model: row["model"].as_str().map(str::to_owned), prompt: prompt(&row["input"]) })
+            // An official model's job can bear an internal name, so its `model` tells nothing.
+            Some(Candidate { job, at, model: None, prompt: prompt(&row["input"]) })
         };
         let cursor = |next: url::Url| Some(next.query_pairs().find(|(name, _)| name == "cursor")?.1.into_owned());
         let jobs = body["results"].as_array()?.iter().filter_map(candidate).collect();
@@ -93,9 +94,12 @@ impl Wire for Replicate {
         Request::get(site.at(&format!("/v1/models/{}", site.model().replace(':', "/versions/"))))
     }
 
-    fn read_description(&self, _: &str, reply: &Reply) -> Option<Description> {
+    fn read_description(&self, model: &str, reply: &Reply) -> Option<Description> {
         if !reply.is_success() {
             return (reply.status == 404).then_some(Description::NoSuchModel);
+        }
+        if reply.body["is_official"] == false && !model.contains(':') {
+            return Some(Description::NeedsVersion);
         }
         let document = &reply.body.get("latest_version").unwrap_or(&reply.body)["openapi_schema"];
         let inputs = document.pointer("/components/schemas/Input");

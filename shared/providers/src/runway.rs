@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::render::UsualFields;
 use crate::schema::Description;
-use crate::values::{cost, video};
+use crate::values::{cost, outputs, segment};
 use crate::wire::{Site, Wire, usual_submission};
 use crate::{Abilities, Render, Reply, Request, Status};
 
@@ -25,7 +25,7 @@ impl Wire for Runway {
         Abilities { needs_inline_images: true, ..Abilities::NONE }
     }
 
-    fn fields(&self) -> UsualFields {
+    fn fields(&self, _: &str) -> UsualFields {
         let image = |role, link: &url::Url| {
             let position = match role {
                 Role::FirstFrame => "first",
@@ -52,7 +52,7 @@ impl Wire for Runway {
     }
 
     fn status(&self, site: Site, job: &JobId) -> Request {
-        versioned(Request::get(site.at(&format!("/v1/tasks/{job}"))))
+        versioned(Request::get(site.at(&format!("/v1/tasks/{}", segment(job)))))
     }
 
     /// A job that fails moderation is billed in full, so the cost is read whatever the ending.
@@ -70,7 +70,7 @@ impl Wire for Runway {
             _ => JobStatus::Unreadable(Unreadable::UnknownWord),
         };
         let reading = Reading { status, cost: cost(&body["cost"]["credits"], MILLIONTHS_PER_CREDIT) };
-        Status { reading, links: video(&body["output"]).into_iter().collect() }
+        Status::new(reading, outputs(&body["output"]))
     }
 
     fn describe(&self, site: Site) -> Request {

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::render::UsualFields;
 use crate::schema::Description;
-use crate::values::{cost, job_id, link, words};
-use crate::wire::{ListPage, Site, Wire};
+use crate::values::{cost, job_id, link, segment, words};
+use crate::wire::{ListPage, Site, Wire, too_large};
 use crate::{Abilities, Credential, Render, Reply, Request, Status};
 
 /// A dollar is 500,000 units of `quota`.
@@ -21,9 +21,16 @@ impl Wire for RussiaApi {
         Abilities { look_up: Some(Credential::DashboardToken), ..Abilities::NONE }
     }
 
-    /// Some of its models read `duration` and some `seconds`, so both are sent.
-    fn fields(&self) -> UsualFields {
-        UsualFields { seconds_text: "seconds", ..UsualFields::COMMON }
+    /// Some of its models read `duration` and some `seconds`, so both are sent. Hailuo drops an `image` in silence.
+    fn fields(&self, model: &str) -> UsualFields {
+        let is_hailuo = model.to_ascii_lowercase().contains("hailuo");
+        let first_frame = if is_hailuo { "metadata.first_frame_image" } else { "image" };
+        UsualFields { seconds_text: "seconds", first_frame, ..UsualFields::COMMON }
+    }
+
+    /// Its Veo channels drop a link in silence, and make the video from the prompt alone.
+    fn needs_inline_images(&self, model: &str) -> bool {
+        model.to_ascii_lowercase().starts_with("veo")
     }
 
     fn submit(&self, site: Site, mut inputs: Value, _: &Render) -> Request {
@@ -45,6 +52,9 @@ impl Wire for RussiaApi {
             (_, Some("task_billing_settlement_failed" | "request_cancelled")) => {
                 Submission::Unknown(Doubt::UnclearReply)
             }
+            // A proxy gave up waiting, which says nothing of what became of the request.
+            (408 | 499, _) => Submission::Unknown(Doubt::UnclearReply),
+            (413, None) if !from_middleware => too_large(),
             (429, _) => Submission::Declined(Decline::RateLimited { retry_after }),
             // The gateway passes on what its own upstream said of the gateway's account, which is not ours.
             (401..=403 | 500.., Some("fail_to_fetch_task")) => Submission::Declined(Decline::Busy { retry_after }),
@@ -61,7 +71,7 @@ impl Wire for RussiaApi {
     }
 
     fn status(&self, site: Site, job: &JobId) -> Request {
-        Request::get(site.at(&format!("/v1/video/generations/{job}")))
+        Request::get(site.at(&format!("/v1/video/generations/{}", segment(job))))
     }
 
     fn read_status(&self, site: Site, job: &JobId, reply: &Reply) -> Status {
@@ -88,9 +98,9 @@ impl Wire for RussiaApi {
         };
         let cost = cost(&data["quota"], MILLIONTHS_PER_QUOTA);
         // The stored link is never refreshed, so the gateway's own proxy is the second choice.
-        let proxy = site.at(&format!("/v1/videos/{job}/content"));
+        let proxy = site.at(&format!("/v1/videos/{}/content", segment(job)));
         let stored = link(&data["result_url"]).or(link(&data["url"])).filter(|url| *url != proxy);
-        Status { reading: Reading { status, cost }, links: stored.into_iter().chain([proxy]).collect() }
+        Status::new(Reading { status, cost }, stored.into_iter().chain([proxy]).collect())
     }
 
     fn list(&self, site: Site, (from, to): (Instant, Instant), page: Option<&str>) -> Option<Request> {

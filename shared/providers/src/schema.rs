@@ -9,6 +9,8 @@ const DEEPEST: usize = 16;
 
 pub enum Description {
     NoSuchModel,
+    /// The model exists, and takes submits only for a named version.
+    NeedsVersion,
     /// The model exists, and nothing is said of its inputs.
     Listed,
     Takes(Schema),

@@ -1,7 +1,7 @@
 //! One HTTP exchange. Nothing is retried and no redirect is followed.
 
 use async_trait::async_trait;
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use http::{HeaderMap, Method, StatusCode, header};
@@ -9,8 +9,16 @@ use reelq_core::{Duration, Instant};
 use serde_json::Value;
 use url::Url;
 
-/// No provider's JSON comes near this.
-const LARGEST_REPLY: usize = 4 * 1024 * 1024;
+use crate::lenient::Collector;
+
+const MIB: usize = 1024 * 1024;
+/// Longer than any prompt or link. A longer string is a file or a log, and is left out.
+const LONGEST_STRING: usize = MIB / 4;
+/// What may be kept of a reply besides its longest string, and how much of one is read at all.
+const LARGEST_KEPT: usize = 8 * MIB;
+const LARGEST_REPLY: usize = 512 * MIB;
+/// How much of a reply that is not JSON is kept, to tell an operator what it was.
+const PAGE_START: usize = 2000;
 const LONGEST_RETRY_AFTER: u64 = 24 * 3600;
 
 #[async_trait]
@@ -56,6 +64,10 @@ pub struct Reply {
     /// The time by its sender's clock.
     pub date: Option<Instant>,
     pub body: Value,
+    /// The start of a reply that was not JSON.
+    pub page: String,
+    /// Whether a string was too long to keep, and reads as empty.
+    pub has_left_out: bool,
 }
 
 impl Request {
@@ -90,17 +102,30 @@ impl Response {
         Some(Duration::seconds(seconds.min(LONGEST_RETRY_AFTER))).filter(|_| seconds > 0)
     }
 
-    pub async fn read(mut self) -> Result<Reply, TransportError> {
-        let mut bytes = BytesMut::new();
+    pub async fn read(self) -> Result<Reply, TransportError> {
+        self.read_keeping(LONGEST_STRING).await
+    }
+
+    pub(crate) async fn read_keeping(mut self, longest_string: usize) -> Result<Reply, TransportError> {
+        let mut collector = Collector::new(longest_string);
+        let mut size = 0;
         while let Some(chunk) = self.body.try_next().await? {
-            if bytes.len() + chunk.len() > LARGEST_REPLY {
+            collector.add(&chunk);
+            size += chunk.len();
+            if size > LARGEST_REPLY || collector.kept().len() > LARGEST_KEPT + longest_string {
                 return Err(TransportError::Lost);
             }
-            bytes.extend_from_slice(&chunk);
         }
-        let body = serde_json::from_slice(&bytes).unwrap_or_default();
-        let date = self.header(header::DATE).and_then(date);
-        Ok(Reply { status: self.status.as_u16(), retry_after: self.retry_after(), date, body })
+        let body = collector.json();
+        let page = if body.is_null() { &collector.kept()[..collector.kept().len().min(PAGE_START)] } else { &[] };
+        Ok(Reply {
+            status: self.status.as_u16(),
+            retry_after: self.retry_after(),
+            date: self.header(header::DATE).and_then(date),
+            body,
+            page: String::from_utf8_lossy(page).into_owned(),
+            has_left_out: collector.has_left_out,
+        })
     }
 }
 

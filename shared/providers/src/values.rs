@@ -1,26 +1,48 @@
 //! Reading ids, links and words out of providers' JSON.
 
-use reelq_core::{JobId, Money, Prompt};
+use std::fmt::Display;
+
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use reelq_core::{JobId, Money, Prompt, VideoType};
 use serde_json::Value;
 use url::Url;
 
+/// A job makes a video, and perhaps a still or a log beside it.
+const MOST_OUTPUTS: usize = 8;
+/// What would end a path's segment, or be read as an escape. `Url` escapes the rest by itself.
+const IN_SEGMENT: &AsciiSet = &CONTROLS.add(b'/').add(b'\\').add(b'%');
+
 pub fn job_id(value: &Value) -> Option<JobId> {
-    value.as_str()?.parse().ok()
+    match value {
+        Value::Number(number) => number.as_u64()?.to_string().parse().ok(),
+        _ => value.as_str()?.trim().parse().ok(),
+    }
+}
+
+/// A job's id as one segment of a path.
+pub fn segment(job: &JobId) -> impl Display {
+    utf8_percent_encode(job.as_str(), IN_SEGMENT)
 }
 
 pub fn link(value: &Value) -> Option<Url> {
-    value.as_str()?.parse().ok().filter(|url: &Url| matches!(url.scheme(), "http" | "https"))
+    value.as_str()?.parse().ok().filter(|url: &Url| matches!(url.scheme(), "http" | "https" | "data"))
 }
 
-/// A model's output is a link, a list or an object. Among several links, the one that names a video wins.
-pub fn video(output: &Value) -> Option<Url> {
-    let links: Vec<Url> = match output {
-        Value::Array(items) => items.iter().filter_map(video).collect(),
-        Value::Object(fields) => fields.values().filter_map(video).collect(),
-        _ => return link(output),
+/// A model's output is a link, a list or an object. The links that name a video come first.
+pub fn outputs(output: &Value) -> Vec<Url> {
+    let mut links: Vec<Url> = match output {
+        Value::Array(items) => items.iter().flat_map(outputs).collect(),
+        Value::Object(fields) => fields.values().flat_map(outputs).collect(),
+        _ => Vec::from_iter(link(output)),
     };
-    let is_video = |url: &&Url| [".mp4", ".webm", ".mov"].iter().any(|ending| url.path().ends_with(ending));
-    links.iter().find(is_video).or(links.first()).cloned()
+    links.sort_by_key(|url| !names_video(url));
+    links.truncate(MOST_OUTPUTS);
+    links
+}
+
+fn names_video(url: &Url) -> bool {
+    let has_ending = |kind: VideoType| url.path().rsplit_once('.').is_some_and(|(_, end)| end == kind.ending());
+    url.as_str().starts_with("data:video/") || VideoType::ALL.into_iter().any(has_ending)
 }
 
 /// The words of an error that is a string, or an object with a `message`.

@@ -41,6 +41,10 @@ pub struct Status {
     pub reading: Reading,
     /// Where the video may be fetched, best first.
     pub links: Vec<Url>,
+    /// Why it is unreadable, if it is.
+    pub cause: Cause,
+    /// Whether the reply had a string too long to keep, which may be the video itself.
+    pub may_hold_video: bool,
 }
 
 /// The account and the model that a call is about.
@@ -59,7 +63,11 @@ pub(crate) struct ListPage {
 pub(crate) trait Wire: Sync {
     fn abilities(&self) -> Abilities;
 
-    fn fields(&self) -> UsualFields;
+    fn fields(&self, model: &str) -> UsualFields;
+
+    fn needs_inline_images(&self, _model: &str) -> bool {
+        self.abilities().needs_inline_images
+    }
 
     fn submit(&self, site: Site, inputs: Value, render: &Render) -> Request;
 
@@ -123,8 +131,14 @@ pub(crate) fn usual_submission(reply: &Reply, id_field: &str, error: Option<&str
         (429, ..) => Submission::Declined(Decline::RateLimited { retry_after: reply.retry_after }),
         (401..=403, ..) => Submission::Declined(Decline::Account),
         (400 | 404 | 413 | 422, _, Some(error)) => Submission::Rejected(Cause::new(error)),
+        (413, ..) => too_large(),
         _ => Submission::Unknown(Doubt::UnclearReply),
     }
+}
+
+/// Whoever answers 413, even a proxy, has not passed the request on.
+pub(crate) fn too_large() -> Submission {
+    Submission::Rejected(Cause::new("The request is too large for the provider."))
 }
 
 pub(crate) fn wire(kind: ProviderKind) -> &'static dyn Wire {
@@ -139,6 +153,11 @@ pub(crate) fn wire(kind: ProviderKind) -> &'static dyn Wire {
 
 pub fn abilities(kind: ProviderKind) -> Abilities {
     wire(kind).abilities()
+}
+
+/// Whether a model's images go inside the request, in place of links.
+pub fn inlines_images(pool: &Pool, model: &Model) -> bool {
+    model.inline_images.unwrap_or_else(|| wire(pool.provider).needs_inline_images(&model.provider_model))
 }
 
 impl Abilities {
@@ -159,8 +178,12 @@ impl<'a> Site<'a> {
 }
 
 impl Status {
+    pub(crate) fn new(reading: Reading, links: Vec<Url>) -> Self {
+        Self { reading, links, cause: Cause::default(), may_hold_video: false }
+    }
+
     pub(crate) fn of(status: JobStatus) -> Self {
-        Self { reading: Reading { status, cost: None }, links: Vec::new() }
+        Self::new(Reading { status, cost: None }, Vec::new())
     }
 
     pub(crate) fn unreadable(why: Unreadable) -> Self {

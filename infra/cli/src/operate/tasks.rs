@@ -1,7 +1,10 @@
 //! Reviewing, explaining and refunding tasks.
 
+use std::str::FromStr;
+
 use anyhow::ensure;
 use reelq_core::{JobId, TaskId};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::output::{Output, line, table, text};
@@ -15,8 +18,9 @@ pub enum Command {
     Resolve {
         #[arg(value_parser = ["attach", "release", "charge", "resubmit"])]
         action: String,
+        /// Each as `reelq review` shows it: TASK@ATTEMPT. A task that has had another attempt since is left alone.
         #[arg(required = true)]
-        tasks: Vec<TaskId>,
+        tasks: Vec<Subject>,
         /// Why; this goes in the journal
         #[arg(long)]
         note: String,
@@ -35,6 +39,45 @@ pub enum Command {
     },
 }
 
+/// A task, and the latest attempt at it that the operator has seen.
+#[derive(Clone, Serialize)]
+pub struct Subject {
+    id: TaskId,
+    attempt: Option<u64>,
+}
+
+impl FromStr for Subject {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        match text.split_once('@') {
+            Some((id, attempt)) => Ok(Self { id: id.parse()?, attempt: Some(attempt.parse()?) }),
+            None => Ok(Self { id: text.parse()?, attempt: None }),
+        }
+    }
+}
+
+impl Subject {
+    /// A bare id means the attempt that is the latest now. That would let one command, run twice, pay twice.
+    async fn with_attempt(self, remote: &Remote, action: &str) -> anyhow::Result<Self> {
+        let Self { id, attempt: None } = self else { return Ok(self) };
+        // A task that cannot be read gets its own row among the results.
+        let task = remote.get(&format!("/admin/v1/tasks/{id}")).await.unwrap_or_default();
+        let attempt = latest_attempt(&task)["number"].as_u64();
+        let mut steps = task["timeline"].as_array().into_iter().flatten();
+        ensure!(
+            action != "resubmit" || !steps.any(|step| step["reason"] == "operator_resubmitted"),
+            "{id} has been resubmitted before. To pay for it once more, name it as {id}@{}",
+            attempt.unwrap_or(0)
+        );
+        Ok(Self { id, attempt })
+    }
+}
+
+fn latest_attempt(task: &Value) -> &Value {
+    task["attempts"].as_array().and_then(|all| all.last()).unwrap_or(&Value::Null)
+}
+
 impl Command {
     pub async fn run(self, remote: &Remote, output: Output) -> anyhow::Result<()> {
         match self {
@@ -42,8 +85,12 @@ impl Command {
             Self::Resolve { action, tasks, note, job } => {
                 ensure!(job.is_none() || tasks.len() == 1, "one job belongs to one task");
                 ensure!(job.is_some() == (action == "attach"), "--job goes with `attach`, and with no other action");
+                let mut seen = Vec::new();
+                for task in tasks {
+                    seen.push(task.with_attempt(remote, &action).await?);
+                }
                 let mut results = Vec::new();
-                for tasks in tasks.chunks(100) {
+                for tasks in seen.chunks(100) {
                     let decision = json!({ "action": action, "note": note, "tasks": tasks, "provider_job_id": job });
                     results.extend(
                         remote.post("/admin/v1/review/resolve", decision).await?["data"]
@@ -75,17 +122,19 @@ impl Command {
 }
 
 fn print_review(tasks: &Value) {
-    let with_last =
-        |task: &Value| json!({ "task": task, "last": task["attempts"].as_array().and_then(|all| all.last()) });
+    let with_last = |task: &Value| {
+        let last = latest_attempt(task);
+        json!({ "name": format!("{}@{}", text(&task["id"]), last["number"]), "task": task, "last": last })
+    };
     let columns = [
-        ("task", "/task/id"),
+        ("task@attempt", "/name"),
         ("tenant", "/task/tenant"),
         ("why", "/task/review/code"),
         ("held", "/task/cost/held"),
         ("pool", "/task/pool"),
-        ("attempt", "/last/number"),
         ("sent", "/last/at"),
         ("provider job", "/last/provider_job_id"),
+        ("cause", "/last/cause"),
     ];
     table(&tasks.as_array().into_iter().flatten().map(with_last).collect(), &columns, "Nothing needs a person.");
     tasks.as_array().into_iter().flatten().for_each(print_candidates);
@@ -96,6 +145,9 @@ fn print_candidates(task: &Value) {
     for attempt in attempts.filter(|attempt| attempt["candidates"][0].is_object()) {
         line(format_args!("\nJobs that could be those of {}, sent at {}:", text(&task["id"]), text(&attempt["at"])));
         table(&attempt["candidates"], &[("provider job", "/provider_job_id"), ("made", "/at")], "");
+        if attempt["more_candidates"] == true {
+            line("These are the likeliest. The provider's list has more; its dashboard shows them all.");
+        }
     }
 }
 
@@ -140,6 +192,7 @@ fn print_task(task: &Value) {
         ("reason", "/reason"),
         ("provider job", "/provider_job_id"),
         ("cost, usd", "/provider_cost_usd"),
+        ("cause", "/cause"),
     ];
     table(&task["attempts"], &attempts, "It has not been sent to a provider.");
     print_candidates(task);

@@ -5,7 +5,7 @@ use reelq_core::{
     Input, Instant, JobId, JobStatus, Model, ModelName, Pool, Prompt, Size, Submission, Unanswered, Unreadable,
 };
 use reelq_engine::{Clock, SecretId, SystemClock};
-use reelq_providers::{Provider, Render, Status};
+use reelq_providers::{Answer, Provider, Render, Status};
 
 use super::{Checker, PROMPT};
 
@@ -47,9 +47,12 @@ impl<'a> Checker<'a> {
         let Some(provider) = self.provider(clip.model, &self.key()) else { return };
         let (prompt, sent_at) = (Prompt::from(PROMPT.to_owned()), SystemClock.now());
         let render = Render { prompt: &prompt, seconds: clip.seconds, size: clip.size, images: &[], callback: None };
-        let submitted = match provider.submit(&render).await {
+        let Answer { submission, cause } = provider.send_submit(&render).await;
+        let submitted = match submission {
             Submission::Accepted(job) => Ok(job),
-            Submission::Declined(decline) => Err(format!("it was refused, at no cost: {}", decline.name())),
+            Submission::Declined(decline) => {
+                Err(format!("it was refused, at no cost: {} ({})", decline.name(), cause.as_str()))
+            }
             Submission::Rejected(cause) => Err(format!("it was rejected: {}", cause.as_str())),
             Submission::Unknown(doubt) => Err(format!("the reply names no job ({doubt:?}); it may have been billed")),
         };
@@ -114,11 +117,10 @@ impl<'a> Checker<'a> {
 }
 
 async fn download(provider: &Provider<'_>, status: &Status) -> Result<String, String> {
-    let body = provider.download(&status.links).await.map_err(|error| error.to_string())?.body;
-    let counted = body.try_fold(0, async |size, chunk| Ok(size + chunk.len()));
+    let video = provider.open_video(&status.links).await.map_err(|error| error.to_string())?;
+    let counted = video.body.try_fold(0, async |size, chunk| Ok(size + chunk.len()));
     match tokio::time::timeout(std::time::Duration::from_secs(600), counted).await {
-        Ok(Ok(0)) => Err("the video is empty".to_owned()),
-        Ok(Ok(size)) => Ok(format!("{size} bytes")),
+        Ok(Ok(size)) => Ok(format!("{size} bytes of {}", video.kind.mime())),
         Ok(Err(error)) => Err(error.to_string()),
         Err(_) => Err("it took more than ten minutes".to_owned()),
     }

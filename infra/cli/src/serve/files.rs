@@ -14,7 +14,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectStore, PutMode};
-use reelq_api::Problem;
+use reelq_api::{Problem, read_body};
 use reelq_core::{Duration, Upload};
 use reelq_engine::{Clock, Error, Files, Random, SystemClock};
 use serde::Deserialize;
@@ -109,12 +109,14 @@ async fn download(State(files): State<Arc<LocalFiles>>, request: Request) -> Res
 
 async fn upload(State(files): State<Arc<LocalFiles>>, request: Request) -> Result<(), Problem> {
     let Some((path, Some(size))) = files.granted(&request) else { return Err(wrong_link()) };
-    let body = axum::body::to_bytes(request.into_body(), size).await.ok().filter(|body| body.len() == size);
-    let body = body.ok_or(Problem::new(
-        StatusCode::FORBIDDEN,
-        "forbidden",
-        format!("This link is for a file of {size} bytes."),
-    ))?;
+    let body = match read_body(request.into_body(), size).await {
+        Ok(body) if body.len() == size => body,
+        Err(problem) if problem.status() == StatusCode::REQUEST_TIMEOUT => return Err(problem),
+        Ok(_) | Err(_) => {
+            let detail = format!("This link is for a file of {size} bytes.");
+            return Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", detail));
+        }
+    };
     match files.objects.put_opts(&path.into(), body.into(), PutMode::Create.into()).await {
         Ok(_) => Ok(()),
         Err(object_store::Error::AlreadyExists { .. }) => {

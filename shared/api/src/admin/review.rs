@@ -1,5 +1,7 @@
 //! The tasks that need a person, and the ways to settle them.
 
+use std::collections::BTreeMap;
+
 use axum::extract::State;
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -39,6 +41,16 @@ struct Decision {
     action: Action,
     note: String,
     provider_job_id: Option<JobId>,
+    /// The number of the latest attempt that the operator saw.
+    attempt: Option<u32>,
+}
+
+/// One task of a decision about many.
+#[derive(Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected a task id, or an object with its `id` and `attempt`")]
+enum Subject {
+    Id(TaskId),
+    Seen { id: TaskId, attempt: Option<u32> },
 }
 
 fn resolution(action: Action, job: Option<JobId>) -> Result<Resolution, Problem> {
@@ -56,7 +68,7 @@ fn resolution(action: Action, job: Option<JobId>) -> Result<Resolution, Problem>
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Decisions {
-    tasks: Vec<TaskId>,
+    tasks: Vec<Subject>,
     action: Action,
     note: String,
     provider_job_id: Option<JobId>,
@@ -80,10 +92,11 @@ async fn list(
 async fn decide(
     engine: &Engine,
     id: &TaskId,
+    attempt: Option<u32>,
     resolution: &Resolution,
     actor: &Actor,
 ) -> Result<OperatorTaskView, Problem> {
-    OperatorTaskView::load(engine, &engine.resolve(id, resolution, actor).await?).await
+    OperatorTaskView::load(engine, &engine.resolve_attempt(id, attempt, resolution, actor).await?).await
 }
 
 async fn resolve(
@@ -93,7 +106,7 @@ async fn resolve(
     Body(decision): Body<Decision>,
 ) -> Result<Json<OperatorTaskView>, Problem> {
     let resolution = resolution(decision.action, decision.provider_job_id)?;
-    decide(&engine, &id, &resolution, &operator.because(decision.note)?).await.map(Json)
+    decide(&engine, &id, decision.attempt, &resolution, &operator.because(decision.note)?).await.map(Json)
 }
 
 /// Each task succeeds or is refused by itself.
@@ -102,14 +115,17 @@ async fn resolve_many(
     operator: Operator,
     Body(decisions): Body<Decisions>,
 ) -> Result<Json<List<Resolved>>, Problem> {
-    let ids = std::collections::BTreeSet::from_iter(decisions.tasks);
+    let ids = BTreeMap::from_iter(decisions.tasks.into_iter().map(|subject| match subject {
+        Subject::Id(id) => (id, None),
+        Subject::Seen { id, attempt } => (id, attempt),
+    }));
     if !(1..=MOST_AT_ONCE).contains(&ids.len()) {
         return Err(Problem::invalid(format!("`tasks` must name 1 to {MOST_AT_ONCE} tasks.")));
     }
     let resolution = &resolution(decisions.action, decisions.provider_job_id.filter(|_| ids.len() == 1))?;
     let (engine, actor) = (&engine, &operator.because(decisions.note)?);
-    let results = stream::iter(ids).map(|id| async move {
-        let result = decide(engine, &id, resolution, actor).await;
+    let results = stream::iter(ids).map(|(id, attempt)| async move {
+        let result = decide(engine, &id, attempt, resolution, actor).await;
         Resolved { id, error: result.as_ref().err().map(Problem::body), task: result.ok() }
     });
     Ok(Json(List { data: results.buffered(4).collect().await, next: None }))

@@ -56,8 +56,12 @@ pub struct AttemptView {
     reason: Option<String>,
     provider_job_id: Option<JobId>,
     provider_cost_usd: Option<Money>,
-    /// Jobs on the provider's list that could be this attempt's.
+    /// What went wrong with it last, in the provider's words where there are any.
+    cause: Option<String>,
+    /// Jobs on the provider's list that could be this attempt's, the likeliest first.
     candidates: Vec<CandidateView>,
+    /// Whether the list had more such jobs than these.
+    more_candidates: bool,
 }
 
 #[derive(Serialize)]
@@ -78,6 +82,7 @@ impl From<&Attempt> for AttemptView {
         let Attempt { number, pool, at, job, cost_usd, candidates, .. } = attempt.clone();
         let candidates = candidates
             .into_iter()
+            .take(Attempt::CANDIDATES_OFFERED)
             .map(|one| CandidateView { provider_job_id: one.job, at: one.at.to_string() })
             .collect();
         Self {
@@ -88,8 +93,22 @@ impl From<&Attempt> for AttemptView {
             reason,
             provider_job_id: job,
             provider_cost_usd: cost_usd,
+            cause: Some(attempt.cause.as_str().to_owned()).filter(|cause| !cause.is_empty()),
             candidates,
+            more_candidates: attempt.has_more_candidates(),
         }
+    }
+}
+
+impl AttemptView {
+    /// Another task may have been given one of them since the provider's list was read.
+    async fn drop_owned_candidates(&mut self, engine: &Engine, task: &Task) -> Result<(), Problem> {
+        let policy = engine.policy(&task.policy).await?;
+        let pool = &policy.pools[&self.pool];
+        let names: Vec<_> = self.candidates.iter().map(|job| pool.job_name(&job.provider_job_id)).collect();
+        let mut owned = try_join_all(names.iter().map(|name| engine.store().is_job_taken(name))).await?.into_iter();
+        self.candidates.retain(|_| owned.next() == Some(false));
+        Ok(())
     }
 }
 
@@ -101,7 +120,7 @@ fn review_words(reason: ReviewReason) -> &'static str {
         ReviewReason::Overdue => "The job is past its class's finish_within. It is still being polled.",
         ReviewReason::GaveUp => "The job is past the pool's give_up_after. Polling has ended.",
         ReviewReason::JobUnreadable => {
-            "The provider has long given no readable status for the job. It is still being polled."
+            "The provider gives no readable status for the job. It is still being polled. If its id was typed, check it."
         }
         ReviewReason::CopyFailed => "The provider made the video, but it could not be copied.",
         ReviewReason::ResubmitExpired => {
@@ -112,6 +131,10 @@ fn review_words(reason: ReviewReason) -> &'static str {
 
 impl OperatorTaskView {
     pub async fn load(engine: &Engine, task: &Task) -> Result<Self, Problem> {
+        let mut attempts: Vec<_> = task.attempts.iter().map(AttemptView::from).collect();
+        for attempt in &mut attempts {
+            attempt.drop_owned_candidates(engine, task).await?;
+        }
         Ok(Self {
             task: TaskView::load(engine, task, Language::English).await?,
             tenant: task.tenant.clone(),
@@ -119,7 +142,7 @@ impl OperatorTaskView {
             price: task.hold.amount,
             holds_slot: task.slot.is_some(),
             review: task.review.map(|code| Why { code, message: review_words(code) }),
-            attempts: task.attempts.iter().map(AttemptView::from).collect(),
+            attempts,
         })
     }
 

@@ -1,14 +1,20 @@
 //! Copying a finished video to our own storage. A failed copy repeats the copy, never the render.
 
-use crate::{Draft, Duration, Ending, Instant, JobId, Reading, Reason, ReviewReason, Stage};
+use crate::{Draft, Duration, Ending, Instant, JobId, Reading, Reason, ReviewReason, Stage, VideoType};
 
 /// With the default backoff these span about ten minutes, well inside the shortest life of a result.
 const COPY_TRIES: u32 = 10;
 
 impl Draft {
-    /// The video of `job` is stored: the task is ready, and its hold is charged.
+    /// [`Draft::stored_as`] for an MP4.
     pub fn stored(&mut self, job: &JobId, reading: &Reading) {
+        self.stored_as(job, reading, VideoType::Mp4);
+    }
+
+    /// The video of `job` is stored: the task is ready, and its hold is charged.
+    pub fn stored_as(&mut self, job: &JobId, reading: &Reading, video_type: VideoType) {
         if self.is_copying(job) {
+            self.task.video_type = video_type;
             self.record_reading(job, reading);
             self.end(Ending::Ready { refunded: false }, Reason::Stored);
         }

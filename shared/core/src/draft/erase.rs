@@ -9,6 +9,7 @@ impl Draft {
         if std::mem::replace(&mut self.task.erased, true) {
             return;
         }
+        self.task.attempts.iter_mut().for_each(|attempt| attempt.cause = Cause::default());
         self.log(Reason::DeletionRequested);
         self.cancel_if_waiting();
         self.forget_if_erased();

@@ -15,6 +15,17 @@ pub enum Resolution {
 }
 
 impl Draft {
+    /// Refuses a decision that was made about attempt number `seen`, if that is no longer the latest.
+    pub fn require_attempt(&self, seen: u32) -> Result<(), Refusal> {
+        let latest = self.task.attempt().map_or(0, |attempt| attempt.number);
+        if latest == seen {
+            return Ok(());
+        }
+        Err(Refusal::Conflict(format!(
+            "This decision is about attempt {seen}, and the task's latest is attempt {latest}. Look at it again."
+        )))
+    }
+
     /// Settles a task that stands on the review list.
     pub fn resolve(&mut self, resolution: &Resolution, account: &Account, current: &Policy) -> Result<(), Refusal> {
         if self.task.review.is_none() {
@@ -31,7 +42,10 @@ impl Draft {
                     seen: Vec::new(),
                     ..old.clone()
                 });
-                self.task.attempts.extend(next);
+                if let (Some(next), Some(replaced)) = (next, self.task.attempts.last_mut()) {
+                    replaced.candidates.clear();
+                    self.task.attempts.push(next);
+                }
                 if let Some(attempt) = self.task.attempts.last_mut() {
                     attempt.accept(job.clone());
                 }

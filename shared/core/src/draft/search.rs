@@ -1,9 +1,6 @@
 //! Searching for the job of a submit that got no clear answer.
 
-use crate::{AttemptToken, Candidate, Draft, LookUp, Reason, ReviewReason, Stage};
-
-/// They are stored with the task. An attempt's own job is nearly always among the first.
-const CANDIDATES_KEPT: usize = 8;
+use crate::{Attempt, AttemptToken, Candidate, Draft, Instant, LookUp, Reason, ReviewReason, Stage};
 
 impl Draft {
     /// The task keeps its slot, since the job may be running.
@@ -34,8 +31,7 @@ impl Draft {
         match found {
             LookUp::Matched(job) => self.attach(token, job.clone(), Reason::JobMatched),
             LookUp::Candidates(jobs) => {
-                let without_prompt = |job: &Candidate| Candidate { prompt: None, ..job.clone() };
-                attempt.candidates = jobs.iter().take(CANDIDATES_KEPT).map(without_prompt).collect();
+                attempt.candidates = likeliest(jobs, attempt.at);
             }
             LookUp::Failed => {}
             LookUp::NoList => {
@@ -54,4 +50,18 @@ impl Draft {
         (self.task.slot, self.task.review) = (None, Some(ReviewReason::OutcomeUnknown));
         self.log(Reason::JobNotFound);
     }
+}
+
+/// The jobs made closest to a submit, without their prompts. A list's times may be cut to whole seconds, so a job
+/// that bears the submit's own second is as close as can be.
+fn likeliest(jobs: &[Candidate], sent_at: Instant) -> Vec<Candidate> {
+    let whole_second = Instant::from_millis(sent_at.seconds() * 1000);
+    let distance = |job: &Candidate| match job.at {
+        at if at == whole_second => 0,
+        at => at.millis().abs_diff(sent_at.millis()),
+    };
+    let mut jobs: Vec<_> = jobs.iter().map(|job| Candidate { prompt: None, ..job.clone() }).collect();
+    jobs.sort_by_key(distance);
+    jobs.truncate(Attempt::CANDIDATES_OFFERED + 1);
+    jobs
 }

@@ -1,8 +1,8 @@
 //! From the claim to the provider's answer.
 
 use crate::{
-    Attempt, AttemptOutcome, AttemptToken, Decline, Doubt, Draft, Duration, Ending, Failure, Fallback, Instant, JobId,
-    Reason, Score, Stage, Submission,
+    Attempt, AttemptOutcome, AttemptToken, Cause, Decline, Doubt, Draft, Duration, Ending, Failure, Fallback, Instant,
+    JobId, Reason, Score, Stage, Submission,
 };
 
 const POLL_SPREAD_SECONDS: u64 = 10;
@@ -34,6 +34,7 @@ impl Draft {
             cost_usd: None,
             seen: Vec::new(),
             candidates: Vec::new(),
+            cause: Cause::default(),
         });
         (task.stage, task.slot) = (Stage::Sending { since, lease_until }, Some(slot));
         self.claimed_under = Some(max_active);
@@ -70,9 +71,18 @@ impl Draft {
                 self.log(Reason::ProviderRefused)
             }
         };
-        event.attempt = Some(attempt);
+        // The journal cannot be erased, and a cause may speak of the prompt.
+        event.attempt = Some(Attempt { cause: Cause::default(), ..attempt });
         if matches!(submission, Submission::Declined(decline) if *decline != Decline::NotSent) {
             self.fall_back();
+        }
+    }
+
+    /// Keeps, for operators, why an attempt has no job.
+    pub fn note_answer_cause(&mut self, token: &AttemptToken, cause: &Cause) {
+        let is_erased = self.task.erased;
+        if let Some(attempt) = self.attempt_mut(token).filter(|attempt| attempt.job.is_none() && !is_erased) {
+            attempt.cause = cause.clone();
         }
     }
 
@@ -106,6 +116,7 @@ impl Draft {
         let awaited = self.awaited_since(token).is_some();
         let Some(attempt) = self.attempt_mut(token) else { return };
         attempt.accept(job);
+        attempt.candidates.clear();
         let started_at = attempt.at;
         if awaited {
             self.track(started_at, if self.task.cancel.is_some() { self.now } else { self.first_poll() });

@@ -1,8 +1,8 @@
 //! Following a job: status reads and callbacks.
 
 use crate::{
-    AttemptToken, Cancel, Draft, Duration, Ending, Failure, Instant, JobId, JobStatus, OnOverdue, Reading, Reason,
-    ReviewReason, Stage, Unreadable, digest,
+    AttemptToken, Cancel, Cause, Draft, Duration, Ending, Failure, Instant, JobId, JobStatus, OnOverdue, Reading,
+    Reason, ReviewReason, Stage, Unreadable, digest,
 };
 
 /// A replay of an event older than this many costs one needless poll, and nothing else.
@@ -39,6 +39,15 @@ impl Draft {
         }
     }
 
+    /// Keeps, for the operator who must decide, why `job` cannot be read or copied.
+    pub fn note_job_cause(&mut self, job: &JobId, cause: &Cause) {
+        let is_in_trouble = matches!(self.task.review, Some(ReviewReason::JobUnreadable | ReviewReason::CopyFailed));
+        let Some(attempt) = self.task.attempts.last_mut().filter(|attempt| attempt.job.as_ref() == Some(job)) else {
+            return;
+        };
+        attempt.cause = if is_in_trouble && !self.task.erased { cause.clone() } else { Cause::default() };
+    }
+
     /// Applies a verified callback: it attaches the job id if that is missing, and asks for a poll now.
     /// A repeated event, or one about another job than the attempt's, changes nothing.
     pub fn called_back(&mut self, token: &AttemptToken, event_id: &str, job: &JobId) {
@@ -61,6 +70,10 @@ impl Draft {
         if let Some(attempt) = self.task.attempts.iter_mut().find(|attempt| attempt.job.as_ref() == Some(job)) {
             attempt.cost_usd = reading.cost.or(attempt.cost_usd);
             attempt.ended_at = attempt.ended_at.or(reading.status.is_final().then_some(self.now));
+            // They outlast an operator's `attach` until its job is seen, in case the id was mistyped.
+            if !matches!(reading.status, JobStatus::Unreadable(_)) {
+                attempt.candidates.clear();
+            }
         }
     }
 
@@ -99,23 +112,28 @@ impl Draft {
         self.poll_again(self.now);
     }
 
+    /// A job that no read has shown for `longest_render` gives its slot back and needs a person. Polls go on.
     fn unreadable(&mut self, why: Unreadable) {
         let longest_render = self.pool().longest_render;
         let Stage::Rendering { unreadable_since, missing_since, .. } = &mut self.task.stage else { return };
-        *missing_since = (why == Unreadable::NotFound).then(|| missing_since.unwrap_or(self.now));
-        if missing_since.is_some_and(|since| self.now.since(since) >= longest_render) {
+        let lasting_at = *missing_since.get_or_insert(self.now) + longest_render;
+        let is_lasting = self.now >= lasting_at;
+        let is_in_doubt = self.now >= *unreadable_since.get_or_insert(self.now) + longest_render;
+        let (needs_a_person, retry_after) = match why {
+            Unreadable::NotFound | Unreadable::Denied | Unreadable::UnknownWord => (is_in_doubt, None),
+            Unreadable::Unavailable { retry_after } => (is_lasting, retry_after),
+        };
+        if is_lasting {
             self.task.slot = None;
         }
-        let lasting = self.now.since(*unreadable_since.get_or_insert(self.now)) >= longest_render;
-        let (needs_a_person, not_before) = match why {
-            Unreadable::NotFound | Unreadable::Denied | Unreadable::UnknownWord => (lasting, self.now),
-            Unreadable::Unavailable { retry_after } => (false, self.now + retry_after.unwrap_or_default()),
-        };
         if needs_a_person && matches!(self.task.review, None | Some(ReviewReason::Overdue)) {
             self.task.review = Some(ReviewReason::JobUnreadable);
             self.log(Reason::JobUnreadable);
         }
-        self.poll_again(not_before);
+        self.poll_again(self.now + retry_after.unwrap_or_default());
+        if let (Stage::Rendering { poll_at: Some(poll_at), .. }, false) = (&mut self.task.stage, is_lasting) {
+            *poll_at = lasting_at.min(*poll_at);
+        }
     }
 
     fn poll_again(&mut self, not_before: Instant) {

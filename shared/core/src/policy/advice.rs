@@ -8,6 +8,8 @@ use serde_json::Value;
 use super::Policy;
 use crate::{ClassName, Duration, ProviderKind};
 
+const KLING_SIZES: [&str; 6] = ["1280x720", "1920x1080", "720x1280", "1080x1920", "1024x1024", "512x512"];
+
 /// One key whose value differs, with defaults filled in. Null is absent.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Difference {
@@ -68,6 +70,15 @@ impl Policy {
             }
         }
         for (name, model) in &self.models {
+            let is_gateway = self.pools[&model.pool].provider == ProviderKind::RussiaApi;
+            let has_usual_size = model.provider_model.starts_with("kling") && model.fields.size.is_none();
+            let sent = model.sizes.iter().map(|size| size.send_as.as_ref().unwrap_or(&size.size));
+            for size in sent.filter(|size| is_gateway && has_usual_size && !KLING_SIZES.contains(&size.as_str())) {
+                warnings.push(format!(
+                    "models.{name}.sizes: the gateway makes a square video for {size}; for Kling it knows only {}",
+                    KLING_SIZES.join(", ")
+                ));
+            }
             let Some(other) = &model.fallback else { continue };
             let is_dearer = |size: &&super::Size| {
                 self.models[other]

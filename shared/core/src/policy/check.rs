@@ -158,7 +158,7 @@ impl Checker<'_> {
     fn model(&mut self, name: &ModelName, model: &Model) {
         let at = |key| ["models", name.as_str(), key];
         self.names(&model.pool, &self.policy.pools, "pool", &at("pool"));
-        let is_path = model.provider_model.split('/').all(|part| part.parse::<crate::JobId>().is_ok());
+        let is_path = model.provider_model.split('/').all(crate::ids::is_path_segment);
         self.require(is_path, &at("provider_model"), "must be the provider's name for it, such as \"owner/name\"");
         self.require(!model.inputs.is_empty(), &at("inputs"), "must take at least one input");
         let lengths_fit = !model.seconds.is_empty() && model.seconds.iter().all(|seconds| (1..=600).contains(seconds));

@@ -60,7 +60,7 @@ fn looks_grow_apart_and_end_with_the_search() {
     bench.admit(json!({})).unwrap();
     bench.claim(0, true);
     bench.answer(0, Submission::Unknown(Doubt::Timeout));
-    let (token, found, mut looks) = (bench.token(0), LookUp::Candidates(vec![made("a", 1); 9]), Vec::new());
+    let (token, found, mut looks) = (bench.token(0), LookUp::Candidates(vec![made("a", 1); 30]), Vec::new());
     while let Some((_, at)) = bench.tasks[0].timer(&bench.policy) {
         bench.step(0, |draft| draft.looked_up(&AttemptToken::new([7; 16]), &LookUp::Matched(job())));
         bench.now = at;
@@ -74,7 +74,7 @@ fn looks_grow_apart_and_end_with_the_search() {
     assert_eq!(looks, [10, 20, 40, 60]);
     assert_eq!(
         (task.slot, task.review, task.attempts[0].candidates.len()),
-        (None, Some(ReviewReason::OutcomeUnknown), 8)
+        (None, Some(ReviewReason::OutcomeUnknown), Attempt::CANDIDATES_OFFERED + 1)
     );
 }
 

@@ -146,16 +146,16 @@ fn polls_go_on_past_the_finish_deadline_until_they_are_given_up() {
 
 #[test]
 fn a_job_that_stays_unreadable_needs_a_person_until_it_is_read_again() {
-    for (why, keeps_slot) in [(Unreadable::NotFound, false), (Unreadable::Denied, true)] {
+    let asked_to_wait = Unreadable::Unavailable { retry_after: Some(Duration::hours(1)) };
+    for why in [Unreadable::NotFound, Unreadable::Denied, Unreadable::UnknownWord, asked_to_wait] {
         let mut bench = Bench::rendering();
-        for (seconds, review, slot) in [
-            (0, None, true),
-            (59, Some(ReviewReason::Overdue), true),
-            (1, Some(ReviewReason::JobUnreadable), keeps_slot),
-        ] {
+        for (seconds, review, slot) in
+            [(0, None, true), (59, Some(ReviewReason::Overdue), true), (1, Some(ReviewReason::JobUnreadable), false)]
+        {
             bench.pass(seconds);
             bench.observe(0, JobStatus::Unreadable(why));
             assert_eq!((bench.tasks[0].review, bench.tasks[0].slot.is_some()), (review, slot));
+            assert!(!slot || bench.standing().3 <= Some(60), "it must be read again by longest_render");
         }
         bench.observe(0, RUNNING);
         assert_eq!(bench.tasks[0].review, Some(ReviewReason::Overdue));
@@ -264,10 +264,11 @@ fn a_contended_answer_is_counted_at_the_first_poll_and_a_suspension_spares_runni
 }
 
 #[test]
-fn one_not_found_after_an_outage_frees_no_slot() {
+fn a_job_that_is_read_between_two_outages_keeps_its_slot() {
     let mut bench = Bench::rendering();
-    for why in [Unreadable::NotFound, Unreadable::Unavailable { retry_after: None }, Unreadable::NotFound] {
-        bench.observe(0, JobStatus::Unreadable(why));
+    let unreadable = JobStatus::Unreadable(Unreadable::Unavailable { retry_after: None });
+    for status in [unreadable.clone(), RUNNING, unreadable] {
+        bench.observe(0, status);
         bench.pass(60);
     }
     assert!(bench.tasks[0].slot.is_some());

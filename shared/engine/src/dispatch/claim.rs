@@ -7,6 +7,7 @@ use reelq_core::{
     Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, Policy, Prompt, Ring, Role, Seating, Stage,
     Submission, Task, TaskId,
 };
+use reelq_providers::inlines_images;
 use reelq_store::StoreError;
 use secrecy::SecretString;
 
@@ -96,12 +97,15 @@ impl Dispatcher {
         if engine.now() + pool.submit_timeout + Draft::LEASE_MARGIN + SAVE_RESERVE > pass.deadline {
             return Err(Error::Unavailable("too little of this invocation is left for a submit".to_owned()));
         }
-        let key = engine.provider_key(pool).await;
-        if let Err(error) = &key {
-            tracing::error!(pool = %pass.name, %error, "no provider key");
-            self.learn(pass.name, pool, &Submission::Declined(Decline::Account), engine.now()).await;
-        }
-        Ok(key.ok())
+        let (decline, cause) = match engine.provider_key(pool).await {
+            Ok(Some(key)) => return Ok(Some(key)),
+            Ok(None) => (Decline::Account, format!("the API key of `{}` is not set", pool.secret)),
+            // The store of secrets is down, which says nothing of the account.
+            Err(error) => (Decline::Unreachable, error.to_string()),
+        };
+        tracing::error!(pool = %pass.name, error = cause, "no provider key");
+        self.learn(pass.name, pool, &Submission::Declined(decline), engine.now()).await;
+        Ok(None)
     }
 
     /// `None` if the task is not in line, or not all of its admission shows yet. Whoever writes it rings the pool.
@@ -119,7 +123,8 @@ impl Dispatcher {
         else {
             return Ok(None);
         };
-        let images = engine.source_images(&task, &content, &policy.pools[pass.name]).await?;
+        let inline = inlines_images(&policy.pools[pass.name], &policy.models[task.rendering_model()]);
+        let images = engine.source_images(&task, &content, inline).await?;
         let token = AttemptToken::new(engine.random().bytes());
         Ok(Some(Prepared { task, token, policy, prompt, images, key, pool_was_healthy }))
     }

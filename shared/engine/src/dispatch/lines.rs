@@ -93,7 +93,7 @@ impl<'a> Lines<'a> {
     pub async fn drop_keyless(&mut self, current: &Pool) {
         for line in std::mem::take(&mut self.lines) {
             let pool = &line.policy.pools[self.pool];
-            if pool.secret == current.secret || self.engine.provider_key(pool).await.is_ok() {
+            if pool.secret == current.secret || matches!(self.engine.provider_key(pool).await, Ok(Some(_))) {
                 self.lines.push(line);
             } else {
                 tracing::error!(pool = %self.pool, secret = %pool.secret, "tasks of an earlier policy version wait for a missing key");

@@ -1,7 +1,7 @@
 //! The one paid call, and saving what it came to.
 
-use reelq_core::{Actor, Decline, Doubt, Draft, Instant, Pool, PoolName, Ring, Stage, Submission};
-use reelq_providers::Render;
+use reelq_core::{Actor, Cause, Decline, Doubt, Draft, Instant, Pool, PoolName, Ring, Stage, Submission};
+use reelq_providers::{Answer, Render};
 use reelq_store::StoreError;
 
 use super::claim::Prepared;
@@ -12,13 +12,13 @@ use crate::{Dispatcher, Error, SecretId};
 impl Dispatcher {
     pub(super) async fn submit(&self, claimed: Prepared, deadline: Instant) {
         let (task, pool, sent_at) = (&claimed.task, &claimed.policy.pools[&claimed.task.pool], self.engine.now());
-        let submission = self.send(&claimed, pool, deadline).await;
+        let Answer { submission, cause } = self.send(&claimed, pool, deadline).await;
         let accepted = matches!(submission, Submission::Accepted(_));
         if !accepted {
             // A pause must stand before the freed slot rings the pool.
             self.learn(&task.pool, pool, &submission, sent_at).await;
         }
-        if let Err(error) = self.save(&claimed, submission.clone(), deadline).await {
+        if let Err(error) = self.save(&claimed, submission.clone(), &cause, deadline).await {
             // The lease will put the task in `checking`. This line is then where an operator finds the job.
             let job = if let Submission::Accepted(job) = &submission { job.as_str() } else { "" };
             tracing::error!(task = %task.id, job, %error, "a submit's outcome could not be saved");
@@ -28,27 +28,28 @@ impl Dispatcher {
         }
     }
 
-    async fn send(&self, claimed: &Prepared, pool: &Pool, deadline: Instant) -> Submission {
+    async fn send(&self, claimed: &Prepared, pool: &Pool, deadline: Instant) -> Answer {
         let Prepared { task, token, policy, prompt, images, key, .. } = claimed;
         let (model, ends_at) = (&policy.models[task.rendering_model()], self.engine.now() + pool.submit_timeout);
         let in_time = matches!(task.stage, Stage::Sending { lease_until, .. } if ends_at <= lease_until.min(deadline));
         let Some(size) = model.size(&task.size).filter(|_| in_time) else {
-            return Submission::Declined(Decline::NotSent);
+            return Answer { submission: Submission::Declined(Decline::NotSent), cause: Cause::default() };
         };
         let callback = task.attempt().filter(|attempt| attempt.callback);
         let callback = callback.map(|_| callback_url(&self.public_url, &task.pool, &task.id, token));
         let render = Render { prompt, seconds: task.seconds, size, images, callback };
-        let submission = self.engine.provider(task, policy, key.clone()).submit(&render).await;
-        match &submission {
+        let answer = self.engine.provider(task, policy, key.clone()).send_submit(&render).await;
+        let cause = answer.cause.as_str();
+        match &answer.submission {
             Submission::Declined(decline) => {
-                tracing::warn!(task = %task.id, pool = %task.pool, ?decline, "submit refused")
+                tracing::warn!(task = %task.id, pool = %task.pool, ?decline, cause, "submit refused")
             }
             Submission::Unknown(doubt) => {
-                tracing::warn!(task = %task.id, pool = %task.pool, ?doubt, "submit unanswered")
+                tracing::warn!(task = %task.id, pool = %task.pool, ?doubt, cause, "submit unanswered")
             }
             Submission::Accepted(_) | Submission::Rejected(_) => {}
         }
-        submission
+        answer
     }
 
     /// Keeps trying for as long as the invocation lasts: an unsaved job id becomes work for a person.
@@ -56,6 +57,7 @@ impl Dispatcher {
         &self,
         Prepared { task, token, .. }: &Prepared,
         mut submission: Submission,
+        cause: &Cause,
         deadline: Instant,
     ) -> Result<(), Error> {
         let engine = &self.engine;
@@ -65,6 +67,7 @@ impl Dispatcher {
             let contended = loaded.is_none();
             let step = |draft: &mut Draft| {
                 draft.answer(token, &submission, jitter);
+                draft.note_answer_cause(token, cause);
                 if contended {
                     draft.postpone_count();
                 }

@@ -1,6 +1,6 @@
 //! Following a submitted task: deadlines, polls and cancels.
 
-use reelq_core::{Actor, Duty, JobId, JobStatus, Reading, Task, Unreadable};
+use reelq_core::{Actor, Cause, Draft, Duty, JobId, JobStatus, Reading, Task, Unreadable};
 
 use crate::retry::Patience;
 use crate::{Dispatcher, Error, SecretId};
@@ -14,38 +14,46 @@ impl Dispatcher {
             Some(Duty::LookUp) => return self.look_up(task).await,
             Some(Duty::Copy { .. } | Duty::DropContent | Duty::DropTask) | None => return Ok(()),
         };
-        let (reading, rev) = (self.poll(&task, &job, cancel).await?, task.rev);
-        self.engine
-            .apply(task, Actor::Dispatcher, |draft| draft.observe(&job, &reading, draft.task().rev == rev))
-            .await?;
-        Ok(())
+        let (reading, cause) = self.poll(&task, &job, cancel).await?;
+        let rev = task.rev;
+        let record = |draft: &mut Draft| {
+            let is_current = draft.task().rev == rev;
+            draft.observe(&job, &reading, is_current);
+            if is_current {
+                draft.note_job_cause(&job, &cause);
+            }
+        };
+        self.engine.apply(task, Actor::Dispatcher, record).await.map(drop)
     }
 
-    /// Reads the job with the account of the task's own policy version.
-    async fn poll(&self, task: &Task, job: &JobId, cancel: bool) -> Result<Reading, Error> {
+    /// Reads the job with the account of the task's own policy version. If that fails, it also gives the cause.
+    async fn poll(&self, task: &Task, job: &JobId, cancel: bool) -> Result<(Reading, Cause), Error> {
         let policy = self.engine.policy(&task.policy).await?;
         let pool = &policy.pools[&task.pool];
-        let reading = match self.engine.provider_key(pool).await {
-            Ok(key) => {
+        let unreadable =
+            |why, cause: &str| (Reading { status: JobStatus::Unreadable(why), cost: None }, Cause::new(cause));
+        let (reading, cause) = match self.engine.provider_key(pool).await {
+            Ok(Some(key)) => {
                 let provider = self.engine.provider(task, &policy, key);
                 if cancel {
                     provider.cancel(job).await;
                 }
                 let status = self.engine.job_status(&provider, task, job).await;
-                let reading = status.reading.clone();
-                if reading.status == JobStatus::Succeeded && self.hands_over_links {
+                let read = (status.reading.clone(), status.cause.clone());
+                if status.reading.status == JobStatus::Succeeded && self.hands_over_links {
                     self.engine.handover.give(task.id.clone(), job.clone(), status, self.engine.now());
                 }
-                reading
+                read
             }
-            Err(_) => Reading { status: JobStatus::Unreadable(Unreadable::Denied), cost: None },
+            Ok(None) => unreadable(Unreadable::Denied, "The provider's API key is not set."),
+            Err(error) => unreadable(Unreadable::Unavailable { retry_after: None }, &error.to_string()),
         };
         if let JobStatus::Unreadable(why) = reading.status {
-            tracing::warn!(task = %task.id, ?why, "job unreadable");
+            tracing::warn!(task = %task.id, ?why, cause = cause.as_str(), "job unreadable");
             if why == Unreadable::Denied {
                 self.engine.doubt_secret(&SecretId::ProviderKey(pool.secret.clone()));
             }
         }
-        Ok(reading)
+        Ok((reading, cause))
     }
 }

@@ -52,5 +52,6 @@ export const capital = (name) => name[0].toUpperCase() + name.slice(1);
 export const resolveButtons = (task) =>
   Object.entries(RESOLUTIONS).map(([name, consequence]) => {
     const fields = name === "attach" ? { provider_job_id: "The provider's job id", ...NOTE } : NOTE;
-    return action(capital(name), "this task", consequence, fields, `tasks/${task.id}/resolve`, { action: name });
+    const decision = { action: name, attempt: task.attempts.at(-1).number };
+    return action(capital(name), "this task", consequence, fields, `tasks/${task.id}/resolve`, decision);
   });

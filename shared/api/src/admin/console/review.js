@@ -15,7 +15,10 @@ export async function review(_, after, firstPage) {
     page.data.map((/** @type {Json} */ task) => task.id).filter((/** @type {string} */ id) => view.selected.has(id)),
   );
   const resolveAll = async (/** @type {string} */ name, /** @type {Json} */ values) => {
-    const { data } = await api("review/resolve", { action: name, tasks: [...view.selected], ...values });
+    const tasks = page.data
+      .filter((/** @type {Json} */ task) => view.selected.has(task.id))
+      .map((/** @type {Json} */ task) => ({ id: task.id, attempt: task.attempts.at(-1).number }));
+    const { data } = await api("review/resolve", { action: name, tasks, ...values });
     const refused = data.filter((/** @type {Json} */ one) => one.error);
     return `${data.length - refused.length} of ${data.length} resolved. ${refused[0]?.error.detail ?? ""}`;
   };

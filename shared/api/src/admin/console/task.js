@@ -15,6 +15,7 @@ function candidatesCard(task) {
   const attach = (/** @type {Json} */ { provider_job_id }) =>
     action("Attach", provider_job_id, RESOLUTIONS.attach, NOTE, `tasks/${task.id}/resolve`, {
       action: "attach",
+      attempt: attempt.number,
       provider_job_id,
     });
   const after = (/** @type {Json} */ job) => Math.round((Date.parse(job.at) - Date.parse(attempt.at)) / 1000);
@@ -33,6 +34,7 @@ function candidatesCard(task) {
         },
         "",
       ),
+      attempt.more_candidates && h("p.dim", {}, "These are the likeliest. The provider's list has more."),
     )
   );
 }
@@ -111,6 +113,7 @@ export async function task(id) {
           Sent: (attempt) => new Date(attempt.at).toLocaleString(),
           Outcome: (attempt) => outcomeWords(attempt),
           "Provider's job": (attempt) => h("code", {}, attempt.provider_job_id ?? "–"),
+          Cause: (attempt) => attempt.cause ?? "–",
           "Provider's cost, USD": (attempt) => attempt.provider_cost_usd ?? "–",
         },
         "It has not been sent to a provider.",
