@@ -42,7 +42,8 @@ impl Sqs {
 fn entry(index: usize, ring: &Ring, now: Instant) -> Option<SendMessageBatchRequestEntry> {
     let entry =
         SendMessageBatchRequestEntry::builder().id(index.to_string()).delay_seconds(ring.delay_seconds(now) as i32);
-    entry.message_body(serde_json::to_string(ring).ok()?).build().ok()
+    // With a group, SQS delivers other tenants' messages first while one has many in flight.
+    entry.message_group_id(ring.target.sharer()).message_body(serde_json::to_string(ring).ok()?).build().ok()
 }
 
 #[async_trait]

@@ -4,7 +4,7 @@ use anyhow::{Context, bail};
 use reqwest::{Method, RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
-use url::Url;
+use url::{Host, Url};
 
 pub struct Remote {
     url: Url,
@@ -15,6 +15,8 @@ pub struct Remote {
 impl Remote {
     pub fn new(url: Url, key: SecretString) -> anyhow::Result<Self> {
         let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        // A proxy cannot reach this machine's loopback, and would be sent the key in plain text.
+        let http = if is_loopback(&url) { http.no_proxy() } else { http };
         Ok(Self { url, key, http: http.read_timeout(std::time::Duration::from_secs(60)).build()? })
     }
 
@@ -82,5 +84,14 @@ impl Remote {
     pub async fn apply_policy(&self, source: String) -> anyhow::Result<Value> {
         self.json(self.request(Method::PUT, "/admin/v1/policy").header("content-type", "application/toml").body(source))
             .await
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_unspecified(),
+        Some(Host::Ipv6(ip)) => ip.to_canonical().is_loopback() || ip.is_unspecified(),
+        Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
+        None => false,
     }
 }

@@ -1,11 +1,13 @@
 //! `reelq serve`: every function in one process, on embedded DynamoDB, local timers and a folder of videos.
 
+mod connections;
 mod demo;
 mod durable;
 pub mod embedded;
 mod example;
 mod files;
 mod folder;
+mod shares;
 mod timers;
 mod traffic;
 
@@ -19,7 +21,6 @@ use axum::extract::State;
 use axum::http::{HeaderName, HeaderValue, Method, header};
 use axum::middleware::map_response_with_state;
 use axum::response::Response;
-use axum::serve::ListenerExt;
 use futures::TryFutureExt;
 use reelq_core::{Duration, Policy};
 use reelq_engine::{Dispatcher, Engine, Ports, Random, SystemClock, Turns};
@@ -35,9 +36,6 @@ use self::files::LocalFiles;
 use self::folder::Folder;
 use crate::environment::Environment;
 use crate::output::line;
-
-/// How long open requests and downloads may delay a shutdown.
-const REQUEST_GRACE: Duration = Duration::seconds(5);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -78,7 +76,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     reelq_engine::logging::init();
     let file = options.policy.as_deref().map(crate::read_policy).transpose()?;
     let folder = Folder::open(&options.data_folder())?;
+    folder.require_table()?;
     let (store, disk) = embedded::open(&folder.table()).await?;
+    if store.current_activation().await?.is_none() {
+        folder.require_new()?;
+    }
     let listener =
         TcpListener::bind(options.listen).await.with_context(|| format!("cannot listen on {}", options.listen))?;
     let url = options.public_url.clone().unwrap_or(format!("http://{}", listener.local_addr()?).parse()?);
@@ -137,15 +139,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let dispatcher = Dispatcher { engine, public_url: url, turns: Turns::in_process(), hands_over_links: true };
     let stop = CancellationToken::new();
     stop_on_signal(stop.clone())?;
-    let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-    let serving = axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned());
-    let serving = async {
-        tokio::select! {
-            served = serving => served,
-            () = async { stop.cancelled().await; tokio::time::sleep(REQUEST_GRACE.std()).await } => Ok(()),
-        }
-    };
-    tokio::join!(serving, timers::run(dispatcher, rings, options.sweep_every, stop.clone())).0?;
+    tokio::join!(
+        connections::serve(listener, routes, stop.clone()),
+        timers::run(dispatcher, rings, options.sweep_every, stop)
+    );
     tracing::info!("stopped");
     Ok(())
 }

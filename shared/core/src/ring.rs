@@ -45,6 +45,18 @@ impl std::fmt::Display for Target {
     }
 }
 
+impl Target {
+    /// Whose share of the workers it uses: its tenant's, where it has one.
+    pub fn sharer(&self) -> String {
+        match self {
+            Self::Pool(pool) => format!("pool-{pool}"),
+            Self::Task { id, .. } => id.tenant_tag().to_owned(),
+            Self::Notice { tenant, .. } => tenant.tag(),
+            Self::Upload { .. } => "uploads".to_owned(),
+        }
+    }
+}
+
 impl Ring {
     pub fn pool(pool: PoolName) -> Self {
         Self { target: Target::Pool(pool), at: None }

@@ -4,7 +4,7 @@ use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 
 /// Holds the folder's lock. The system drops it when the process ends, however that happens.
 pub struct Folder {
@@ -24,6 +24,33 @@ impl Folder {
         }
     }
 
+    /// Call it before the table is opened, which would make a new one and discard the old one's log.
+    pub fn require_table(&self) -> anyhow::Result<()> {
+        if has_bytes(&self.table()) {
+            Ok(())
+        } else {
+            self.require_new_with(has_bytes(&self.path.join("table.sqlite-wal")))
+        }
+    }
+
+    /// For a table that holds nothing.
+    pub fn require_new(&self) -> anyhow::Result<()> {
+        self.require_new_with(false)
+    }
+
+    /// Starting anew beside what a deployment has left would forget its tasks, its money and its keys in silence.
+    fn require_new_with(&self, has_log: bool) -> anyhow::Result<()> {
+        let has_files = self.files().read_dir()?.next().is_some();
+        ensure!(
+            !has_files && !has_log,
+            "{} is missing or empty, but the folder has been in use: it has {}. \
+             Restore the folder from a backup, or name another with --data",
+            self.table().display(),
+            if has_files { "stored files" } else { "the table's log" },
+        );
+        Ok(())
+    }
+
     pub fn table(&self) -> PathBuf {
         self.path.join("table.sqlite")
     }
@@ -35,4 +62,8 @@ impl Folder {
     pub fn link_key(&self) -> PathBuf {
         self.path.join("link.key")
     }
+}
+
+fn has_bytes(file: &Path) -> bool {
+    file.metadata().is_ok_and(|about| about.len() > 0)
 }

@@ -6,17 +6,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use async_trait::async_trait;
 use reelq_core::{Duration, Instant, Queue, Ring, Target};
 use reelq_engine::{Clock, Dispatcher, Doorbell, Error, SystemClock};
-use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::shares::Shares;
+
 /// Stands in for a Lambda function's time-out.
 const INVOCATION: Duration = Duration::minutes(15);
-/// Each copy buffers up to two parts, so this bounds memory.
-const COPIES_AT_ONCE: usize = 16;
-const POLLS_AT_ONCE: usize = 512;
-const WEBHOOKS_AT_ONCE: usize = 256;
 
 struct Timers(UnboundedSender<Ring>);
 
@@ -34,9 +31,9 @@ impl Doorbell for Timers {
 
 struct Workers {
     dispatcher: Dispatcher,
-    copies: Semaphore,
-    polls: Semaphore,
-    webhooks: Semaphore,
+    copies: Shares,
+    polls: Shares,
+    webhooks: Shares,
     /// What is being worked on, for which the sweep's rings are dropped.
     busy: Mutex<BTreeSet<String>>,
 }
@@ -49,9 +46,15 @@ pub async fn run(
     sweep_every: Duration,
     stop: CancellationToken,
 ) {
-    let [copies, polls, webhooks] = [COPIES_AT_ONCE, POLLS_AT_ONCE, WEBHOOKS_AT_ONCE].map(Semaphore::new);
-    let (workers, tracker) =
-        (Arc::new(Workers { dispatcher, copies, polls, webhooks, busy: Mutex::default() }), TaskTracker::new());
+    let workers = Arc::new(Workers {
+        dispatcher,
+        // Each copy buffers up to 10 MiB of what it has received, so this bounds memory.
+        copies: Shares::new(32, 16),
+        polls: Shares::new(256, 256),
+        webhooks: Shares::new(128, 64),
+        busy: Mutex::default(),
+    });
+    let tracker = TaskTracker::new();
     tracker.spawn(stop.clone().run_until_cancelled_owned(workers.clone().sweep(sweep_every)));
     while let Some(Some(ring)) = stop.run_until_cancelled(rings.recv()).await {
         tracker.spawn(workers.clone().deliver(ring, stop.clone()));
@@ -103,19 +106,11 @@ impl Workers {
 
     async fn work(&self, ring: &Ring) -> Result<(), Error> {
         let (engine, deadline) = (&self.dispatcher.engine, || SystemClock.now() + INVOCATION);
+        let tenant = &ring.target.sharer();
         match ring.queue() {
-            Queue::Dispatch => {
-                let _permit = self.polls.acquire().await;
-                self.dispatcher.handle(ring, deadline()).await
-            }
-            Queue::Archive => {
-                let _permit = self.copies.acquire().await;
-                engine.archive(ring, deadline()).await
-            }
-            Queue::Notify => {
-                let _permit = self.webhooks.acquire().await;
-                engine.notify(ring).await
-            }
+            Queue::Dispatch => self.polls.run(tenant, async { self.dispatcher.handle(ring, deadline()).await }).await,
+            Queue::Archive => self.copies.run(tenant, async { engine.archive(ring, deadline()).await }).await,
+            Queue::Notify => self.webhooks.run(tenant, async { engine.notify(ring).await }).await,
         }
     }
 
