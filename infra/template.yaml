@@ -528,6 +528,16 @@ Resources:
       FilterPattern: '{ $.reason = "fell_back" }'
       MetricTransformations: [{MetricNamespace: !Sub "reelq/${AWS::StackName}", MetricName: Fallbacks, MetricValue: "1"}]
 
+  UnreadableItems:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref Logs
+      FilterPattern: '{ $.message = "unreadable item" }'
+      MetricTransformations:
+        - {MetricNamespace: !Sub "reelq/${AWS::StackName}", MetricName: UnreadableItems, MetricValue: "1"}
+
+  # An alarm on a figure of the sweep's keeps its state while that figure is missing, so it never mails a false "OK".
+
   Alarms:
     Type: AWS::SNS::Topic
 
@@ -548,7 +558,7 @@ Resources:
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: !Ref OldestWaitAlarmSeconds
-      TreatMissingData: notBreaching
+      TreatMissingData: ignore
       AlarmActions: [!Ref Alarms]
       OKActions: [!Ref Alarms]
 
@@ -564,7 +574,7 @@ Resources:
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
-      TreatMissingData: notBreaching
+      TreatMissingData: ignore
       AlarmActions: [!Ref Alarms]
       OKActions: [!Ref Alarms]
 
@@ -580,7 +590,7 @@ Resources:
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
-      TreatMissingData: notBreaching
+      TreatMissingData: ignore
       AlarmActions: [!Ref Alarms]
       OKActions: [!Ref Alarms]
 
@@ -608,6 +618,21 @@ Resources:
       MetricName: LateCopies
       Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
       Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  UnreadableItemAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An item in the table cannot be read. See docs/runbook.md.
+      Namespace: !Sub "reelq/${AWS::StackName}"
+      MetricName: UnreadableItems
+      Statistic: Sum
       Period: 300
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold

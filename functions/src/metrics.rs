@@ -1,28 +1,27 @@
 //! A sweep's report in CloudWatch's embedded metric format.
 
+use std::collections::BTreeMap;
+
 use reelq_core::Instant;
-use reelq_engine::{PoolReport, Report};
+use reelq_engine::{Metric, Sample};
 use serde_json::{Value, json};
 
 /// One line for the stack, and one for each pool. Alarms watch the stack's, since pools come and go with the policy.
-pub fn lines(report: &Report, stack: &str, now: Instant) -> Vec<Value> {
-    let pools = || report.pools.values();
-    let oldest = |pool: &PoolReport| pool.oldest_wait.as_seconds();
-    let whole = [
-        ("Sweeps", "Count", 1.0),
-        ("OldestWait", "Seconds", pools().map(oldest).fold(0.0, f64::max)),
-        ("UnderReview", "Count", report.under_review as f64),
-        ("PausedPools", "Count", pools().filter(|pool| pool.paused).count() as f64),
-        ("LateCopies", "Count", report.late_copies as f64),
-    ];
-    let by_pool = report.pools.iter().map(|(name, pool)| {
-        let figures = [("BusySlots", "Count", pool.busy_slots as f64), ("InLine", "Count", pool.in_line as f64)];
-        line(&[("Stack", stack), ("Pool", name.as_str())], &figures, now)
+/// `Sweeps` counts only those that did all their work.
+pub fn lines(samples: &[Sample], is_whole: bool, stack: &str, now: Instant) -> Vec<Value> {
+    let mut by_pool = BTreeMap::from([(None, vec![("Sweeps".to_owned(), "Count", f64::from(u8::from(is_whole)))])]);
+    for Sample { metric, pool, value } in samples {
+        let unit = if *metric == Metric::OldestWait { "Seconds" } else { "Count" };
+        by_pool.entry(pool.as_ref()).or_default().push((format!("{metric:?}"), unit, *value));
+    }
+    let lines = by_pool.into_iter().map(|(pool, figures)| match pool {
+        Some(pool) => line(&[("Stack", stack), ("Pool", pool.as_str())], &figures, now),
+        None => line(&[("Stack", stack)], &figures, now),
     });
-    [line(&[("Stack", stack)], &whole, now)].into_iter().chain(by_pool).collect()
+    lines.collect()
 }
 
-fn line(dimensions: &[(&str, &str)], figures: &[(&str, &str, f64)], now: Instant) -> Value {
+fn line(dimensions: &[(&str, &str)], figures: &[(String, &str, f64)], now: Instant) -> Value {
     let names: Vec<_> = dimensions.iter().map(|(name, _)| name).collect();
     let metrics: Vec<_> = figures.iter().map(|(name, unit, _)| json!({ "Name": name, "Unit": unit })).collect();
     let directive = json!({ "Namespace": "reelq", "Dimensions": [names], "Metrics": metrics });

@@ -214,3 +214,22 @@ fn a_flood_of_orders_cannot_keep_its_tenants_suspension_out() {
         assert!(answers.iter().filter(|status| **status == 403).count() > 60, "{answers:?}");
     });
 }
+
+#[test]
+fn a_402_tells_what_is_held_from_what_is_spent_but_no_user_the_tenants_figures() {
+    scenario("plans.pro.user.max_spend_per_day = '0.60'", async |world| {
+        let acme = world.tenant_with("acme", "pro", "0.80", "total").await;
+        let (ann, bob) = (world.user("acme", "ann", json!({})), world.user("acme", "bob", json!({})));
+        ann.wait(&ann.create("done").await, "ready").await;
+        ann.create("running [slow]").await;
+        let figures =
+            |limit, held, available| json!({ "limit": limit, "held": held, "spent": "0.25", "available": available });
+        assert_eq!(ann.post("hers", json!({})).await.body["balance"], figures("0.60", "0.25", "0.10"));
+        acme.create("also [slow]").await;
+        let refused = acme.post("the tenant's", json!({})).await;
+        assert_eq!(refused.body["balance"], figures("0.80", "0.50", "0.05"));
+        assert!(refused.text("detail").contains("0.25 is spent, 0.50 is held"));
+        let refused = bob.post("his", json!({})).await;
+        assert!(refused.status == 402 && !refused.body.to_string().contains("0.50"), "{refused:?}");
+    });
+}

@@ -20,6 +20,7 @@ fn a_negative_counter_is_found_also_when_its_tenant_is_idle() {
     scenario("plans.pro.user.max_unfinished = 5", async |world| {
         let acme = world.tenant("acme").await;
         acme.wait(&acme.create_with("cat", json!({ "user": "ann", "batch": "spring" })).await, "ready").await;
+        world.chaos.expect_damage();
         let of_user = format!("USAGE#acme#{}", reelq_core::digest(&["ann"]));
         for (pk, sk, counter) in [
             ("TENANT#acme", "RUN", "running"),

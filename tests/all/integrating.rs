@@ -308,11 +308,15 @@ fn an_upload_goes_after_keep_results() {
     });
 }
 
-/// To accept a change: `curl URL/v1/openapi.json | python3 -m json.tool --indent 2 > docs/openapi.json`.
+/// To accept a change, run the tests with `UPDATE_SNAPSHOTS=1`.
 #[test]
 fn the_openapi_document_matches_its_snapshot() {
     scenario("", async |world| {
-        let snapshot = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/openapi.json")).unwrap();
-        assert!(world.client("").get("/v1/openapi.json").await == serde_json::from_str::<Value>(&snapshot).unwrap());
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/openapi.json");
+        let served = world.client("").get("/v1/openapi.json").await;
+        if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
+            std::fs::write(path, format!("{served:#}\n")).unwrap();
+        }
+        assert!(served == serde_json::from_slice::<Value>(&std::fs::read(path).unwrap()).unwrap());
     });
 }

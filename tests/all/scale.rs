@@ -12,7 +12,7 @@ fn a_burst_of_orders_is_answered_at_the_tables_pace_and_holds_no_claim_up() {
 }
 
 #[test]
-fn a_thousand_tasks_cost_at_most_ten_cents() {
+fn queueing_and_following_a_thousand_tasks_costs_at_most_ten_cents() {
     let cost = cost::of_a_thousand(60);
     assert!(cost.total <= 0.10, "{cost:?}");
 }

@@ -253,6 +253,8 @@ impl World {
 
     fn audit_log(&self) {
         let (log, keys) = (self.log(), lock(&self.tenants).values().cloned().collect::<Vec<_>>());
+        let damage = log.lines().find(|line| line.contains("unreadable item"));
+        self.chaos.require_undamaged(damage.is_some(), || format!("the log tells of damage: {damage:?}"));
         let secrets = [
             PROVIDER_KEY,
             WEBHOOK_SECRET,

@@ -1,6 +1,7 @@
 //! Virtual time, the seeded source of every choice, and how often things go wrong.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use reelq_core::{Duration, Instant};
@@ -25,6 +26,9 @@ pub struct Faults {
     /// An invocation freezes for seconds between two steps.
     pub stall: f64,
     pub sweep_irregular: f64,
+    /// A call to the bucket fails, before or after it has taken effect.
+    pub storage_failed: f64,
+    pub secret_unreadable: f64,
     pub unreachable: f64,
     pub submit_reply_lost: f64,
     pub status_garbled: f64,
@@ -40,6 +44,7 @@ pub struct Chaos {
     faults: Mutex<Faults>,
     trace: Mutex<DefaultHasher>,
     violations: Mutex<Vec<String>>,
+    is_damaged: AtomicBool,
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -59,6 +64,7 @@ impl Chaos {
             faults: Mutex::default(),
             trace: Mutex::default(),
             violations: Mutex::default(),
+            is_damaged: AtomicBool::new(false),
         }
     }
 
@@ -102,6 +108,20 @@ impl Chaos {
         if !holds {
             lock(&self.violations).push(format!("{}: {}", self.now(), violation()));
         }
+    }
+
+    /// Says that the scenario damages the table on purpose.
+    pub fn expect_damage(&self) {
+        self.is_damaged.store(true, Ordering::Relaxed);
+    }
+
+    /// Nothing that reelq writes may be unreadable, and no request of its own invalid.
+    pub(crate) fn require_undamaged(&self, is_damage: bool, violation: impl FnOnce() -> String) {
+        self.require(!is_damage || self.is_damaged.load(Ordering::Relaxed), violation);
+    }
+
+    pub(crate) fn is_calm(&self) -> bool {
+        *self.faults() == Faults::default()
     }
 
     pub fn violations(&self) -> Vec<String> {

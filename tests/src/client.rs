@@ -62,7 +62,7 @@ impl World {
         let (parts, body) = response.into_parts();
         let bytes = axum::body::to_bytes(body, usize::MAX).await.expect("a whole body");
         let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
-        self.chaos.require(parts.status != 500, || format!("a request failed: {body}"));
+        self.chaos.require_undamaged(parts.status == 500, || format!("a request failed: {body}"));
         Reply { status: parts.status.as_u16(), headers: parts.headers, body }
     }
 }

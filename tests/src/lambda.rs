@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use axum::Router;
 use futures::future::join;
 use reelq_core::{Duration, Instant, Queue, Ring, Target};
-use reelq_engine::{Dispatcher, Doorbell};
+use reelq_engine::{Dispatcher, Doorbell, Error};
+use reelq_store::StoreError;
 
 use crate::chaos::{Chaos, lock, sleep_ms};
 
@@ -137,7 +138,10 @@ impl Lambda {
             };
             match handled {
                 Some(Ok(())) => return,
-                Some(Err(error)) => tracing::error!(target: "reelq", %error, "a ring failed"),
+                Some(Err(error)) => {
+                    self.require_not_broken(&error);
+                    tracing::error!(target: "reelq", %error, "a ring failed");
+                }
                 None => {}
             }
             sleep_ms(6 * timeout.millis()).await;
@@ -149,18 +153,28 @@ impl Lambda {
             sleep_ms(60_000).await;
             let runs = if self.chaos.strikes(|faults| faults.sweep_irregular) { self.chaos.choose(&[0, 2]) } else { 1 };
             for _ in 0..if lock(&self.settings).sweeps_stopped { 0 } else { runs } {
-                let lambda = self.clone();
-                tokio::spawn(async move {
-                    let engine = &lambda.any_copy().dispatcher.engine;
-                    lambda.count(|traffic| traffic.sweeps += 1);
-                    let sweep = WORK.scope(
-                        Work::Sweep,
-                        join(engine.reconcile(engine.now() + Duration::seconds(50)), engine.survey()),
-                    );
-                    lambda.invoke(SWEEP_TIMEOUT, None, sweep).await;
-                });
+                tokio::spawn(self.clone().sweep());
             }
         }
+    }
+
+    async fn sweep(self: Arc<Self>) {
+        let engine = &self.any_copy().dispatcher.engine;
+        self.count(|traffic| traffic.sweeps += 1);
+        let began_calm = self.chaos.is_calm();
+        let sweep = join(engine.reconcile(engine.now() + Duration::seconds(50)), engine.metrics());
+        let Some((swept, measured)) = self.invoke(SWEEP_TIMEOUT, None, WORK.scope(Work::Sweep, sweep)).await else {
+            return;
+        };
+        for error in swept.err().into_iter().chain(measured.failure) {
+            self.require_not_broken(&error);
+            self.chaos.require(!began_calm || !self.chaos.is_calm(), || format!("a calm sweep failed: {error}"));
+        }
+    }
+
+    fn require_not_broken(&self, error: &Error) {
+        let is_broken = matches!(error, Error::Store(StoreError::Broken(_)));
+        self.chaos.require_undamaged(is_broken, || format!("an invocation failed for good: {error}"));
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod auditor;
 pub mod bench;
+mod bucket;
 mod chaos;
 mod client;
 mod dynamo;
@@ -12,6 +13,7 @@ pub mod policy;
 mod provider;
 mod server;
 pub mod storm;
+mod vault;
 mod world;
 
 pub use chaos::{Chaos, Faults, sleep_ms};

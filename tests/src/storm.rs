@@ -82,6 +82,8 @@ fn faults(chaos: &Chaos) -> Faults {
         death: rate(0.15),
         stall: rate(0.1),
         sweep_irregular: rate(0.5),
+        storage_failed: rate(0.3),
+        secret_unreadable: rate(0.05),
         unreachable: rate(0.1),
         submit_reply_lost: rate(0.2),
         status_garbled: rate(0.3),

@@ -3,27 +3,25 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use async_trait::async_trait;
 use aws_sdk_dynamodb::config::retry::{RetryConfig, RetryPartition};
 use object_store::memory::InMemory;
-use object_store::path::Path;
 use reelq::serve::embedded;
 use reelq_core::{Duration, Task, TaskId};
-use reelq_engine::{Dispatcher, Engine, Error, Files, Ports, Random, SecretId, Secrets, Turns, logging};
+use reelq_engine::{Dispatcher, Engine, Ports, Random, SecretId, Turns, logging};
 use reelq_providers::Reach;
-use reelq_sandbox::{Callback, Job, Outcome, Sandbox};
+use reelq_sandbox::{Callback, Job, Outcome};
 use reelq_store::Store;
-use secrecy::SecretString;
 use serde_json::{Value, json};
 use tracing::level_filters::LevelFilter;
-use url::Url;
 
+use crate::bucket::Bucket;
 use crate::chaos::{SkewedClock, lock};
 use crate::client::Receipts;
 use crate::dynamo::{Connector, Dynamo};
 use crate::lambda::{Copy, Lambda, Sqs};
 use crate::provider::{Provider, Wire};
-use crate::{ADMIN_KEY, Chaos, Client, JWT_SECRET, PROVIDER_KEY, Reply, WEBHOOK_SECRET, policy, sleep_ms};
+use crate::vault::Vault;
+use crate::{ADMIN_KEY, Chaos, Client, JWT_SECRET, Reply, policy, sleep_ms};
 
 pub struct World {
     pub chaos: Arc<Chaos>,
@@ -66,7 +64,7 @@ impl World {
             provider: Arc::new(Provider::new(chaos.clone())),
             lambda: Arc::new(Lambda::new(chaos.clone())),
             videos: Arc::default(),
-            secrets: Arc::default(),
+            secrets: Arc::new(Vault { chaos: chaos.clone(), values: Mutex::default() }),
             receipts: Mutex::default(),
             tenants: Mutex::default(),
             chaos,
@@ -92,7 +90,7 @@ impl World {
             doorbell: Arc::new(Sqs(Arc::downgrade(&self.lambda))),
             secrets: self.secrets.clone(),
             transport: Arc::new(Wire(self.provider.clone())),
-            files: Arc::new(Bucket(self.videos.clone())),
+            files: Arc::new(Bucket { chaos: self.chaos.clone(), files: self.videos.clone() }),
             reach: Reach::Public,
             storage_keeps: None,
         });
@@ -177,7 +175,7 @@ impl World {
     }
 
     pub fn set_secret(&self, id: SecretId, values: &[&str]) {
-        lock(&self.secrets.0).insert(id, values.iter().map(|value| (*value).into()).collect());
+        lock(&self.secrets.values).insert(id, values.iter().map(|value| (*value).into()).collect());
     }
 
     /// Tells the auditor of an operator's decision.
@@ -258,43 +256,5 @@ impl std::io::Write for Log {
 
     fn flush(&mut self) -> std::io::Result<()> {
         Ok(())
-    }
-}
-
-#[derive(Default)]
-struct Vault(Mutex<BTreeMap<SecretId, Vec<SecretString>>>);
-
-#[async_trait]
-impl Secrets for Vault {
-    async fn values(&self, id: &SecretId) -> Result<Vec<SecretString>, Error> {
-        let usual = match id {
-            SecretId::AdminKey => ADMIN_KEY,
-            SecretId::JwtSecret => JWT_SECRET,
-            SecretId::ProviderKey(_) => PROVIDER_KEY,
-            SecretId::WebhookSecret(_) => WEBHOOK_SECRET,
-            SecretId::DashboardToken(_) => &Sandbox::dashboard_token(PROVIDER_KEY),
-        };
-        Ok(lock(&self.0).get(id).cloned().unwrap_or_else(|| vec![usual.into()]))
-    }
-}
-
-struct Bucket(Arc<InMemory>);
-
-#[async_trait]
-impl Files for Bucket {
-    fn objects(&self) -> Arc<dyn object_store::ObjectStore> {
-        self.0.clone()
-    }
-
-    fn keeps_types(&self) -> bool {
-        true
-    }
-
-    async fn link(&self, path: &Path, life: Duration) -> Result<Url, Error> {
-        Ok(format!("https://bucket.test/{path}?life={life}&signature=presigned-secret").parse().expect("a URL"))
-    }
-
-    async fn upload_link(&self, path: &Path, _: &reelq_core::Upload, life: Duration) -> Result<Url, Error> {
-        self.link(path, life).await
     }
 }

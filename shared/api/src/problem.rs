@@ -2,7 +2,7 @@
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use reelq_core::Refusal;
+use reelq_core::{Balance, Refusal};
 use reelq_engine::Error;
 use reelq_store::StoreError;
 use serde_json::json;
@@ -12,6 +12,7 @@ pub struct Problem {
     status: StatusCode,
     code: &'static str,
     detail: String,
+    balance: Option<Box<Balance>>,
 }
 
 #[derive(serde::Serialize, utoipa::ToSchema)]
@@ -21,11 +22,24 @@ pub struct ProblemBody {
     pub status: u16,
     code: &'static str,
     detail: String,
+    /// With a 402, if the caller may see it: the budget that does not cover the order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    balance: Option<Balance>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
-        Self { status, code, detail: detail.into() }
+        Self { status, code, detail: detail.into(), balance: None }
+    }
+
+    /// Says how much of a budget is only held, and so may come back.
+    pub(crate) fn with_balance(self, balance: Balance) -> Self {
+        let Balance { limit, held, spent, available } = balance;
+        let detail = format!(
+            "{} Of {limit}, {spent} is spent, {held} is held for unfinished tasks, and {available} is available.",
+            self.detail
+        );
+        Self { detail, balance: Some(Box::new(balance)), ..self }
     }
 
     pub fn status(&self) -> StatusCode {
@@ -33,12 +47,13 @@ impl Problem {
     }
 
     pub(crate) fn body(&self) -> ProblemBody {
-        let Self { status, code, detail } = self;
+        let Self { status, code, detail, balance } = self;
         ProblemBody {
             title: status.canonical_reason().unwrap_or(""),
             status: status.as_u16(),
             code,
             detail: detail.clone(),
+            balance: balance.as_deref().copied(),
         }
     }
 

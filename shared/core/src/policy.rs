@@ -2,6 +2,7 @@
 
 mod advice;
 mod check;
+mod nesting;
 mod succession;
 
 use std::collections::BTreeMap;

@@ -16,6 +16,14 @@ pub struct Slot {
     pub class: ClassName,
 }
 
+impl Slot {
+    /// Stands for a slot whose record cannot be read. It counts as busy until its holder frees it.
+    pub fn of_nobody(number: u32) -> Self {
+        let tenant = "unknown".parse().expect("a name");
+        Self { number, task: TaskId::new(0, &tenant, 0), tenant, class: "unknown".parse().expect("a name") }
+    }
+}
+
 /// What a task in line is ranked by.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Score {

@@ -203,6 +203,18 @@ impl Account {
         self.books_of(Purse::CREDIT).balance(self.tenant.credit_granted, self.tenant.credit_taken)
     }
 
+    /// The period and the credit together: all that an order may draw on.
+    pub fn whole_balance(&self, now: Instant) -> Balance {
+        let period = self.balance(now);
+        let credit = self.credit();
+        Balance {
+            limit: period.limit + credit.limit,
+            held: period.held + credit.held,
+            spent: period.spent + credit.spent,
+            available: period.available + credit.available,
+        }
+    }
+
     pub fn books_of(&self, purse: Purse) -> Books {
         self.books.get(&purse).copied().unwrap_or_default()
     }

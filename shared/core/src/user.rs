@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Instant, Money, Refusal};
+use crate::{Balance, Instant, Money, Refusal};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,6 +31,13 @@ pub struct UsageTally {
     pub request_at: Option<Instant>,
     /// The commit fails if it would take a counter past one of these.
     pub limits: UserLimits,
+}
+
+impl Usage {
+    /// The day's figures against `limit`, of which `held` is for tasks that have not ended.
+    pub fn balance(self, limit: Money, held: Money) -> Balance {
+        Balance { limit, held, spent: self.spent_today.less(held), available: limit.less(self.spent_today) }
+    }
 }
 
 impl UserLimits {

@@ -16,6 +16,14 @@ pub enum Error {
     Unavailable(String),
 }
 
+/// For work on many things: one whose item cannot be read is reported and left out.
+pub(crate) fn skip_unreadable<T>(read: Result<T, Error>) -> Result<Option<T>, Error> {
+    match read {
+        Err(Error::Store(error)) => Ok(reelq_store::skip_unreadable(Err(error))?),
+        other => other.map(Some),
+    }
+}
+
 impl From<PolicyError> for Error {
     fn from(error: PolicyError) -> Self {
         Refusal::Invalid(error.to_string()).into()

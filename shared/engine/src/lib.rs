@@ -42,6 +42,6 @@ pub use error::Error;
 pub use explain::Comparison;
 pub use pace::{Paced, TooSlow};
 pub use ports::{Clock, Doorbell, Files, Ports, Random, SecretId, Secrets, SystemClock, upload_headers};
-pub use survey::{PoolReport, Report};
+pub use survey::{Metric, Metrics, PoolReport, Report, Sample};
 pub use videos::{video_path, video_path_for};
 pub use waits::Cohort;

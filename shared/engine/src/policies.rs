@@ -96,6 +96,8 @@ impl Engine {
             format!("keep_results: the bucket deletes videos after {keeps}; apply this policy with `reelq deploy`")
         } else if !new.fits_an_item() {
             "the policy is too large to store with its defaults spelled out; give it fewer models".to_owned()
+        } else if !new.reads_back() {
+            "the policy could not be read back once stored".to_owned()
         } else {
             return Ok(new);
         };
@@ -121,7 +123,11 @@ impl Engine {
             if current.version == *version {
                 return Ok(current);
             }
-            self.require_nothing_stranded(&*self.policy(&current.version).await?, &new.policy).await?;
+            match self.policy(&current.version).await {
+                // Replacing it is the only way to mend it.
+                Err(Error::Store(error)) if error.is_about_one_item() => {}
+                old => self.require_nothing_stranded(&*old?, &new.policy).await?,
+            }
             number += current.number;
         }
         let activation = Activation { number, version: version.clone(), at: self.now(), by: by.to_owned() };

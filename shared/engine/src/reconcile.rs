@@ -5,6 +5,7 @@ use futures::future::{self, join_all};
 use reelq_core::{Actor, Duration, Instant, Lane, Queue, Ring, Target, TenantId, Timer};
 use reelq_store::{DUE_SHARDS, LineStart};
 
+use crate::error::skip_unreadable;
 use crate::retry::{Patience, persist};
 use crate::{Engine, Error};
 
@@ -44,8 +45,9 @@ impl Engine {
         for (timer, queue) in [(Timer::Provider, Queue::Dispatch), (Timer::Copy, Queue::Archive)] {
             for shard in 0..DUE_SHARDS {
                 let ids = self.store().due_tasks(timer, shard, self.now() + FAR_AHEAD, usize::MAX).await?;
-                for task in self.store().tasks(ids).await? {
-                    let at = task.timer(&*self.policy(&task.policy).await?).map(|(_, at)| at);
+                for task in self.store().readable_tasks(ids).await? {
+                    let Some(policy) = skip_unreadable(self.policy(&task.policy).await)? else { continue };
+                    let at = task.timer(&policy).map(|(_, at)| at);
                     self.ring(vec![Ring { target: Target::Task { id: task.id, rev: Some(task.rev), queue }, at }])
                         .await;
                 }
@@ -81,7 +83,7 @@ impl Engine {
     /// Finds tasks that a lane has missed, fills lanes whose limit was raised, and goes on cancelling what suspended
     /// tenants have waiting.
     async fn tend_backlog(&self, id: &TenantId, deadline: Instant) -> Result<(), Error> {
-        let tenant = self.tenant(id).await?;
+        let Some(tenant) = skip_unreadable(self.tenant(id).await)? else { return Ok(()) };
         let was_emptied = |lane: &Lane| lane.emptied_at.is_some();
         if tenant.lanes.values().any(was_emptied) {
             persist!(self, Patience::BRIEF, self.recheck_backlogs(id, was_emptied).await)?;
@@ -104,7 +106,9 @@ impl Engine {
         loop {
             let ids = self.store().due_tasks(Timer::StartDeadline, shard, self.now(), EXPIRED_AT_ONCE).await?;
             let ended = self
-                .step_waiting(self.store().tasks(ids).await?, &Actor::Reconciler, deadline, |draft| _ = draft.wake())
+                .step_waiting(self.store().readable_tasks(ids).await?, &Actor::Reconciler, deadline, |draft| {
+                    _ = draft.wake()
+                })
                 .await?;
             // The index lags, so it may keep naming tasks that have already ended.
             if ended == 0 || self.now() >= deadline {

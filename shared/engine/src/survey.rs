@@ -27,28 +27,108 @@ pub struct PoolReport {
     pub paused: bool,
 }
 
+/// A figure that alarms and dashboards watch. A variant's name is its name in CloudWatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Metric {
+    OldestWait,
+    UnderReview,
+    PausedPools,
+    LateCopies,
+    BusySlots,
+    InLine,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    pub metric: Metric,
+    /// `None` for the whole deployment.
+    pub pool: Option<PoolName>,
+    pub value: f64,
+}
+
+/// What could be measured. A figure that could not is left out: a made-up zero would end its alarm.
+#[derive(Debug, Default)]
+pub struct Metrics {
+    pub samples: Vec<Sample>,
+    /// Why a figure is missing.
+    pub failure: Option<Error>,
+}
+
+impl Metrics {
+    fn add(&mut self, metric: Metric, pool: Option<&PoolName>, value: f64) {
+        self.samples.push(Sample { metric, pool: pool.cloned(), value });
+    }
+
+    fn keep<T>(&mut self, measured: Result<T, Error>) -> Option<T> {
+        measured.map_err(|error| self.failure = Some(error)).ok()
+    }
+}
+
 impl Engine {
-    /// Empty before the first policy.
-    pub async fn survey(&self) -> Result<Report, Error> {
-        let (store, now) = (self.store(), self.now());
-        let mut report = Report::default();
-        for name in self.applied_policy().await?.iter().flat_map(|policy| policy.pools.keys()).collect::<Vec<_>>() {
-            let line = store.line(name, LineStart::First, usize::MAX).await?.entries;
-            let (slots, health) = future::try_join(store.slots(name), store.health(name)).await?;
-            let pool = PoolReport {
-                busy_slots: slots.len(),
-                in_line: line.len(),
-                oldest_wait: line.iter().map(|entry| now.since(entry.created_at)).max().unwrap_or_default(),
-                paused: health.gate(now) != Gate::Open,
-            };
-            report.pools.insert(name.clone(), pool);
+    pub async fn metrics(&self) -> Metrics {
+        let mut metrics = Metrics::default();
+        let names = metrics.keep(self.pool_names().await).unwrap_or_default();
+        let mut pools = Vec::new();
+        for name in &names {
+            let Some(pool) = metrics.keep(self.pool_report(name).await) else { continue };
+            metrics.add(Metric::BusySlots, Some(name), pool.busy_slots as f64);
+            metrics.add(Metric::InLine, Some(name), pool.in_line as f64);
+            pools.push(pool);
         }
-        report.under_review = store.review_count(1000).await?;
+        if metrics.failure.is_none() {
+            let oldest = pools.iter().map(|pool| pool.oldest_wait).max().unwrap_or_default();
+            metrics.add(Metric::OldestWait, None, oldest.as_seconds());
+            metrics.add(Metric::PausedPools, None, pools.iter().filter(|pool| pool.paused).count() as f64);
+        }
+        if let Some(count) = metrics.keep(self.review_count().await) {
+            metrics.add(Metric::UnderReview, None, count as f64);
+        }
+        if let Some(count) = metrics.keep(self.late_copies().await) {
+            metrics.add(Metric::LateCopies, None, count as f64);
+        }
+        metrics
+    }
+
+    /// The same figures, or none if any cannot be measured.
+    pub async fn survey(&self) -> Result<Report, Error> {
+        let mut pools = BTreeMap::new();
+        for name in self.pool_names().await? {
+            pools.insert(name.clone(), self.pool_report(&name).await?);
+        }
+        Ok(Report { pools, under_review: self.review_count().await?, late_copies: self.late_copies().await? })
+    }
+
+    /// None before the first policy.
+    async fn pool_names(&self) -> Result<Vec<PoolName>, Error> {
+        Ok(self.applied_policy().await?.iter().flat_map(|policy| policy.pools.keys().cloned()).collect())
+    }
+
+    async fn pool_report(&self, name: &PoolName) -> Result<PoolReport, Error> {
+        let store = self.store();
+        let line = store.line(name, LineStart::First, usize::MAX).await?.entries;
+        let (slots, health) = future::try_join(store.slots(name), store.health(name)).await?;
+        let now = self.now();
+        Ok(PoolReport {
+            busy_slots: slots.len(),
+            in_line: line.len(),
+            oldest_wait: line.iter().map(|entry| now.since(entry.created_at)).max().unwrap_or_default(),
+            paused: health.gate(now) != Gate::Open,
+        })
+    }
+
+    async fn review_count(&self) -> Result<usize, Error> {
+        Ok(self.store().review_count(1000).await?)
+    }
+
+    async fn late_copies(&self) -> Result<usize, Error> {
+        let now = self.now();
+        let mut late = 0;
         for shard in 0..DUE_SHARDS {
-            let copying = store.tasks(store.due_tasks(Timer::Copy, shard, now + FAR_AHEAD, 100).await?).await?;
-            report.late_copies +=
+            let ids = self.store().due_tasks(Timer::Copy, shard, now + FAR_AHEAD, 100).await?;
+            let copying = self.store().readable_tasks(ids).await?;
+            late +=
                 copying.iter().filter(|task| task.rendered_at().is_some_and(|at| now.since(at) > LATE_COPY)).count();
         }
-        Ok(report)
+        Ok(late)
     }
 }

@@ -5,6 +5,7 @@ use reelq_core::{Account, Budget, Change, Lane, PlanName, Refusal, Tenant, Tenan
 use reelq_store::{Credential, Holder};
 use secrecy::SecretString;
 
+use crate::error::skip_unreadable;
 use crate::retry::{Patience, persist};
 use crate::{Engine, Error};
 
@@ -61,6 +62,12 @@ impl Engine {
 
     pub async fn accounts(&self, ids: Vec<TenantId>) -> Result<Vec<Account>, Error> {
         stream::iter(ids).map(|id| async move { self.account(&id).await }).buffered(32).try_collect().await
+    }
+
+    /// The same, less any that cannot be read.
+    pub async fn readable_accounts(&self, ids: Vec<TenantId>) -> Result<Vec<Account>, Error> {
+        let loads = stream::iter(ids).map(|id| async move { skip_unreadable(self.account(&id).await) });
+        Ok(loads.buffered(32).try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
     }
 
     pub(crate) async fn all_accounts(&self) -> Result<Vec<Account>, Error> {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use futures::future::BoxFuture;
 use reelq_core::{Actor, Draft, Duration, Ending, Instant, LaneKey, Task, TenantId, Waits};
 
+use crate::error::skip_unreadable;
 use crate::retry::{Patience, persist};
 use crate::{Engine, Error};
 
@@ -36,8 +37,9 @@ impl Engine {
                 let is_plain = tasks.iter().all(|task| !task.notify && !task.metered && task.batch.is_none());
                 for batch in tasks.chunks(if is_plain { TASKS_PER_CHANGE } else { BUSY_TASKS_PER_CHANGE }) {
                     let mut loaded = Some(batch.to_vec());
-                    changed +=
-                        persist!(self, Patience::WORK, self.step_batch(lane, batch, loaded.take(), actor, step).await)?;
+                    let stepped =
+                        persist!(self, Patience::WORK, self.step_batch(lane, batch, loaded.take(), actor, step).await);
+                    changed += skip_unreadable(stepped)?.unwrap_or(0);
                     if self.now() >= deadline {
                         return Ok(changed);
                     }

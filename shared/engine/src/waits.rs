@@ -48,7 +48,7 @@ impl Engine {
                 tenants.insert(entry.tenant);
             }
         }
-        for account in self.accounts(tenants.into_iter().collect()).await? {
+        for account in self.readable_accounts(tenants.into_iter().collect()).await? {
             for (name, waiting) in account.cohorts().filter(|(_, waiting)| *waiting > 0) {
                 cohorts.entry(name.clone()).or_default().waiting += waiting;
             }

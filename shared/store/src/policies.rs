@@ -18,6 +18,11 @@ pub struct StoredPolicy {
 }
 
 impl StoredPolicy {
+    /// Every function reads the current policy, so one that could not be read would stop them all.
+    pub fn reads_back(&self) -> bool {
+        serde_json::to_string(self).is_ok_and(|json| serde_json::from_str::<Self>(&json).is_ok())
+    }
+
     /// DynamoDB's 400 KB, less room for the key.
     pub fn fits_an_item(&self) -> bool {
         serde_json::to_string(self).is_ok_and(|json| json.len() <= 399 * 1024)

@@ -6,7 +6,7 @@ use reelq_core::{Instant, LineEntry, PoolHealth, PoolName, Slot};
 use crate::item::{FORMAT, Item, number, text};
 use crate::table::Range;
 use crate::write::Write;
-use crate::{Store, StoreError, keys};
+use crate::{Store, StoreError, keys, skip_unreadable};
 
 /// Where to start reading a pool's lines, which lie in one partition by class, policy version and time.
 #[derive(Clone, Copy)]
@@ -38,11 +38,19 @@ impl Store {
     }
 
     pub async fn slots(&self, pool: &PoolName) -> Result<Vec<Slot>, StoreError> {
-        self.documents(Range::of(keys::slots(pool))).await
+        let items = self.query(Range::of(keys::slots(pool)), usize::MAX).await?.rows;
+        let read = |item: &Item| match skip_unreadable(item.read())? {
+            Some(slot) => Ok(slot),
+            None => item.target().map(Slot::of_nobody),
+        };
+        items.iter().map(read).collect()
     }
 
     pub async fn health(&self, pool: &PoolName) -> Result<PoolHealth, StoreError> {
-        Ok(self.document(keys::health(pool)).await?.unwrap_or_default())
+        let Some(item) = self.get(keys::health(pool)).await? else { return Ok(PoolHealth::default()) };
+        item.require_known_format()?;
+        // The next submits teach it anew.
+        Ok(skip_unreadable(item.read())?.unwrap_or(PoolHealth { rev: item.count("rev"), ..PoolHealth::default() }))
     }
 
     /// Replaces the revision that `health` was loaded at.

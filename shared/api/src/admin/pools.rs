@@ -58,7 +58,7 @@ async fn view(engine: &Engine, id: &PoolName) -> Result<PoolView, Problem> {
     let pool = policy.pools.get(id).ok_or(Problem::not_found("pool"))?;
     let (health, slots, line) =
         futures::try_join!(store.health(id), store.slots(id), store.line(id, LineStart::First, usize::MAX))?;
-    let holders = store.tasks(slots.iter().map(|slot| slot.task.clone()).collect()).await?;
+    let holders = store.readable_tasks(slots.iter().map(|slot| slot.task.clone()).collect()).await?;
     let guaranteed = |class: &ClassName| ClassView {
         guaranteed: pool.guaranteed.get(class).copied().unwrap_or(0),
         ..ClassView::default()

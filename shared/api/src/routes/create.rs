@@ -5,8 +5,8 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::post;
 use axum::{Json, Router};
-use reelq_core::{Caller, Order, Task};
-use reelq_engine::{Admitted, Engine};
+use reelq_core::{Balance, Caller, Order, Refusal, Task};
+use reelq_engine::{Admitted, Engine, Error};
 
 use crate::Problem;
 use crate::auth::Client;
@@ -33,10 +33,27 @@ pub async fn create_task(
 }
 
 pub async fn admit(engine: &Engine, caller: &Caller, order: &Order, key: &str) -> Result<(StatusCode, Task), Problem> {
-    Ok(match engine.admit(caller, order, key).await? {
-        Admitted::New(task) => (StatusCode::ACCEPTED, task),
-        Admitted::Repeat(task) => (StatusCode::OK, task),
-    })
+    match engine.admit(caller, order, key).await {
+        Ok(Admitted::New(task)) => Ok((StatusCode::ACCEPTED, task)),
+        Ok(Admitted::Repeat(task)) => Ok((StatusCode::OK, task)),
+        Err(error) => Err(match balance_behind(engine, caller, order, &error).await {
+            Some(balance) => Problem::from(error).with_balance(balance),
+            None => error.into(),
+        }),
+    }
+}
+
+/// The budget that an order was refused for. A user may see their own, and not the tenant's.
+async fn balance_behind(engine: &Engine, caller: &Caller, order: &Order, error: &Error) -> Option<Balance> {
+    match error {
+        Error::Refused(Refusal::BudgetExceeded(_)) if caller.user.is_none() => {
+            Some(engine.account(&caller.tenant).await.ok()?.whole_balance(engine.now()))
+        }
+        Error::Refused(Refusal::UserBudgetExceeded(_)) => {
+            engine.user_balance(&caller.tenant, &order.owner(caller).ok()??).await.ok()?
+        }
+        _ => None,
+    }
 }
 
 fn idempotency_key(headers: &HeaderMap) -> Result<&str, Problem> {

@@ -5,7 +5,8 @@ use std::fmt::{self, Display};
 
 use toml::de::{DeTable, DeValue};
 
-use super::{Class, Model, Plan, Policy, Pool};
+use super::nesting::{self, DEEPEST};
+use super::{Class, Fields, Model, Plan, Policy, Pool};
 use crate::{Duration, ModelName, Role};
 
 /// Everything that is wrong with a policy file, one mistake a line.
@@ -34,6 +35,10 @@ impl Policy {
             let line = line_at(text, error.span().map_or(0, |span| span.start));
             PolicyError(vec![format!("line {line}: {path}{}", error.message())])
         };
+        if let Some(offset) = nesting::too_deep_at(text) {
+            let line = line_at(text, offset);
+            return Err(PolicyError(vec![format!("line {line}: keys and lists nest more than {DEEPEST} deep")]));
+        }
         let tree = DeTable::parse(text).map_err(|error| one(&error, ""))?;
         let policy: Self =
             serde_path_to_error::deserialize(toml::Deserializer::from(tree.clone())).map_err(|error| {
@@ -171,6 +176,10 @@ impl Checker<'_> {
             let priced = !size.price_per_second.is_zero();
             self.require(priced, &at("sizes"), format!("{:?} needs a price above zero", size.size));
         }
+        let Fields { seconds, seconds_text, size, first_frame, last_frame, .. } = &model.fields;
+        let paths = [seconds, seconds_text, size, first_frame, last_frame];
+        let is_shallow = paths.into_iter().flatten().all(|path| path.split('.').count() <= DEEPEST);
+        self.require(is_shallow, &at("fields"), format!("a path has at most {DEEPEST} parts"));
         let Some(other) = &model.fallback else { return };
         self.names(other, &self.policy.models, "model", &at("fallback"));
         let Some(fallback) = self.policy.models.get(other) else { return };

@@ -36,3 +36,27 @@ fn a_file_saved_on_windows_means_the_same_and_survives_storage() {
     assert_eq!(Policy::parse(&format!("\u{feff}{}", POLICY.replace('\n', "\r\n"))).unwrap(), policy);
     assert_eq!(serde_json::from_value::<Policy>(json!(policy)).unwrap(), policy);
 }
+
+#[test]
+fn nesting_past_the_limit_is_refused_however_it_is_written() {
+    let path = |parts: usize| vec!["a"; parts].join(".");
+    // `models.other.extra` is three deep.
+    let forms = |depth: usize| {
+        [
+            format!("extra.{} = 1.5", path(depth - 3)),
+            format!("extra = {{ b = [1.5, 2.5], {} = {{ {} = 1 }} }}", path(6), path(depth - 9)),
+            format!("extra.a = {}1{}", "[".repeat(depth - 4), "]".repeat(depth - 4)),
+            format!("[models.other.extra.{}]\na = 1", path(depth - 4)),
+            format!("fields.size = '{}'", path(depth)),
+        ]
+    };
+    for form in forms(16) {
+        let policy = Policy::parse(&format!("{POLICY}{form}")).unwrap();
+        assert_eq!(serde_json::from_str::<Policy>(&json!(policy).to_string()).unwrap(), policy);
+    }
+    let abyss = format!("extra = {}1{}", format!("{{ {} = ", path(70)).repeat(70), "}".repeat(70));
+    for form in forms(17).into_iter().chain([abyss]) {
+        let complaint = Policy::parse(&format!("{POLICY}{form}")).unwrap_err().to_string();
+        assert!(complaint.starts_with("line ") && complaint.contains("16"), "{complaint}");
+    }
+}

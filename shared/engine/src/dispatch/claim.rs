@@ -13,6 +13,7 @@ use secrecy::SecretString;
 
 use super::lines::Pick;
 use super::pass::Pass;
+use crate::error::skip_unreadable;
 use crate::retry::{Patience, Retry};
 use crate::{Dispatcher, Error, takes_callbacks};
 
@@ -59,10 +60,10 @@ impl Dispatcher {
             let prepared = match prepared {
                 Ok(prepared) => prepared,
                 Err(Error::Store(error)) if error.is_passing() => return Err(error.into()),
-                Err(error) => {
-                    tracing::error!(task = %pick.entry.task, %error, "a task is passed over");
+                Err(error) => skip_unreadable(Err(error)).unwrap_or_else(|error| {
+                    tracing::warn!(task = %pick.entry.task, %error, "a task is passed over");
                     None
-                }
+                }),
             };
             let Some(prepared) = prepared else {
                 claims.missed = true;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use reelq_core::{Account, Floor, LineEntry, Policy, Pool, PoolName, Score, Slot, TaskId, TenantId};
 use reelq_store::{LinePage, LineStart};
 
+use crate::error::skip_unreadable;
 use crate::{Engine, Error};
 
 /// About one read unit.
@@ -31,6 +32,7 @@ pub(super) struct Lines<'a> {
     passed_over: BTreeMap<TenantId, LineEntry>,
     /// Tasks that were chosen earlier in the pass, and could not be made ready to send.
     pub unfit: BTreeSet<TaskId>,
+    unreadable: BTreeSet<TenantId>,
 }
 
 /// A task that the scheduler chose.
@@ -46,10 +48,10 @@ impl<'a> Lines<'a> {
         let mut lines: Vec<Line> = Vec::new();
         loop {
             for entries in page.entries.chunk_by(|a, b| (&a.class, &a.policy) == (&b.class, &b.policy)) {
-                let policy = engine.policy(&entries[0].policy).await?;
+                let Some(policy) = skip_unreadable(engine.policy(&entries[0].policy).await)? else { continue };
                 lines.push(Line { policy, entries: entries.to_vec().into(), read_to: None, page_size: FIRST_PAGE });
             }
-            let (Some(last), Some(line), true) = (page.entries.pop(), lines.last_mut(), page.more) else {
+            let Some(last) = page.entries.pop().filter(|_| page.more) else {
                 return Ok(Self {
                     engine,
                     pool,
@@ -57,9 +59,12 @@ impl<'a> Lines<'a> {
                     tenants: BTreeMap::new(),
                     passed_over: BTreeMap::new(),
                     unfit: BTreeSet::new(),
+                    unreadable: BTreeSet::new(),
                 });
             };
-            line.read_to = Some(last.clone());
+            if let Some(line) = lines.last_mut().filter(|line| line.entries.back() == Some(&last)) {
+                line.read_to = Some(last.clone());
+            }
             page = engine.store().line(pool, LineStart::AfterLineOf(&last), FIRST_PAGE).await?;
         }
     }
@@ -133,6 +138,7 @@ impl<'a> Lines<'a> {
                     self.passed_over.entry(entry.tenant.clone()).or_insert_with(|| entry.clone());
                 }
                 Some(_) => return Ok(()),
+                None if self.unreadable.contains(&entry.tenant) => {}
                 None => {
                     // The more entries are skipped, the further ahead tenants are read, all at once.
                     self.meet_tenants(index, wanted + skipped).await?;
@@ -146,11 +152,12 @@ impl<'a> Lines<'a> {
     async fn meet_tenants(&mut self, index: usize, ahead: usize) -> Result<(), Error> {
         let upcoming = self.lines[index].entries.iter().take(ahead).map(|entry| &entry.tenant);
         let new: BTreeSet<TenantId> = upcoming.filter(|id| !self.tenants.contains_key(*id)).cloned().collect();
-        for account in self.engine.accounts(new.into_iter().collect()).await? {
+        for account in self.engine.readable_accounts(new.iter().cloned().collect()).await? {
             let room =
                 account.room_to_run(self.engine.max_active(&account.tenant).await?, self.pool, self.engine.now());
             self.tenants.insert(account.tenant.id.clone(), (account, room));
         }
+        self.unreadable.extend(new.into_iter().filter(|id| !self.tenants.contains_key(id)));
         Ok(())
     }
 }

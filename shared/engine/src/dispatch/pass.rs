@@ -147,7 +147,7 @@ impl Dispatcher {
         }
         let entries = engine.store().line(name, LineStart::First, usize::MAX).await?.entries;
         let movable = entries.into_iter().filter(|entry| entry.may_fall_back).map(|entry| entry.task);
-        for task in engine.store().tasks(movable.take(100).collect()).await? {
+        for task in engine.store().readable_tasks(movable.take(100).collect()).await? {
             engine.apply(task, Actor::Dispatcher, |draft| draft.fall_back()).await?;
         }
         Ok(())
