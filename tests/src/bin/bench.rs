@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 type Benchmark = (&'static str, fn() -> Value);
 
 /// These use the machine's clock, so they run one at a time.
-const ON_THIS_MACHINE: [Benchmark; 5] = [
+const ON_THIS_MACHINE: &[Benchmark] = &[
     ("machine/idle", || json!(block_on(machine::idle()))),
     ("machine/slots-rendering-percent", || json!(block_on(machine::slots_rendering_percent()))),
     ("machine/throughput", || json!(block_on(machine::throughput()))),
@@ -20,7 +20,7 @@ const ON_THIS_MACHINE: [Benchmark; 5] = [
 ];
 
 /// These give the same figures on any machine.
-const SIMULATED: [Benchmark; 18] = [
+const SIMULATED: &[Benchmark] = &[
     ("simulated/expiry", || json!(depth::expiry(100_000))),
     ("simulated/deep-backlog/10-tenants", || json!(depth::dispatching(10, 100_000))),
     ("simulated/deep-backlog/1000-tenants", || json!(depth::dispatching(1000, 100_000))),
@@ -31,7 +31,8 @@ const SIMULATED: [Benchmark; 18] = [
     ("simulated/burst/credit-and-users", || json!(contention::burst(200, 5, Payer::CreditAndUsers))),
     ("simulated/sustained/10", || json!(contention::sustained(10, 60))),
     ("simulated/sustained/20", || json!(contention::sustained(20, 60))),
-    ("simulated/cost", || json!(cost::of_a_thousand(200))),
+    ("simulated/cost/tasks", || json!(cost::of_a_thousand(200))),
+    ("simulated/cost/idle", || json!(cost::of_an_idle_month())),
     ("simulated/lost/replicate", || lost("replicate", false, 550)),
     ("simulated/lost/openrouter", || lost("openrouter", false, 550)),
     ("simulated/lost/fal", || lost("fal", false, 550)),
@@ -61,8 +62,8 @@ fn main() {
     let Options { names } = Options::parse();
     let is_wanted = |(name, _): &Benchmark| names.is_empty() || names.iter().any(|wanted| name.contains(wanted));
     let run = |(name, figures): Benchmark| println!("{name} {}", figures());
-    ON_THIS_MACHINE.into_iter().filter(is_wanted).for_each(run);
-    let waiting = Mutex::new(SIMULATED.into_iter().filter(is_wanted));
+    ON_THIS_MACHINE.iter().copied().filter(is_wanted).for_each(run);
+    let waiting = Mutex::new(SIMULATED.iter().copied().filter(is_wanted));
     let work = || std::iter::from_fn(|| waiting.lock().expect("no panic while it is held").next()).for_each(run);
     std::thread::scope(|scope| {
         (0..std::thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(work))
