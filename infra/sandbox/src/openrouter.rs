@@ -1,12 +1,13 @@
 //! OpenRouter's wire format.
 
 use aws_lc_rs::hmac;
+use reelq_core::{Instant, ProviderKind};
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use crate::sandbox::{Order, Signed};
-use crate::{Answer, Call, Job, Outcome, Reception, Sandbox};
-use reelq_core::{Instant, ProviderKind};
+use crate::call::{Answer, Call};
+use crate::job::{Job, Outcome, Reception};
+use crate::sandbox::{Order, Sandbox, Signed};
 
 pub fn answer(sandbox: &mut Sandbox, call: &Call, path: &[&str]) -> Option<Answer> {
     let ["api", "v1", "videos", path @ ..] = path else { return None };

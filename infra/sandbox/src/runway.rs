@@ -3,8 +3,9 @@
 use reelq_core::{Instant, ProviderKind};
 use serde_json::{Value, json};
 
-use crate::sandbox::Order;
-use crate::{Answer, Call, Job, Outcome, Reception, Sandbox};
+use crate::call::{Answer, Call};
+use crate::job::{Job, Outcome, Reception};
+use crate::sandbox::{Order, Sandbox};
 
 pub fn answer(sandbox: &mut Sandbox, call: &Call, path: &[&str]) -> Option<Answer> {
     let ["v1", "text_to_video" | "image_to_video" | "tasks" | "organization", ..] = path else { return None };

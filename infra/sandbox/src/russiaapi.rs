@@ -4,8 +4,9 @@ use reelq_core::{Instant, ProviderKind};
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use crate::sandbox::Order;
-use crate::{Answer, Call, Job, Outcome, Reception, Sandbox};
+use crate::call::{Answer, Call};
+use crate::job::{Job, Outcome, Reception};
+use crate::sandbox::{Order, Sandbox};
 
 pub fn answer(sandbox: &mut Sandbox, call: &Call, path: &[&str]) -> Option<Answer> {
     Some(match (call.method.as_str(), path) {

@@ -8,7 +8,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::{Answer, Call, Job, Outcome, Reception, Script, fal, openrouter, replicate, runway, russiaapi};
+use crate::call::{Answer, Call};
+use crate::job::{Job, Outcome, Reception, Script};
+use crate::{fal, openrouter, replicate, runway, russiaapi};
 
 /// A three-second H.264 clip of a turning square.
 pub const CLIP: &[u8] = include_bytes!("clip.mp4");

@@ -12,7 +12,8 @@ use reelq_core::Instant;
 use reelq_providers::{Request, Transport};
 use tokio::net::TcpListener;
 
-use crate::{Call, Callback, Sandbox};
+use crate::call::Call;
+use crate::sandbox::{Callback, Sandbox};
 
 /// Serves the sandbox and posts its callbacks, until the future is dropped.
 pub async fn listen(

@@ -15,10 +15,9 @@ use axum::extract::{MatchedPath, Request};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use reelq_engine::Engine;
-
 pub use extract::read_body;
 pub use problem::Problem;
+use reelq_engine::Engine;
 
 pub fn enqueue(engine: Engine) -> Router {
     routes::create::router()

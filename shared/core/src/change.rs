@@ -3,10 +3,22 @@
 //! Transitions never touch a counter. Counters, slots, line entries and ledger rows all follow from the difference
 //! between a task before and after, here, so they cannot disagree with the tasks.
 
-use crate::{
-    Budget, Content, Draft, Event, Hold, Instant, LaneKey, LaneWrite, LedgerKind, LedgerRow, Money, Notice, PlanName,
-    Purse, Queue, Receipt, Refusal, Ring, Seating, Stage, Tally, Target, Task, Tenant, TenantEdit, TenantId, Timer,
-};
+mod lane_fill;
+mod wakeup;
+mod webhook;
+
+pub use lane_fill::{Backlog, BacklogNeed, Lane, LaneKey, LaneWrite, LineEntry, Seating, Shift};
+pub use wakeup::{Queue, Ring, Target};
+pub use webhook::{Delivery, Notice, NoticeData, NoticeKind, Try};
+
+use crate::ids::{PlanName, TenantId};
+use crate::lifecycle::Draft;
+use crate::money::{Budget, Hold, LedgerKind, LedgerRow, Money, Purse};
+use crate::order::{Content, Receipt};
+use crate::refusal::Refusal;
+use crate::task::{Event, Stage, Task, Timer};
+use crate::tenant::{Tally, Tenant, TenantEdit};
+use crate::time::Instant;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {

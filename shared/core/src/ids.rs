@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::Instant;
+use crate::time::Instant;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{kind} must be {rule}")]

@@ -7,18 +7,21 @@ mod succession;
 
 use std::collections::BTreeMap;
 
+pub use advice::Difference;
+pub use check::PolicyError;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
 use utoipa::ToSchema;
 
-pub use advice::Difference;
-pub use check::PolicyError;
-
-use crate::{
-    ClassName, Duration, Feature, JobId, ModelName, Money, PlanName, PolicyVersion, PoolName, Refusal, Role,
-    SecretName, TenantId, UserLimits,
+use crate::content::Role;
+use crate::ids::{
+    ClassName, Feature, JobId, ModelName, PlanName, PolicyVersion, PoolName, SecretName, TenantId, digest,
 };
+use crate::money::Money;
+use crate::refusal::Refusal;
+use crate::tenant::UserLimits;
+use crate::time::Duration;
 
 /// One immutable version of the policy. [`Policy::parse`] guarantees that every name in it resolves.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -250,7 +253,7 @@ impl Pool {
 
     /// Names a job across all providers. It leaves the account out, since one account can have several keys.
     pub fn job_name(&self, job: &JobId) -> String {
-        format!("{}/{job}", crate::digest(&[self.base_url.as_str()]))
+        format!("{}/{job}", digest(&[self.base_url.as_str()]))
     }
 }
 

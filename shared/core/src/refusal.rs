@@ -1,6 +1,7 @@
 //! The reasons for which a request is turned down.
 
-use crate::{ClassName, Feature, Money};
+use crate::ids::{ClassName, Feature};
+use crate::money::Money;
 
 /// A request that the rules turn down. Nothing has changed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -1,14 +1,23 @@
 //! A task: what was ordered, where it stands, and each attempt at it. Its prompt and metadata are kept elsewhere.
 
+mod journal;
+
 use std::collections::BTreeSet;
 
+pub use journal::{Actor, Event, Reason};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{
-    AttemptToken, BatchName, Candidate, Cause, ClassName, Decline, Doubt, Duration, Feature, Hold, Instant, JobId,
-    ModelName, Money, Policy, PolicyVersion, PoolName, Refusal, TaskId, TenantId, UserId, VideoType,
+use crate::content::VideoType;
+use crate::ids::{
+    AttemptToken, BatchName, ClassName, Feature, JobId, ModelName, PolicyVersion, PoolName, TaskId, TenantId, UserId,
 };
+use crate::lifecycle::Candidate;
+use crate::money::{Hold, Money};
+use crate::policy::Policy;
+use crate::provider::{Cause, Decline, Doubt};
+use crate::refusal::Refusal;
+use crate::time::{Duration, Instant};
 
 /// Empty fields are left out when stored: DynamoDB bills each write by the started kilobyte.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,14 +3,20 @@
 //! They are separate items, so that a flood of admissions cannot starve the tenant's claims and settlements:
 //! admissions write [`Tenant`], claims write [`Run`], and answers and endings write [`Outflow`]. Each [`Lane`] is one too.
 
+mod user_limits;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+pub use user_limits::{Usage, UsageTally, UserLimits};
 
-use crate::{
-    Actor, Balance, BatchName, Books, Budget, Change, ClassName, Duration, Hold, Instant, Lane, LaneKey, LineEntry,
-    Money, Period, PlanName, PoolName, Purse, Refusal, Slot, State, TenantId, UsageTally, UserId,
-};
+use crate::change::{Change, Lane, LaneKey, LineEntry};
+use crate::ids::{BatchName, ClassName, PlanName, PoolName, TenantId, UserId};
+use crate::money::{Balance, Books, Budget, Hold, Money, Period, Purse};
+use crate::refusal::Refusal;
+use crate::schedule::Slot;
+use crate::task::{Actor, State};
+use crate::time::{Duration, Instant};
 
 const STARVING: Duration = Duration::minutes(5);
 

@@ -6,8 +6,9 @@ use futures::future::BoxFuture;
 use reelq_core::{Account, Caller, Change, Order, Policy, Standing, Task, TaskId, Upload, Usage, admit};
 use reelq_store::StoreError;
 
+use crate::engine::Engine;
+use crate::error::Error;
 use crate::retry::{Patience, persist};
-use crate::{Engine, Error};
 
 #[derive(Debug)]
 pub enum Admitted {

@@ -7,8 +7,9 @@ use reelq_core::{
 };
 use reelq_providers::{DownloadError, TransportError};
 
+use crate::engine::Engine;
+use crate::error::Error;
 use crate::videos::CopyError;
-use crate::{Engine, Error};
 
 /// A long copy says this often that it is alive, and holds others off for twice as long.
 const HEARTBEAT: Duration = Duration::seconds(2);

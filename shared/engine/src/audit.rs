@@ -7,7 +7,8 @@ use reelq_core::{Account, Duration, Finding, PoolName, Recount, Refusal, Slot, T
 use reelq_store::StoreError;
 use serde::{Deserialize, Serialize};
 
-use crate::{Engine, Error};
+use crate::engine::Engine;
+use crate::error::Error;
 
 const TASKS_PER_STEP: usize = 500;
 const ROWS_PER_STEP: usize = 5000;

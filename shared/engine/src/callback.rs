@@ -7,7 +7,9 @@ use reelq_store::StoreError;
 use serde_json::Value;
 use url::Url;
 
-use crate::{Engine, Error, SecretId};
+use crate::engine::Engine;
+use crate::error::Error;
+use crate::ports::SecretId;
 
 /// A provider on the internet cannot reach a loopback address, and may refuse a submit that names one.
 pub fn takes_callbacks(pool: &Pool, public_url: &Url) -> bool {

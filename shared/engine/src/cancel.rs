@@ -4,9 +4,10 @@ use reelq_core::{Actor, BatchName, Draft, Duration, Task, TenantId};
 use reelq_providers::abilities;
 use reelq_store::Scope;
 
+use crate::engine::Engine;
+use crate::error::Error;
 use crate::reconcile::FAR_AHEAD;
 use crate::retry::Patience;
-use crate::{Engine, Error};
 
 impl Engine {
     /// See [`reelq_core::Draft::cancel`]. The dispatcher, which has the key, passes the request to the provider.

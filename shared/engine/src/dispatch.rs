@@ -12,11 +12,12 @@ use futures::future::BoxFuture;
 use reelq_core::{Instant, JobId, Policy, Pool, Ring, Target, Task};
 use reelq_providers::{Provider, Status};
 use secrecy::SecretString;
+pub use turns::Turns;
 use url::Url;
 
-pub use turns::Turns;
-
-use crate::{Engine, Error, SecretId};
+use crate::engine::Engine;
+use crate::error::Error;
+use crate::ports::SecretId;
 
 pub struct Dispatcher {
     pub engine: Engine,

@@ -10,11 +10,12 @@ use reelq_providers::Transport;
 use reelq_store::{Store, StoreError};
 use secrecy::SecretString;
 
+use crate::error::Error;
 use crate::handover::Handover;
 use crate::policies::PolicyCache;
+use crate::ports::{Ports, Random, SecretId};
 use crate::public_keys::KeyCache;
 use crate::retry::{Patience, persist};
-use crate::{Error, Ports, Random, SecretId};
 
 #[derive(Clone)]
 pub struct Engine {

@@ -3,7 +3,8 @@
 use reelq_core::{Actor, Content, Draft, Duration, Task, TenantId, Upload, UserId};
 use reelq_store::Scope;
 
-use crate::{Engine, Error};
+use crate::engine::Engine;
+use crate::error::Error;
 
 const ERASE_TIME: Duration = Duration::seconds(10);
 

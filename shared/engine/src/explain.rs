@@ -2,7 +2,8 @@
 
 use reelq_core::{Event, Floor, Instant, Obstacle, Precedence, Refusal, Score, Task, TaskId};
 
-use crate::{Engine, Error};
+use crate::engine::Engine;
+use crate::error::Error;
 
 pub struct Comparison {
     pub first: Task,

@@ -3,8 +3,9 @@
 use reelq_core::{Actor, Balance, Change, Draft, Money, Refusal, Task, TaskId, TenantId, UserId};
 use reelq_store::Scope;
 
+use crate::engine::Engine;
+use crate::error::Error;
 use crate::retry::{Patience, persist};
-use crate::{Engine, Error};
 
 impl Engine {
     /// Adds prepaid credit, once for each `reference`.

@@ -10,8 +10,10 @@ use secrecy::SecretString;
 use serde_json::json;
 use url::Url;
 
+use crate::engine::Engine;
+use crate::error::Error;
+use crate::logging::word;
 use crate::retry::{Patience, persist};
-use crate::{Engine, Error, logging::word};
 
 const TIMEOUT: Duration = Duration::seconds(15);
 /// An endpoint that hangs is left alone for this long, so that it cannot tie up other tenants' deliveries.

@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use reelq_core::{Duration, Instant, Policy, PolicyVersion, Refusal, Ring};
 use reelq_store::{Activation, LineStart, StoreError, StoredPolicy};
 
+use crate::engine::Engine;
+use crate::error::Error;
 use crate::retry::{Patience, persist};
-use crate::{Engine, Error};
 
 /// How long a process may go on using a policy that is no longer current.
 const CURRENT_FOR: Duration = Duration::seconds(3);

@@ -14,7 +14,7 @@ use reelq_store::Store;
 use secrecy::SecretString;
 use url::Url;
 
-use crate::Error;
+use crate::error::Error;
 
 pub struct Ports {
     pub store: Store,

@@ -8,7 +8,8 @@ use reelq_providers::fetch_public_keys;
 use serde_json::Value;
 use url::Url;
 
-use crate::{Engine, Error};
+use crate::engine::Engine;
+use crate::error::Error;
 
 const FRESH_FOR: Duration = Duration::minutes(10);
 /// Bounds how often made-up signatures can make us call the keys' owner.

@@ -1,13 +1,12 @@
 //! The sweep: the backstop for every lost ring, and the keeper of start deadlines.
 
-use futures::future::BoxFuture;
-use futures::future::{self, join_all};
+use futures::future::{self, BoxFuture, join_all};
 use reelq_core::{Actor, Duration, Instant, Lane, Queue, Ring, Target, TenantId, Timer};
 use reelq_store::{DUE_SHARDS, LineStart};
 
-use crate::error::skip_unreadable;
+use crate::engine::Engine;
+use crate::error::{Error, skip_unreadable};
 use crate::retry::{Patience, persist};
-use crate::{Engine, Error};
 
 /// For each kind and shard in one sweep. The rest wait for the next.
 const MOST_RINGS: usize = 2500;

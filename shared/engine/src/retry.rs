@@ -2,7 +2,8 @@
 
 use reelq_core::{Duration, Instant};
 
-use crate::{Engine, Error};
+use crate::engine::Engine;
+use crate::error::Error;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Patience {

@@ -3,8 +3,9 @@
 use reelq_core::{Actor, Resolution, Task, TaskId};
 use reelq_store::StoreError;
 
+use crate::engine::Engine;
+use crate::error::Error;
 use crate::retry::{Patience, persist};
-use crate::{Engine, Error};
 
 impl Engine {
     /// [`Engine::resolve_attempt`], whatever the task's latest attempt is.

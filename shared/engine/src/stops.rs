@@ -5,8 +5,9 @@ use reelq_core::{
 };
 use reelq_store::LineStart;
 
+use crate::engine::Engine;
+use crate::error::Error;
 use crate::retry::{Patience, persist};
-use crate::{Engine, Error};
 
 /// How long a request spends on cancelling. The sweep finishes a longer backlog.
 const CANCEL_TIME: Duration = Duration::seconds(10);

@@ -6,8 +6,9 @@ use futures::future;
 use reelq_core::{Duration, Gate, PoolName, Timer};
 use reelq_store::{DUE_SHARDS, LineStart};
 
+use crate::engine::Engine;
+use crate::error::Error;
 use crate::reconcile::FAR_AHEAD;
-use crate::{Engine, Error};
 
 const LATE_COPY: Duration = Duration::minutes(10);
 

@@ -5,9 +5,9 @@ use reelq_core::{Account, Budget, Change, Lane, PlanName, Refusal, Tenant, Tenan
 use reelq_store::{Credential, Holder};
 use secrecy::SecretString;
 
-use crate::error::skip_unreadable;
+use crate::engine::Engine;
+use crate::error::{Error, skip_unreadable};
 use crate::retry::{Patience, persist};
-use crate::{Engine, Error};
 
 const KEY_PREFIX: &str = "rq_";
 

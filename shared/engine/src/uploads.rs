@@ -11,8 +11,9 @@ use reelq_core::{
 };
 use url::Url;
 
+use crate::engine::Engine;
+use crate::error::Error;
 use crate::retry::{Patience, persist};
-use crate::{Engine, Error};
 
 const UPLOAD_WITHIN: Duration = Duration::minutes(10);
 /// A provider may queue a job before it fetches the image.

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use reelq_core::{Duration, Instant, Waits};
 use reelq_store::{Grain, LineStart};
 
-use crate::{Engine, Error};
+use crate::engine::Engine;
+use crate::error::Error;
 
 /// The tasks of one policy version and class.
 #[derive(Debug, Default)]

@@ -2,7 +2,7 @@
 
 use reelq_core::Cause;
 
-use crate::Reply;
+use crate::transport::Reply;
 
 /// Where providers and their proxies put an error's code, and its words.
 const CODES: [&str; 6] = ["/data/status", "/code", "/error/code", "/error_type", "/status", "/detail/0/type"];

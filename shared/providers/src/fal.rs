@@ -9,11 +9,12 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::render::UsualFields;
+use crate::callback::{Callback, Delivery, Forged};
+use crate::render::{Render, UsualFields};
 use crate::schema::{Description, Schema};
+use crate::transport::{Reply, Request};
 use crate::values::{job_id, outputs, prompt, segment};
-use crate::wire::{ListPage, Site, Wire, usual_submission};
-use crate::{Abilities, Callback, Credential, Delivery, Forged, Render, Reply, Request, Signer, Status};
+use crate::wire::{Abilities, Credential, ListPage, Signer, Site, Status, Wire, usual_submission};
 
 const QUEUE: &str = "https://queue.fal.run/";
 const HISTORY: &str = "https://api.fal.ai/v1/models/requests/by-endpoint";

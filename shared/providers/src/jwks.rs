@@ -4,7 +4,7 @@ use reelq_core::Duration;
 use serde_json::Value;
 use url::Url;
 
-use crate::{Request, Transport};
+use crate::transport::{Request, Transport};
 
 const TIMEOUT: Duration = Duration::seconds(5);
 

@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
-use crate::{Reach, Request, Response, Transport, TransportError};
+use crate::address::Reach;
+use crate::transport::{Request, Response, Transport, TransportError};
 
 /// Its clients are built on first use: loading root certificates would slow every function's cold start.
 pub struct Network {

@@ -6,11 +6,12 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-use crate::render::UsualFields;
+use crate::callback::{Callback, Delivery, Forged};
+use crate::render::{Render, UsualFields};
 use crate::schema::{Description, Schema};
+use crate::transport::{Reply, Request};
 use crate::values::{cost, job_id, outputs, segment, words};
-use crate::wire::{Site, Wire, usual_submission};
-use crate::{Abilities, Callback, Delivery, Forged, Render, Reply, Request, Signer, Status};
+use crate::wire::{Abilities, Signer, Site, Status, Wire, usual_submission};
 
 const OTHER_FIELDS: &str = "prompt seed generate_audio input_references provider user session_id trace creativity upscale_factor previous_job_id quality task";
 

@@ -3,13 +3,13 @@
 use reelq_core::{Candidate, Cause, Instant, JobId, JobStatus, Submission, Unreadable};
 use serde_json::{Value, json};
 
-use crate::render::UsualFields;
+use crate::callback::{Callback, Delivery, Forged};
+use crate::render::{Render, UsualFields};
 use crate::schema::{Description, Schema};
+use crate::standard_webhooks;
+use crate::transport::{Reply, Request};
 use crate::values::{job_id, link, outputs, prompt, segment, words};
-use crate::wire::{ListPage, Site, Wire, usual_submission};
-use crate::{
-    Abilities, Callback, Credential, Delivery, Forged, Render, Reply, Request, Signer, Status, standard_webhooks,
-};
+use crate::wire::{Abilities, Credential, ListPage, Signer, Site, Status, Wire, usual_submission};
 
 pub struct Replicate;
 

@@ -3,11 +3,11 @@
 use reelq_core::{Cause, Decline, JobId, JobStatus, Reading, Role, Submission, Unreadable};
 use serde_json::{Value, json};
 
-use crate::render::UsualFields;
+use crate::render::{Render, UsualFields};
 use crate::schema::Description;
+use crate::transport::{Reply, Request};
 use crate::values::{cost, outputs, segment};
-use crate::wire::{Site, Wire, usual_submission};
-use crate::{Abilities, Render, Reply, Request, Status};
+use crate::wire::{Abilities, Site, Status, Wire, usual_submission};
 
 /// A credit is a cent.
 const MILLIONTHS_PER_CREDIT: f64 = 10_000.0;

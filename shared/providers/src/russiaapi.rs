@@ -3,11 +3,11 @@
 use reelq_core::{Candidate, Cause, Decline, Doubt, Instant, JobId, JobStatus, Reading, Submission, Unreadable};
 use serde_json::Value;
 
-use crate::render::UsualFields;
+use crate::render::{Render, UsualFields};
 use crate::schema::Description;
+use crate::transport::{Reply, Request};
 use crate::values::{cost, job_id, link, segment, words};
-use crate::wire::{ListPage, Site, Wire, too_large};
-use crate::{Abilities, Credential, Render, Reply, Request, Status};
+use crate::wire::{Abilities, Credential, ListPage, Site, Status, Wire, too_large};
 
 /// A dollar is 500,000 units of `quota`.
 const MILLIONTHS_PER_QUOTA: f64 = 2.0;

@@ -7,7 +7,7 @@ use reelq_core::Instant;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 
-use crate::{Delivery, Forged};
+use crate::callback::{Delivery, Forged};
 
 /// The three headers that sign `body`. `None` if no secret is base64.
 pub fn sign(secrets: &[SecretString], id: &str, now: Instant, body: &[u8]) -> Option<[(&'static str, String); 3]> {

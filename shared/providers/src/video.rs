@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt};
 use reelq_core::{Duration, VideoType};
 use url::Url;
 
-use crate::TransportError;
+use crate::transport::TransportError;
 
 pub(crate) type Body = BoxStream<'static, Result<Bytes, TransportError>>;
 

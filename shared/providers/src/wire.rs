@@ -7,10 +7,12 @@ use reelq_core::{
 use serde_json::Value;
 use url::Url;
 
-use crate::render::UsualFields;
+use crate::callback::{Callback, Delivery, Forged};
+use crate::render::{Render, UsualFields};
 use crate::schema::Description;
+use crate::transport::{Reply, Request};
 use crate::values::job_id;
-use crate::{Callback, Delivery, Forged, Render, Reply, Request, fal, openrouter, replicate, runway, russiaapi};
+use crate::{fal, openrouter, replicate, runway, russiaapi};
 
 /// What a provider can do. The engine asks nothing else about it.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,9 +2,10 @@
 
 use reelq_core::{BatchName, Duration, Instant, LedgerKind, LedgerRow, Reason, Slot, State, Task, TenantId, UserId};
 
+use crate::error::StoreError;
 use crate::item::Item;
-use crate::table::Range;
-use crate::{Page, Store, StoreError, keys};
+use crate::keys;
+use crate::table::{Page, Range, Store};
 
 /// A journal's time can be later than the ledger's, by as much as two functions' clocks differ.
 const CLOCKS_DIFFER_BY: Duration = Duration::minutes(1);

@@ -2,14 +2,15 @@
 
 use reelq_core::{AttemptOutcome, Change, Stage, Tally, Task, TaskWrite, TenantId};
 
+use crate::error::StoreError;
 use crate::groups::{batch_write, usage_writes};
 use crate::item::{Item, number, text};
 use crate::keys::{self, Key, key};
 use crate::notices::notice_write;
+use crate::table::Store;
 use crate::tasks::Due;
 use crate::tenants::{lane_write, tenant_writes};
 use crate::write::Write;
-use crate::{Store, StoreError};
 
 impl Store {
     pub async fn commit(&self, change: &Change) -> Result<(), StoreError> {

@@ -3,11 +3,11 @@
 use reelq_core::{Instant, TenantId};
 use serde::{Deserialize, Serialize};
 
+use crate::error::StoreError;
 use crate::item::Item;
 use crate::keys::{self, Key, key};
-use crate::table::Range;
+use crate::table::{Page, Range, Store};
 use crate::write::Write;
-use crate::{Page, Store, StoreError};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Credential {

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use reelq_core::{BatchName, Duration, Instant, Money, State, TenantId, Usage, UsageTally, UserId, UserLimits};
 
+use crate::error::StoreError;
 use crate::item::{Item, number};
 use crate::keys::{self, Key, key};
-use crate::table::Range;
+use crate::table::{Range, Store};
 use crate::write::Write;
-use crate::{Store, StoreError};
 
 const COUNT: &str = "n";
 

@@ -7,8 +7,7 @@ use reelq_core::Instant;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::StoreError;
-use crate::error::report_damage;
+use crate::error::{StoreError, report_damage};
 use crate::keys::Key;
 
 /// The format that this release writes, and the newest that it reads.

@@ -3,12 +3,12 @@
 use reelq_core::{Instant, Notice, NoticeId, Target, TenantId};
 use serde::{Deserialize, Serialize};
 
+use crate::error::StoreError;
 use crate::item::{Item, number};
 use crate::keys::{self, key};
-use crate::table::Range;
+use crate::table::{Page, Range, Store};
 use crate::tasks::Due;
 use crate::write::Write;
-use crate::{Page, Store, StoreError};
 
 /// It has no `Debug`, since it holds signing secrets.
 #[derive(Clone, Serialize, Deserialize)]

@@ -3,11 +3,11 @@
 use reelq_core::{Instant, Policy, PolicyVersion};
 use serde::{Deserialize, Serialize};
 
+use crate::error::StoreError;
 use crate::item::Item;
 use crate::keys::{self, key};
-use crate::table::Range;
+use crate::table::{Page, Range, Store};
 use crate::write::Write;
-use crate::{Page, Store, StoreError};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StoredPolicy {

@@ -3,10 +3,11 @@
 use aws_sdk_dynamodb::types::AttributeValue;
 use reelq_core::{Instant, LineEntry, PoolHealth, PoolName, Slot};
 
+use crate::error::{StoreError, skip_unreadable};
 use crate::item::{FORMAT, Item, number, text};
-use crate::table::Range;
+use crate::keys;
+use crate::table::{Range, Store};
 use crate::write::Write;
-use crate::{Store, StoreError, keys, skip_unreadable};
 
 /// Where to start reading a pool's lines, which lie in one partition by class, policy version and time.
 #[derive(Clone, Copy)]

@@ -12,8 +12,7 @@ use aws_sdk_dynamodb::types::{
 use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
-use crate::StoreError;
-use crate::error::report_damage;
+use crate::error::{StoreError, report_damage};
 use crate::item::{Item, text};
 use crate::keys::Key;
 

@@ -7,11 +7,12 @@ use reelq_core::{
 };
 
 use crate::commit::listings;
+use crate::error::{StoreError, skip_unreadable};
 use crate::groups::batch_write;
 use crate::item::{Item, number, text};
-use crate::table::{DUE_INDEX, Range};
+use crate::keys;
+use crate::table::{DUE_INDEX, Page, Range, Store};
 use crate::write::Write;
-use crate::{Page, Store, StoreError, keys, skip_unreadable};
 
 /// Each partition of the index takes 1,000 writes a second, and moving an entry makes two.
 pub const DUE_SHARDS: u8 = 4;

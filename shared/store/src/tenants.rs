@@ -8,12 +8,12 @@ use reelq_core::{
     TenantEdit, TenantId,
 };
 
+use crate::error::StoreError;
 use crate::item::{FORMAT, Item, number, text};
 use crate::keys::{self, key};
-use crate::table::Range;
+use crate::table::{Page, Range, Store};
 use crate::tasks::Due;
 use crate::write::Write;
-use crate::{Page, Store, StoreError};
 
 /// Covers a tenant with seven lanes in one query.
 const ACCOUNT_PAGE: usize = 12;

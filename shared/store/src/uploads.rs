@@ -2,12 +2,12 @@
 
 use reelq_core::{Instant, Target, Upload, UploadId};
 
+use crate::error::StoreError;
 use crate::item::Item;
 use crate::keys::{self, key};
-use crate::table::Range;
+use crate::table::{Range, Store};
 use crate::tasks::Due;
 use crate::write::Write;
-use crate::{Store, StoreError};
 
 impl Store {
     pub async fn upload(&self, owner: &str, id: &UploadId) -> Result<Option<Upload>, StoreError> {

@@ -2,11 +2,11 @@
 
 use reelq_core::{Duration, Instant, Waits};
 
+use crate::error::StoreError;
 use crate::item::number;
 use crate::keys::{self, key};
-use crate::table::Range;
+use crate::table::{Range, Store};
 use crate::write::Write;
-use crate::{Store, StoreError};
 
 const BUCKET: &str = "b";
 

@@ -8,11 +8,12 @@ use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
 use aws_sdk_dynamodb::types::{
     AttributeValue, Delete, Put, ReturnValuesOnConditionCheckFailure, TransactWriteItem, Update,
 };
+use futures::future::BoxFuture;
 
+use crate::error::StoreError;
 use crate::item::{FORMAT, Item, number};
 use crate::keys::Key;
-use crate::{Store, StoreError};
-use futures::future::BoxFuture;
+use crate::table::Store;
 
 enum Action {
     Put(Item),

@@ -6,7 +6,8 @@ use axum::http::header;
 use axum::response::{AppendHeaders, IntoResponse};
 use axum::routing::get;
 use reelq_core::{Attempt, Duration, Instant, Money, Task, TaskId, Tenant, TenantId};
-use reelq_engine::{Engine, logging::word};
+use reelq_engine::Engine;
+use reelq_engine::logging::word;
 use reelq_store::Page;
 use serde::{Deserialize, Serialize};
 

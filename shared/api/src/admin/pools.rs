@@ -7,7 +7,8 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures::future::try_join_all;
 use reelq_core::{ClassName, Gate, PoolName, ProviderKind, Stage};
-use reelq_engine::{Engine, logging::word};
+use reelq_engine::Engine;
+use reelq_engine::logging::word;
 use reelq_store::LineStart;
 use serde::Serialize;
 

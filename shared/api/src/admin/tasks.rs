@@ -8,7 +8,8 @@ use reelq_core::{
     Actor, Attempt, AttemptOutcome, Event, JobId, Money, Obstacle, PolicyVersion, PoolName, Precedence, Prompt,
     ReviewReason, Score, Task, TaskId, TenantId,
 };
-use reelq_engine::{Engine, logging::word};
+use reelq_engine::Engine;
+use reelq_engine::logging::word;
 use reelq_store::Page;
 use serde::Serialize;
 

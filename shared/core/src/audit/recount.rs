@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Finding;
-use crate::{Account, LedgerKind, LedgerRow, Money, Purse, State, Task};
+use crate::money::{LedgerKind, LedgerRow, Money, Purse};
+use crate::task::{State, Task};
+use crate::tenant::Account;
 
 /// A recount under way. Its size does not grow with the tenant's history, so it can travel in a cursor.
 #[derive(Clone, Debug, Serialize, Deserialize)]

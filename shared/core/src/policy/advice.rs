@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Policy;
-use crate::{ClassName, Duration, ProviderKind};
+use super::{Policy, ProviderKind};
+use crate::ids::ClassName;
+use crate::time::Duration;
 
 const KLING_SIZES: [&str; 6] = ["1280x720", "1920x1080", "720x1280", "1080x1920", "1024x1024", "512x512"];
 

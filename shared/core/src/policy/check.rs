@@ -7,7 +7,9 @@ use toml::de::{DeTable, DeValue};
 
 use super::nesting::{self, DEEPEST};
 use super::{Class, Fields, Model, Plan, Policy, Pool};
-use crate::{Duration, ModelName, Role};
+use crate::content::Role;
+use crate::ids::ModelName;
+use crate::time::Duration;
 
 /// Everything that is wrong with a policy file, one mistake a line.
 #[derive(Debug, PartialEq)]

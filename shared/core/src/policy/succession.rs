@@ -1,7 +1,9 @@
 //! What a new version may not do to a running deployment.
 
 use super::Policy;
-use crate::{PoolName, Refusal, Tenant};
+use crate::ids::PoolName;
+use crate::refusal::Refusal;
+use crate::tenant::Tenant;
 
 impl Policy {
     pub fn require_currency_of(&self, old: &Self) -> Result<(), Refusal> {

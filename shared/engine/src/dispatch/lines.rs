@@ -6,8 +6,8 @@ use std::sync::Arc;
 use reelq_core::{Account, Floor, LineEntry, Policy, Pool, PoolName, Score, Slot, TaskId, TenantId};
 use reelq_store::{LinePage, LineStart};
 
-use crate::error::skip_unreadable;
-use crate::{Engine, Error};
+use crate::engine::Engine;
+use crate::error::{Error, skip_unreadable};
 
 /// About one read unit.
 pub(super) const FIRST_PAGE: usize = 10;

@@ -6,7 +6,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use reelq_core::{Actor, Candidate, LookUp, Policy, Pool, Task, TaskId, Unanswered};
 use reelq_store::StoreError;
 
-use crate::{Dispatcher, Error, SecretId};
+use super::Dispatcher;
+use crate::error::Error;
+use crate::ports::SecretId;
 
 const READS_AT_ONCE: usize = 25;
 

@@ -7,10 +7,11 @@ use futures::{FutureExt, StreamExt, future};
 use reelq_core::{Actor, Duration, Floor, Gate, Instant, Pool, PoolHealth, PoolName, Ring, TaskId, TenantId, Waits};
 use reelq_store::{LinePage, LineStart};
 
+use super::Dispatcher;
 use super::claim::Prepared;
 use super::lines::{FIRST_PAGE, Lines, Pick};
+use crate::error::Error;
 use crate::retry::{Patience, persist};
-use crate::{Dispatcher, Error};
 
 /// After this long a pass hands over to a new one, which has a whole invocation ahead of it.
 const LONGEST_PASS: Duration = Duration::seconds(2);

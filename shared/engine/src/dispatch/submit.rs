@@ -4,10 +4,12 @@ use reelq_core::{Actor, Cause, Decline, Doubt, Draft, Instant, Pool, PoolName, R
 use reelq_providers::{Answer, Render};
 use reelq_store::StoreError;
 
+use super::Dispatcher;
 use super::claim::Prepared;
 use crate::callback::callback_url;
+use crate::error::Error;
+use crate::ports::SecretId;
 use crate::retry::{Patience, Retry, persist};
-use crate::{Dispatcher, Error, SecretId};
 
 impl Dispatcher {
     pub(super) async fn submit(&self, claimed: Prepared, deadline: Instant) {

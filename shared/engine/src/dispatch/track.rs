@@ -2,8 +2,10 @@
 
 use reelq_core::{Actor, Cause, Draft, Duty, JobId, JobStatus, Reading, Task, Unreadable};
 
+use super::Dispatcher;
+use crate::error::Error;
+use crate::ports::SecretId;
 use crate::retry::Patience;
-use crate::{Dispatcher, Error, SecretId};
 
 impl Dispatcher {
     pub(super) async fn track(&self, task: Task) -> Result<(), Error> {

@@ -7,7 +7,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use reelq_core::{Duration, PoolName, Ring};
 
-use crate::{Engine, Error};
+use crate::engine::Engine;
+use crate::error::Error;
 
 /// Outlasts a pass, and is the longest that a dead dispatcher holds its pool up.
 const LEASE: Duration = Duration::seconds(5);

@@ -1,0 +1,142 @@
+//! A task being changed. Each file under `draft/` holds the transitions of one part of its life.
+
+mod cancel;
+mod copy_video;
+mod deadlines;
+mod erase;
+mod lost_reply;
+mod poll;
+mod review;
+mod submit;
+
+use std::sync::Arc;
+
+pub use deadlines::Duty;
+pub use lost_reply::{Candidate, LookUp, Unanswered};
+pub use review::Resolution;
+
+use crate::change::TaskWrite;
+use crate::ids::PoolName;
+use crate::policy::{Class, Policy, Pool};
+use crate::task::{Actor, Cancel, Ending, Event, Fallback, Reason, Retention, Stage, State, Task};
+use crate::time::Instant;
+
+/// A task as loaded, and what it is becoming. An input that does not apply leaves the draft unchanged.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    before: Option<Task>,
+    task: Task,
+    /// The version that the task was admitted under.
+    policy: Arc<Policy>,
+    now: Instant,
+    actor: Actor,
+    events: Vec<Event>,
+    /// If it takes a slot: its tenant's `max_active`.
+    claimed_under: Option<u32>,
+}
+
+impl Draft {
+    pub fn new(task: Task, policy: Arc<Policy>, actor: Actor, now: Instant) -> Self {
+        Self { before: Some(task.clone()), task, policy, now, actor, events: Vec::new(), claimed_under: None }
+    }
+
+    pub(crate) fn admitted(task: Task, policy: Arc<Policy>, now: Instant) -> Self {
+        let mut draft = Self { before: None, ..Self::new(task, policy, Actor::Client, now) };
+        draft.log(Reason::Admitted);
+        draft
+    }
+
+    pub fn task(&self) -> &Task {
+        &self.task
+    }
+
+    pub fn pool(&self) -> &Pool {
+        &self.policy.pools[&self.task.pool]
+    }
+
+    pub fn now(&self) -> Instant {
+        self.now
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.before.as_ref() != Some(&self.task)
+    }
+
+    /// Whether it takes or frees a place, joins a backlog, or frees a slot that the tenant's other tasks may use.
+    pub fn needs_tenant(&self) -> bool {
+        let frees_slot = self.task.slot.is_none() && self.was(|task| task.slot.is_some());
+        self.places_taken() != 0 || self.joins_backlog() || frees_slot
+    }
+
+    pub(crate) fn was(&self, test: impl Fn(&Task) -> bool) -> bool {
+        self.before.as_ref().is_some_and(test)
+    }
+
+    pub(crate) fn places_taken(&self) -> i32 {
+        let in_line = |task: &Task| matches!(task.stage, Stage::InLine { .. });
+        i32::from(in_line(&self.task)) - i32::from(self.was(in_line))
+    }
+
+    pub(crate) fn joins_backlog(&self) -> bool {
+        self.task.stage == Stage::Backlog && !self.was(|task| task.stage == Stage::Backlog)
+    }
+
+    pub(crate) fn take_place(&mut self) {
+        self.task.stage = Stage::InLine { since: self.now, not_before: None };
+        self.log(Reason::TookPlace);
+    }
+
+    pub(crate) fn possible_pools(&self) -> impl Iterator<Item = PoolName> {
+        let fallback = self.policy.models[&self.task.model].fallback.as_ref();
+        let fallback = fallback.filter(|_| self.task.fallback == Fallback::Allowed);
+        fallback.map(|model| self.policy.models[model].pool.clone()).into_iter().chain([self.task.pool.clone()])
+    }
+
+    pub(crate) fn claimed_under(&self) -> Option<u32> {
+        self.claimed_under
+    }
+
+    pub(crate) fn into_write(self) -> TaskWrite {
+        let Self { before, task: mut after, policy, events, now, .. } = self;
+        after.rev += 1;
+        after.updated_at = after.updated_at.max(now);
+        let known = before.as_ref().map(|task| task.jobs(&policy)).unwrap_or_default();
+        let new_jobs = after.jobs(&policy).difference(&known).cloned().collect();
+        TaskWrite { timer: after.timer(&policy), backstop: after.backstop(&policy), before, after, events, new_jobs }
+    }
+
+    fn class(&self) -> &Class {
+        &self.policy.classes[&self.task.class]
+    }
+
+    /// Journals the step that was just made.
+    fn log(&mut self, reason: Reason) -> &mut Event {
+        let from: Option<State> = self.events.last().map(|event| event.to).or(self.before.as_ref().map(Task::state));
+        self.task.event_count += 1;
+        self.events.push_mut(Event {
+            seq: self.task.event_count,
+            at: self.now.max(self.task.updated_at),
+            from,
+            to: self.task.state(),
+            reason,
+            actor: self.actor.clone(),
+            score: None,
+            attempt: None,
+        })
+    }
+
+    /// Ends the task for good. It gives up everything that it occupies.
+    fn end(&mut self, ending: Ending, reason: Reason) -> &mut Event {
+        let retention = Retention {
+            content_until: Some(self.now + self.policy.keep_results),
+            task_until: self.now + self.policy.keep_tasks,
+        };
+        let task = &mut self.task;
+        task.stage = Stage::Done { ending, retention };
+        (task.waiting, task.slot, task.review) = (false, None, None);
+        let answer = if task.state() == State::Cancelled { Cancel::Done } else { Cancel::TooLate };
+        task.cancel = task.cancel.map(|_| answer);
+        self.forget_if_erased();
+        self.log(reason)
+    }
+}

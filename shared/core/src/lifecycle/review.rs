@@ -1,0 +1,109 @@
+//! An operator's decisions.
+
+use super::Draft;
+use crate::ids::JobId;
+use crate::policy::Policy;
+use crate::refusal::Refusal;
+use crate::task::{Attempt, Ending, Failure, Fallback, Reason, Stage};
+use crate::tenant::Account;
+use crate::time::Instant;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Resolution {
+    /// This is the task's job: track it.
+    Attach(JobId),
+    /// End it as failed; the tenant pays nothing.
+    Release,
+    /// End it as failed; the tenant pays its price.
+    Charge,
+    /// Queue it once more, although an earlier attempt may bill too.
+    Resubmit,
+}
+
+impl Draft {
+    /// Refuses a decision that was made about attempt number `seen`, if that is no longer the latest.
+    pub fn require_attempt(&self, seen: u32) -> Result<(), Refusal> {
+        let latest = self.task.attempt().map_or(0, |attempt| attempt.number);
+        if latest == seen {
+            return Ok(());
+        }
+        Err(Refusal::Conflict(format!(
+            "This decision is about attempt {seen}, and the task's latest is attempt {latest}. Look at it again."
+        )))
+    }
+
+    /// Settles a task that stands on the review list.
+    pub fn resolve(&mut self, resolution: &Resolution, account: &Account, current: &Policy) -> Result<(), Refusal> {
+        if self.task.review.is_none() {
+            return Err(Refusal::Conflict("The task is not on the review list.".to_owned()));
+        }
+        match resolution {
+            Resolution::Attach(job) => {
+                // A job that this one replaces may still bill, so its attempt stays on record.
+                let replaced = self.task.attempt().filter(|_| self.task.job().is_some_and(|known| known != job));
+                let next = replaced.map(|old| Attempt {
+                    number: old.number + 1,
+                    ended_at: None,
+                    cost_usd: None,
+                    seen: Vec::new(),
+                    ..old.clone()
+                });
+                if let (Some(next), Some(replaced)) = (next, self.task.attempts.last_mut()) {
+                    replaced.candidates.clear();
+                    self.task.attempts.push(next);
+                }
+                if let Some(attempt) = self.task.attempts.last_mut() {
+                    attempt.accept(job.clone());
+                }
+                self.track(self.now, self.now);
+                if let Stage::Rendering { unreadable_since, .. } = &mut self.task.stage {
+                    // A mistyped id then comes back for review at its first poll.
+                    *unreadable_since = Some(Instant::default());
+                }
+                self.log(Reason::OperatorAttached)
+            }
+            Resolution::Release => self.end(Ending::Failed(Failure::ReleasedByOperator), Reason::OperatorReleased),
+            Resolution::Charge => self.end(Ending::ChargedByOperator { refunded: false }, Reason::OperatorCharged),
+            Resolution::Resubmit => {
+                self.require_may_wait_again(account, current)?;
+                self.task.start_by = self.now + self.class().start_within;
+                let task = &mut self.task;
+                (task.stage, task.waiting, task.slot, task.review) = (Stage::Backlog, true, None, None);
+                if task.fallback == Fallback::Allowed {
+                    // An attempt that may have billed is never followed by one at a fallback.
+                    task.fallback = Fallback::Forbidden;
+                }
+                self.log(Reason::OperatorResubmitted)
+            }
+        };
+        Ok(())
+    }
+
+    fn require_may_wait_again(&self, account: &Account, current: &Policy) -> Result<(), Refusal> {
+        let cause = if self.task.cancel.is_some() || self.task.erased {
+            "The client has asked to cancel or delete this task."
+        } else if account.tenant.is_suspended() {
+            "The task's tenant is suspended."
+        } else if !current.pools.contains_key(&self.task.pool) {
+            "The current policy no longer has the task's pool."
+        } else if self.task.waiting {
+            return Ok(());
+        } else {
+            return account.require_room_to_wait(current.plan(&account.tenant.plan)?.max_waiting);
+        };
+        Err(Refusal::Conflict(cause.to_owned()))
+    }
+
+    /// Gives a charged task's price back, to the purses that paid it. A repeat changes nothing.
+    pub fn refund(&mut self) -> Result<(), Refusal> {
+        let Stage::Done { ending: Ending::Ready { refunded } | Ending::ChargedByOperator { refunded }, .. } =
+            &mut self.task.stage
+        else {
+            return Err(Refusal::Conflict("The task has not been charged.".to_owned()));
+        };
+        if !std::mem::replace(refunded, true) {
+            self.log(Reason::Refunded);
+        }
+        Ok(())
+    }
+}

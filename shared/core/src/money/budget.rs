@@ -1,0 +1,112 @@
+//! Budgets, their periods, and holds.
+//!
+//! Every counter only grows: `taken` lives with the tenant and is written by admissions; the [`Books`] are written
+//! by settlements. A stale read of the books can therefore only understate what is available.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Money;
+use crate::time::{Duration, Instant};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Budget {
+    pub limit: Money,
+    pub period: PeriodKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PeriodKind {
+    Day,
+    Month,
+    Total,
+}
+
+impl PeriodKind {
+    pub(crate) fn end(self, now: Instant) -> Option<Instant> {
+        let last_day = match self {
+            Self::Day => now.utc_date(),
+            Self::Month => now.utc_date().last_of_month(),
+            Self::Total => return None,
+        };
+        Some(Instant::at_start_of(last_day) + Duration::days(1))
+    }
+}
+
+/// What money is drawn from: one budget period by its number, or the prepaid credit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Purse(pub u32);
+
+impl Purse {
+    pub const CREDIT: Self = Self(0);
+}
+
+/// Periods are numbered rather than dated, so neither a slow clock nor a change of kind can reopen one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Period {
+    pub purse: Purse,
+    pub ends_at: Option<Instant>,
+    /// The sum of all holds ever taken in this period.
+    #[serde(skip)]
+    pub taken: Money,
+}
+
+impl Period {
+    pub(crate) fn first(kind: PeriodKind, now: Instant) -> Self {
+        Self { purse: Purse(1), ends_at: kind.end(now), taken: Money::ZERO }
+    }
+
+    pub(crate) fn at(self, kind: PeriodKind, now: Instant) -> Self {
+        match self.ends_at {
+            Some(end) if now >= end => Self { purse: Purse(self.purse.0 + 1), ..Self::first(kind, now) },
+            Some(_) | None => self,
+        }
+    }
+}
+
+/// What became of the holds taken from one purse.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Books {
+    pub charged: Money,
+    pub released: Money,
+    pub refunded: Money,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+pub struct Balance {
+    pub limit: Money,
+    pub held: Money,
+    pub spent: Money,
+    pub available: Money,
+}
+
+impl Books {
+    pub(crate) fn balance(self, limit: Money, taken: Money) -> Balance {
+        let (held, spent) = (taken.less(self.charged + self.released), self.charged.less(self.refunded));
+        Balance { limit, held, spent, available: limit.less(held + spent) }
+    }
+}
+
+/// A task's price, and where it was drawn from. It settles in the same purses.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    pub amount: Money,
+    pub period: Purse,
+    /// The part of `amount` that the period could not cover.
+    #[serde(default, skip_serializing_if = "Money::is_zero")]
+    pub from_credit: Money,
+}
+
+impl Hold {
+    pub fn period_part(self) -> Money {
+        self.amount.less(self.from_credit)
+    }
+
+    pub fn parts(self) -> impl Iterator<Item = (Purse, Money)> {
+        [(self.period, self.period_part()), (Purse::CREDIT, self.from_credit)]
+            .into_iter()
+            .filter(|(_, amount)| !amount.is_zero())
+    }
+}

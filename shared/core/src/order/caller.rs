@@ -1,0 +1,35 @@
+//! Who is calling, and for whom they may act.
+
+use crate::ids::{Feature, TenantId, UserId};
+use crate::refusal::Refusal;
+use crate::task::Task;
+
+/// Who is calling a client route.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Caller {
+    pub tenant: TenantId,
+    /// Set for a JWT. An API key speaks for the whole tenant.
+    pub user: Option<UserId>,
+    /// A JWT may narrow the plan's features.
+    pub features: Option<Vec<String>>,
+}
+
+impl Caller {
+    pub fn owns(&self, task: &Task) -> bool {
+        task.tenant == self.tenant && (self.user.is_none() || self.user == task.user)
+    }
+
+    /// The user that a request is about. An API key may name any; a token only its own.
+    pub fn acting_for(&self, named: Option<&UserId>) -> Result<Option<UserId>, Refusal> {
+        match (&self.user, named) {
+            (Some(signed), Some(named)) if signed != named => {
+                Err(Refusal::Forbidden("`user` must be the token's own.".to_owned()))
+            }
+            (signed, named) => Ok(signed.as_ref().or(named).cloned()),
+        }
+    }
+
+    pub(crate) fn may_use(&self, feature: &Feature) -> bool {
+        self.features.as_ref().is_none_or(|features| features.iter().any(|name| name == feature.as_str()))
+    }
+}

@@ -1,0 +1,42 @@
+//! What a caller may order.
+
+use std::collections::BTreeMap;
+
+use super::{Caller, require_allowed};
+use crate::content::Role;
+use crate::ids::{ClassName, Feature, ModelName};
+use crate::policy::{Input, Model, Plan, Policy};
+
+/// A model that a caller may order, with the inputs that any, and the lengths that each, of the caller's features allows.
+#[derive(Debug)]
+pub struct Offer<'a> {
+    pub name: &'a ModelName,
+    pub model: &'a Model,
+    pub inputs: Vec<Input>,
+    pub features: BTreeMap<&'a Feature, Vec<u32>>,
+}
+
+pub fn offers<'a>(caller: &Caller, plan: &'a Plan, policy: &'a Policy) -> Vec<Offer<'a>> {
+    let offer = |(name, model): (&'a ModelName, &'a Model)| {
+        let usable = || plan.features.iter().filter(|(feature, _)| caller.may_use(feature));
+        let takes = |class: &ClassName, seconds: u32, input: Input| {
+            let roles = if input == Input::Text { &[][..] } else { &[Role::FirstFrame] };
+            require_allowed((plan, &policy.classes[class]), name, model, seconds, roles).is_ok()
+        };
+        let lengths = |class| -> Vec<u32> {
+            let is_taken = |seconds: &u32| model.inputs.iter().any(|input| takes(class, *seconds, *input));
+            model.seconds.iter().copied().filter(is_taken).collect()
+        };
+        let is_taken = |input: &Input| {
+            usable().any(|(_, class)| model.seconds.iter().any(|seconds| takes(class, *seconds, *input)))
+        };
+        let features = usable().map(|(feature, class)| (feature, lengths(class)));
+        Offer {
+            name,
+            model,
+            inputs: model.inputs.iter().copied().filter(is_taken).collect(),
+            features: features.filter(|(_, seconds)| !seconds.is_empty()).collect(),
+        }
+    };
+    policy.models.iter().map(offer).filter(|offer| !offer.features.is_empty()).collect()
+}

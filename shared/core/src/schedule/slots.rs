@@ -1,0 +1,120 @@
+//! Which task starts next, and in which slot.
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use crate::change::LineEntry;
+use crate::ids::{ClassName, TaskId, TenantId};
+use crate::policy::{Class, Pool};
+use crate::task::Task;
+use crate::time::{Duration, Instant};
+
+/// A busy slot. Each is an item of its own, so no counter is shared by all tasks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Slot {
+    pub number: u32,
+    pub task: TaskId,
+    pub tenant: TenantId,
+    pub class: ClassName,
+}
+
+impl Slot {
+    /// Stands for a slot whose record cannot be read. It counts as busy until its holder frees it.
+    pub fn of_nobody(number: u32) -> Self {
+        let tenant = "unknown".parse().expect("a name");
+        Self { number, task: TaskId::new(0, &tenant, 0), tenant, class: "unknown".parse().expect("a name") }
+    }
+}
+
+/// What a task in line is ranked by.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    /// Its class runs fewer tasks than it is guaranteed, which outranks any points.
+    pub guaranteed: bool,
+    pub base: f64,
+    pub aging: f64,
+}
+
+impl Score {
+    /// The points of a task that has been in line for `age`.
+    pub fn points(class: &Class, age: Duration) -> Self {
+        Self {
+            guaranteed: false,
+            base: class.base,
+            aging: (class.aging_per_minute * age.as_seconds() / 60.0).min(class.aging_cap),
+        }
+    }
+
+    pub fn total(self) -> f64 {
+        self.base + self.aging
+    }
+
+    pub fn compare(self, other: Self) -> Ordering {
+        self.guaranteed.cmp(&other.guaranteed).then(self.total().total_cmp(&other.total()))
+    }
+}
+
+impl Task {
+    pub fn held_slot(&self) -> Option<Slot> {
+        Some(Slot { number: self.slot?, task: self.id.clone(), tenant: self.tenant.clone(), class: self.class.clone() })
+    }
+}
+
+impl LineEntry {
+    pub fn may_start(&self, now: Instant) -> bool {
+        now < self.start_by && self.not_before.is_none_or(|at| at <= now)
+    }
+}
+
+/// One pool's slots during a dispatch pass.
+#[derive(Debug)]
+pub struct Floor {
+    free: VecDeque<u32>,
+    running: BTreeMap<ClassName, u32>,
+    guaranteed: BTreeMap<ClassName, u32>,
+}
+
+impl Floor {
+    /// Offers the lowest free numbers, and only as many as keep the total within `slots`. Overlapping passes then
+    /// reach for the same numbers, so they stay within a lowered limit even while higher numbers are still busy.
+    pub fn new(pool: &Pool, busy: &[Slot]) -> Self {
+        let taken: BTreeSet<u32> = busy.iter().map(|slot| slot.number).collect();
+        let room = (pool.slots as usize).saturating_sub(busy.len());
+        let mut running = BTreeMap::new();
+        for slot in busy {
+            *running.entry(slot.class.clone()).or_default() += 1;
+        }
+        let free = (0..pool.slots).filter(|number| !taken.contains(number)).take(room).collect();
+        Self { free, running, guaranteed: pool.guaranteed.clone() }
+    }
+
+    pub fn room(&self) -> usize {
+        self.free.len()
+    }
+
+    /// `class` is from the entry's own policy version.
+    pub fn score(&self, entry: &LineEntry, class: &Class, now: Instant) -> Score {
+        let count = |counts: &BTreeMap<ClassName, u32>| counts.get(&entry.class).copied().unwrap_or(0);
+        Score {
+            guaranteed: count(&self.running) < count(&self.guaranteed),
+            ..Score::points(class, now.since(entry.since))
+        }
+    }
+
+    /// Picks the best of the lines' first eligible entries, and gives it a slot. The older task wins a tie.
+    pub fn pick<'a, K>(
+        &mut self,
+        heads: impl IntoIterator<Item = (K, &'a LineEntry, &'a Class)>,
+        now: Instant,
+    ) -> Option<(K, Score, u32)> {
+        let scored = heads.into_iter().map(|(key, entry, class)| (key, entry, self.score(entry, class, now)));
+        let (key, entry, score) = scored.max_by(|(_, a, a_score), (_, b, b_score)| {
+            a_score.compare(*b_score).then((b.since, &b.task).cmp(&(a.since, &a.task)))
+        })?;
+        let slot = self.free.pop_front()?;
+        *self.running.entry(entry.class.clone()).or_default() += 1;
+        Some((key, score, slot))
+    }
+}
