@@ -10,12 +10,11 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use recount::Recount;
 use serde::Serialize;
 
-use crate::change::Lane;
 use crate::ids::{PoolName, TaskId, TenantId};
 use crate::money::{LedgerKind, LedgerRow, Money};
 use crate::schedule::Slot;
 use crate::task::{Stage, Task};
-use crate::tenant::Account;
+use crate::tenant::{Account, Lane};
 
 /// A task that changes while it is read can cause one of these. It is real only if a second look finds the same
 /// `check` and `subject`, which for a task says how long its journal is.

@@ -3,21 +3,23 @@
 //! Transitions never touch a counter. Counters, slots, line entries and ledger rows all follow from the difference
 //! between a task before and after, here, so they cannot disagree with the tasks.
 
+mod counters;
 mod lane_fill;
+mod ledger_rows;
 mod wakeup;
 mod webhook;
 
-pub use lane_fill::{Backlog, BacklogNeed, Lane, LaneKey, LaneWrite, LineEntry, Seating, Shift};
+pub use counters::{Intake, Tally, TenantEdit};
+pub use lane_fill::{Backlog, BacklogNeed, LaneWrite, Seating, Shift};
 pub use wakeup::{Queue, Ring, Target};
 pub use webhook::{Delivery, Notice, NoticeData, NoticeKind, Try};
 
+use crate::content::Content;
 use crate::ids::{PlanName, TenantId};
-use crate::lifecycle::Draft;
-use crate::money::{Budget, Hold, LedgerKind, LedgerRow, Money, Purse};
-use crate::order::{Content, Receipt};
-use crate::refusal::Refusal;
-use crate::task::{Event, Stage, Task, Timer};
-use crate::tenant::{Tally, Tenant, TenantEdit};
+use crate::lifecycle::{Draft, TaskWrite};
+use crate::money::{Budget, LedgerRow};
+use crate::task::{LaneKey, Receipt};
+use crate::tenant::Tenant;
 use crate::time::Instant;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,19 +36,6 @@ pub struct Change {
     pub admission: Option<(Content, Receipt)>,
     pub notices: Vec<Notice>,
     pub rings: Vec<Ring>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct TaskWrite {
-    pub before: Option<Task>,
-    /// Its `rev` is already the new one.
-    pub after: Task,
-    pub timer: Option<(Timer, Instant)>,
-    /// When the sweep is to ring for it, in case its own ring is lost.
-    pub backstop: Option<(Timer, Instant)>,
-    pub events: Vec<Event>,
-    /// Provider jobs that now belong to this task, by name. The commit fails if one belongs to another.
-    pub new_jobs: Vec<String>,
 }
 
 impl Change {
@@ -81,31 +70,6 @@ impl Change {
         change.rings.extend(tenant.waits_in().cloned().map(Ring::pool));
         change.tenant = Some(tenant);
         change
-    }
-
-    /// Grants prepaid credit. The commit fails if the tenant has had a credit with this reference.
-    pub fn of_credit(
-        mut tenant: Tenant,
-        amount: Money,
-        reference: &str,
-        operator: &str,
-        at: Instant,
-    ) -> Result<Self, Refusal> {
-        tenant.credit_granted += amount;
-        if tenant.credit_granted > Money::LARGEST {
-            return Err(Refusal::Invalid(format!("A tenant's credits may add up to at most {}.", Money::LARGEST)));
-        }
-        let row = LedgerRow {
-            tenant: tenant.id.clone(),
-            at,
-            kind: LedgerKind::Credit,
-            hold: Hold { amount, period: Purse::CREDIT, from_credit: amount },
-            task: None,
-            model: None,
-            reference: Some(reference.to_owned()),
-            operator: Some(operator.to_owned()),
-        };
-        Ok(Self { ledger: vec![row], ..Self::of_tenant(tenant) })
     }
 
     /// Writes one task whose draft does not [need its tenant](Draft::needs_tenant).
@@ -169,82 +133,5 @@ impl Change {
             self.notices.push(notice);
         }
         self.tasks.push(write);
-    }
-
-    fn count(&mut self, TaskWrite { before, after, .. }: &TaskWrite) {
-        let Some(before) = before else { return };
-        if before.slot.is_some() && after.slot.is_none() {
-            self.tally.slots_freed += 1;
-        }
-        if before.waiting && !after.waiting {
-            *self.tally.outflow.stopped_waiting.entry(after.cohort()).or_default() += 1;
-        }
-        if before.ending().is_none() && after.ending().is_some() {
-            *self.tally.outflow.finished.entry(after.class.clone()).or_default() += 1;
-        }
-    }
-
-    fn count_in_groups(&mut self, TaskWrite { before, after, .. }: &TaskWrite) {
-        for (task, sign) in before.iter().map(|before| (before, -1)).chain([(after, 1)]) {
-            if let Some(batch) = &task.batch {
-                *self.tally.batches.entry(batch.clone()).or_default().entry(task.state()).or_default() += sign;
-            }
-            if let Some(user) = task.user.as_ref().filter(|_| task.metered) {
-                let usage = self.tally.users.entry(user.clone()).or_default();
-                usage.unfinished += sign * i64::from(task.ending().is_none());
-                let cost = i128::from((task.held() + task.charged()).millionths());
-                *usage.spent.entry(task.created_at.next_midnight()).or_default() += i128::from(sign) * cost;
-                usage.request_at = before.is_none().then_some(task.created_at);
-            }
-        }
-    }
-
-    fn book(&mut self, TaskWrite { before, after, events, .. }: &TaskWrite, now: Instant) {
-        let kind = match (before, after.ending()) {
-            (None, _) => LedgerKind::Hold,
-            (Some(before), Some(ending)) if before.ending().is_none() => LedgerKind::of_ending(ending),
-            (Some(before), _) if before.charged() != after.charged() => LedgerKind::Refund,
-            (Some(_), _) => return,
-        };
-        for (purse, amount) in after.hold.parts() {
-            let books = &mut self.tally.books;
-            match kind {
-                LedgerKind::Charge => books.entry(purse).or_default().charged += amount,
-                LedgerKind::Release => books.entry(purse).or_default().released += amount,
-                LedgerKind::Refund => books.entry(purse).or_default().refunded += amount,
-                LedgerKind::Hold | LedgerKind::Credit => {}
-            }
-        }
-        let operator = events.last().and_then(|event| event.actor.operator_name()).map(str::to_owned);
-        self.ledger.push(LedgerRow {
-            tenant: after.tenant.clone(),
-            at: now,
-            kind,
-            hold: after.hold,
-            task: Some(after.id.clone()),
-            model: Some(after.rendering_model().clone()),
-            reference: None,
-            operator,
-        });
-    }
-
-    fn ring(&mut self, TaskWrite { before, after, timer, .. }: &TaskWrite) {
-        if let Some(before) = before.as_ref().filter(|before| before.slot.is_some() && after.slot.is_none()) {
-            self.rings.push(Ring::pool(before.pool.clone()));
-        }
-        // Deadlines and leases seldom fire, so they are left to the sweep.
-        let queue = match after.stage {
-            Stage::InLine { not_before, .. } => {
-                return self.rings.push(Ring { target: Target::Pool(after.pool.clone()), at: not_before });
-            }
-            Stage::Rendering { .. } | Stage::Lost { .. } => Queue::Dispatch,
-            Stage::Copying { .. } => Queue::Archive,
-            Stage::Done { retention, .. } if after.erased && retention.content_until.is_some() => Queue::Archive,
-            Stage::Backlog | Stage::Sending { .. } | Stage::Done { .. } => return,
-        };
-        if let Some((_, at)) = *timer {
-            let target = Target::Task { id: after.id.clone(), rev: Some(after.rev), queue };
-            self.rings.push(Ring { target, at: Some(at) });
-        }
     }
 }

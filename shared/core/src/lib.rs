@@ -14,6 +14,7 @@ mod policy;
 mod provider;
 mod refusal;
 mod schedule;
+mod score;
 mod task;
 mod tenant;
 #[cfg(test)]
@@ -22,27 +23,28 @@ mod time;
 
 pub use audit::{Audit, Finding, Recount, TaskRecords};
 pub use change::{
-    Backlog, BacklogNeed, Change, Delivery, Lane, LaneKey, LaneWrite, LineEntry, Notice, NoticeData, NoticeKind, Queue,
-    Ring, Seating, Shift, Target, TaskWrite, Try,
+    Backlog, BacklogNeed, Change, Delivery, Intake, LaneWrite, Notice, NoticeData, NoticeKind, Queue, Ring, Seating,
+    Shift, Tally, Target, TenantEdit, Try,
 };
-pub use content::{ImageType, Role, Source, Upload, VideoType};
+pub use content::{Content, ImageType, Prompt, Role, Source, Upload, VideoType};
 pub use ids::{
     AttemptToken, BatchName, ClassName, Feature, InvalidId, JobId, ModelName, NoticeId, PlanName, PolicyVersion,
     PoolName, SecretName, TaskId, TenantId, UploadId, UserId, digest,
 };
-pub use lifecycle::{Candidate, Draft, Duty, LookUp, Resolution, Unanswered};
+pub use lifecycle::{Draft, Duty, Resolution, TaskWrite, Unanswered};
 pub use money::{Balance, Books, Budget, Hold, LedgerKind, LedgerRow, Money, Period, PeriodKind, Purse};
-pub use order::{Caller, Content, Offer, Order, Prompt, Receipt, Standing, admit, offers};
+pub use order::{Caller, Offer, Order, Standing, admit, offers};
 pub use policy::{
     ClaimNames, Class, Difference, Fields, Input, Login, Model, OnOverdue, Plan, Policy, PolicyError, Pool,
-    ProviderKind, Size, StatusRule,
+    ProviderKind, Size, StatusRule, UserLimits,
 };
-pub use provider::{Cause, Decline, Doubt, JobStatus, Reading, Submission, Unreadable};
+pub use provider::{Candidate, Cause, Decline, Doubt, JobStatus, LookUp, Reading, Submission, Unreadable};
 pub use refusal::Refusal;
-pub use schedule::{Floor, Gate, Obstacle, Pause, PauseReason, PoolHealth, Precedence, Score, Slot, Waits};
+pub use schedule::{Floor, Gate, Obstacle, Pause, PauseReason, PoolHealth, Precedence, Slot, Waits};
+pub use score::Score;
 pub use task::{
-    Actor, Attempt, AttemptOutcome, Cancel, Ending, Event, Failure, Fallback, Reason, Retention, ReviewReason, Stage,
-    State, Task, Timer, cohort,
+    Actor, Attempt, AttemptOutcome, Cancel, Ending, Event, Failure, Fallback, LaneKey, LineEntry, Reason, Receipt,
+    Retention, ReviewReason, Stage, State, Task, Timer, cohort,
 };
-pub use tenant::{Account, Intake, Outflow, Run, Suspension, Tally, Tenant, TenantEdit, Usage, UsageTally, UserLimits};
+pub use tenant::{Account, Lane, Outflow, Run, Suspension, Tenant, Usage, UsageTally};
 pub use time::{Duration, Instant};

@@ -1,24 +1,26 @@
-//! A task being changed. Each file under `draft/` holds the transitions of one part of its life.
+//! A task being changed. Each file in this folder holds the transitions of one part of its life.
 
 mod cancel;
 mod copy_video;
 mod deadlines;
 mod erase;
+mod fallback;
 mod lost_reply;
 mod poll;
+mod refund;
+mod retention;
 mod review;
 mod submit;
+mod suspension;
 
 use std::sync::Arc;
 
 pub use deadlines::Duty;
-pub use lost_reply::{Candidate, LookUp, Unanswered};
+pub use lost_reply::Unanswered;
 pub use review::Resolution;
 
-use crate::change::TaskWrite;
-use crate::ids::PoolName;
 use crate::policy::{Class, Policy, Pool};
-use crate::task::{Actor, Cancel, Ending, Event, Fallback, Reason, Retention, Stage, State, Task};
+use crate::task::{Actor, Cancel, Ending, Event, Reason, Retention, Stage, State, Task, Timer};
 use crate::time::Instant;
 
 /// A task as loaded, and what it is becoming. An input that does not apply leaves the draft unchanged.
@@ -33,6 +35,19 @@ pub struct Draft {
     events: Vec<Event>,
     /// If it takes a slot: its tenant's `max_active`.
     claimed_under: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TaskWrite {
+    pub before: Option<Task>,
+    /// Its `rev` is already the new one.
+    pub after: Task,
+    pub timer: Option<(Timer, Instant)>,
+    /// When the sweep is to ring for it, in case its own ring is lost.
+    pub backstop: Option<(Timer, Instant)>,
+    pub events: Vec<Event>,
+    /// Provider jobs that now belong to this task, by name. The commit fails if one belongs to another.
+    pub new_jobs: Vec<String>,
 }
 
 impl Draft {
@@ -86,12 +101,6 @@ impl Draft {
         self.log(Reason::TookPlace);
     }
 
-    pub(crate) fn possible_pools(&self) -> impl Iterator<Item = PoolName> {
-        let fallback = self.policy.models[&self.task.model].fallback.as_ref();
-        let fallback = fallback.filter(|_| self.task.fallback == Fallback::Allowed);
-        fallback.map(|model| self.policy.models[model].pool.clone()).into_iter().chain([self.task.pool.clone()])
-    }
-
     pub(crate) fn claimed_under(&self) -> Option<u32> {
         self.claimed_under
     }
@@ -127,10 +136,7 @@ impl Draft {
 
     /// Ends the task for good. It gives up everything that it occupies.
     fn end(&mut self, ending: Ending, reason: Reason) -> &mut Event {
-        let retention = Retention {
-            content_until: Some(self.now + self.policy.keep_results),
-            task_until: self.now + self.policy.keep_tasks,
-        };
+        let retention = Retention::after(self.now, &self.policy);
         let task = &mut self.task;
         task.stage = Stage::Done { ending, retention };
         (task.waiting, task.slot, task.review) = (false, None, None);

@@ -20,7 +20,6 @@ use crate::ids::{
 };
 use crate::money::Money;
 use crate::refusal::Refusal;
-use crate::tenant::UserLimits;
 use crate::time::Duration;
 
 /// One immutable version of the policy. [`Policy::parse`] guarantees that every name in it resolves.
@@ -102,6 +101,16 @@ pub struct Plan {
     pub fallback_features: Vec<Feature>,
     pub models: Option<Vec<ModelName>>,
     pub user: Option<UserLimits>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UserLimits {
+    pub max_unfinished: Option<u64>,
+    /// Held and spent, by the UTC day of the order.
+    pub max_spend_per_day: Option<Money>,
+    /// Orders and uploads that were accepted, by the clock minute.
+    pub max_requests_per_minute: Option<u64>,
 }
 
 /// One account at one provider.

@@ -2,10 +2,11 @@
 
 mod explain;
 mod health;
+mod reservation;
 mod slots;
 mod wait_stats;
 
 pub use explain::{Obstacle, Precedence};
 pub use health::{Gate, Pause, PauseReason, PoolHealth};
-pub use slots::{Floor, Score, Slot};
+pub use slots::{Floor, Slot};
 pub use wait_stats::Waits;

@@ -126,10 +126,7 @@ impl Engine {
         }
         let mut change = if draft.needs_tenant() {
             let (tenant, lane) = (self.tenant(&draft.task().tenant).await?, draft.task().lane());
-            if tenant.is_suspended() {
-                // It was being sent while the tenant's waiting tasks were cancelled, and the provider has refused it.
-                draft.cancel_for_suspension();
-            }
+            draft.heed_suspension(&tenant);
             self.lane_change(tenant, &lane, vec![draft]).await?
         } else {
             Change::of_task(draft)

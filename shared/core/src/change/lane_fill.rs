@@ -3,71 +3,10 @@
 //! A lane is one tenant's tasks of one class and model. It holds `max_active` places; its other tasks wait in a
 //! backlog, first in, first out. A place that is freed is refilled in the same change.
 
-use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
-
-use crate::ids::{ClassName, ModelName, PolicyVersion, PoolName, TaskId, TenantId};
 use crate::lifecycle::Draft;
-use crate::task::{Fallback, Stage, Task};
-use crate::tenant::Tenant;
-use crate::time::{Duration, Instant};
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct LaneKey(String);
-
-impl From<&str> for LaneKey {
-    fn from(stored: &str) -> Self {
-        Self(stored.to_owned())
-    }
-}
-
-impl LaneKey {
-    pub fn new(class: &ClassName, model: &ModelName) -> Self {
-        Self(format!("{class}/{model}"))
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-/// A lane's counts. A swap of one task for the next leaves them untouched.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Lane {
-    /// Counts writes; zero means not stored yet.
-    #[serde(skip)]
-    pub rev: u64,
-    #[serde(skip)]
-    pub places: u32,
-    /// Whether the backlog may hold a task. A write that sets or clears it is made at the exact revision, so
-    /// an admission that saw full places and a claim that saw an empty backlog cannot both commit.
-    pub backlog: bool,
-    /// When its backlog was last found empty, until a later look has confirmed that. The table shows a transaction
-    /// item by item, so a task that had just joined may have been missed.
-    #[serde(skip)]
-    pub emptied_at: Option<Instant>,
-    /// Where its tasks may wait. It is out of date while the lane is idle.
-    pub pools: BTreeSet<PoolName>,
-}
-
-impl Lane {
-    /// Far longer than any transaction takes to become visible.
-    const CONFIRM_EMPTY_AFTER: Duration = Duration::minutes(1);
-
-    /// What becomes of a lane with no backlog, given whether its backlog `has_tasks` after all. `None` is no change.
-    pub(crate) fn rechecked(&self, has_tasks: bool, now: Instant) -> Option<Self> {
-        let is_confirmed = self.emptied_at.is_some_and(|at| now.since(at) >= Self::CONFIRM_EMPTY_AFTER);
-        if self.backlog || !(has_tasks || is_confirmed) {
-            return None;
-        }
-        Some(Self { rev: self.rev + 1, backlog: has_tasks, emptied_at: None, ..self.clone() })
-    }
-
-    pub fn is_idle(&self) -> bool {
-        self.places == 0 && !self.backlog
-    }
-}
+use crate::task::{LaneKey, Stage};
+use crate::tenant::{Lane, Tenant};
+use crate::time::Instant;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LaneWrite {
@@ -83,43 +22,6 @@ pub struct Shift {
     pub places: i32,
     /// The most places that the lane may have before it.
     pub most_places: u32,
-}
-
-/// A task's place in its pool's line: all that a dispatch pass needs to rank or skip it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LineEntry {
-    pub pool: PoolName,
-    pub class: ClassName,
-    pub policy: PolicyVersion,
-    pub since: Instant,
-    pub task: TaskId,
-    pub tenant: TenantId,
-    pub created_at: Instant,
-    pub start_by: Instant,
-    pub not_before: Option<Instant>,
-    pub may_fall_back: bool,
-}
-
-impl Task {
-    pub fn lane(&self) -> LaneKey {
-        LaneKey::new(&self.class, &self.model)
-    }
-
-    pub fn line_entry(&self) -> Option<LineEntry> {
-        let Stage::InLine { since, not_before } = self.stage else { return None };
-        Some(LineEntry {
-            pool: self.pool.clone(),
-            class: self.class.clone(),
-            policy: self.policy.clone(),
-            since,
-            task: self.id.clone(),
-            tenant: self.tenant.clone(),
-            created_at: self.created_at,
-            start_by: self.start_by,
-            not_before,
-            may_fall_back: self.fallback == Fallback::Allowed,
-        })
-    }
 }
 
 /// Asks the caller to load the first `count` tasks of a lane's backlog.

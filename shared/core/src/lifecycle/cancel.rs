@@ -40,11 +40,4 @@ impl Draft {
             self.end(Ending::Cancelled, Reason::CancelRequested);
         }
     }
-
-    /// Cancels a suspended tenant's task, if it still waits.
-    pub fn cancel_for_suspension(&mut self) {
-        if self.task.waits_for_slot() {
-            self.end(Ending::Suspended, Reason::TenantSuspended);
-        }
-    }
 }

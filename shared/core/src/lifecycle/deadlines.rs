@@ -40,17 +40,9 @@ impl Draft {
                 return Some(Duty::Poll { job: self.task.job()?.clone(), cancel });
             }
             Stage::Copying { .. } => return Some(Duty::Copy { job: self.task.job()?.clone(), due }),
-            Stage::Done { retention, .. } if retention.content_until.is_some() => return Some(Duty::DropContent),
-            Stage::Done { .. } => return Some(Duty::DropTask),
+            Stage::Done { retention, .. } => return Some(retention.next_deletion()),
         }
         None
-    }
-
-    /// Records that the video and the prompt are gone.
-    pub fn content_dropped(&mut self) {
-        if let Stage::Done { retention, .. } = &mut self.task.stage {
-            retention.content_until = None;
-        }
     }
 
     fn miss_start_deadline(&mut self) {

@@ -2,10 +2,11 @@
 
 mod matching;
 
-pub use matching::{Candidate, LookUp, Unanswered};
+pub use matching::Unanswered;
 
 use super::Draft;
 use crate::ids::AttemptToken;
+use crate::provider::{Candidate, LookUp};
 use crate::task::{Attempt, Reason, ReviewReason, Stage};
 use crate::time::Instant;
 

@@ -93,17 +93,4 @@ impl Draft {
         };
         Err(Refusal::Conflict(cause.to_owned()))
     }
-
-    /// Gives a charged task's price back, to the purses that paid it. A repeat changes nothing.
-    pub fn refund(&mut self) -> Result<(), Refusal> {
-        let Stage::Done { ending: Ending::Ready { refunded } | Ending::ChargedByOperator { refunded }, .. } =
-            &mut self.task.stage
-        else {
-            return Err(Refusal::Conflict("The task has not been charged.".to_owned()));
-        };
-        if !std::mem::replace(refunded, true) {
-            self.log(Reason::Refunded);
-        }
-        Ok(())
-    }
 }

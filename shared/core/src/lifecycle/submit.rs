@@ -3,8 +3,8 @@
 use super::Draft;
 use crate::ids::{AttemptToken, JobId};
 use crate::provider::{Cause, Decline, Doubt, Submission};
-use crate::schedule::Score;
-use crate::task::{Attempt, AttemptOutcome, Ending, Failure, Fallback, Reason, Stage};
+use crate::score::Score;
+use crate::task::{Attempt, AttemptOutcome, Ending, Failure, Reason, Stage};
 use crate::time::{Duration, Instant};
 
 const POLL_SPREAD_SECONDS: u64 = 10;
@@ -93,17 +93,6 @@ impl Draft {
         if matches!(self.task.stage, Stage::Rendering { .. }) {
             self.task.waiting = self.was(|task| task.waiting);
         }
-    }
-
-    /// Moves a task in line to its model's fallback, if it may go there. It keeps its age.
-    /// Call it only after a definite refusal, or while its pool is paused.
-    pub fn fall_back(&mut self) {
-        let (Stage::InLine { since, .. }, Fallback::Allowed) = (&self.task.stage, &self.task.fallback) else { return };
-        let Some(model) = self.policy.models[&self.task.model].fallback.clone() else { return };
-        self.task.stage = Stage::InLine { since: *since, not_before: None };
-        self.task.pool = self.policy.models[&model].pool.clone();
-        self.task.fallback = Fallback::Taken(model);
-        self.log(Reason::FellBack);
     }
 
     /// The dispatcher that held the lease is gone, and may or may not have called the provider.

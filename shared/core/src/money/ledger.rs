@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Hold;
 use crate::ids::{ModelName, TaskId, TenantId};
-use crate::task::Ending;
 use crate::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -15,16 +14,6 @@ pub enum LedgerKind {
     Release,
     Refund,
     Credit,
-}
-
-impl LedgerKind {
-    /// How a task's hold is settled when it ends.
-    pub fn of_ending(ending: &Ending) -> Self {
-        match ending {
-            Ending::Ready { .. } | Ending::ChargedByOperator { .. } => Self::Charge,
-            Ending::Failed(_) | Ending::Cancelled | Ending::Expired | Ending::Suspended => Self::Release,
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Caller, require_allowed};
+use super::Caller;
 use crate::content::Role;
 use crate::ids::{ClassName, Feature, ModelName};
-use crate::policy::{Input, Model, Plan, Policy};
+use crate::policy::{Class, Input, Model, Plan, Policy};
+use crate::refusal::Refusal;
 
 /// A model that a caller may order, with the inputs that any, and the lengths that each, of the caller's features allows.
 #[derive(Debug)]
@@ -39,4 +40,32 @@ pub fn offers<'a>(caller: &Caller, plan: &'a Plan, policy: &'a Policy) -> Vec<Of
         }
     };
     policy.models.iter().map(offer).filter(|offer| !offer.features.is_empty()).collect()
+}
+
+pub(super) fn require_allowed(
+    (plan, class): (&Plan, &Class),
+    name: &ModelName,
+    model: &Model,
+    seconds: u32,
+    roles: &[Role],
+) -> Result<(), Refusal> {
+    let input = if roles.is_empty() { Input::Text } else { Input::Image };
+    let cause = if !plan.allows_model(name) {
+        format!("This plan does not include the model `{name}`.")
+    } else if !class.allows_model(name) {
+        format!("This feature does not allow the model `{name}`.")
+    } else if !class.allows_length(seconds) {
+        format!("This feature does not allow a length of {seconds} seconds.")
+    } else if !class.inputs.contains(&input)
+        || !model.inputs.contains(&input)
+        || !roles.iter().all(|role| model.takes(*role))
+    {
+        format!(
+            "With this feature, `{name}` does not take {}.",
+            if roles.is_empty() { "a text prompt alone" } else { "these images" }
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Refusal::InputNotAllowed(cause))
 }

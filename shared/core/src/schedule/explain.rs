@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Floor, Gate, PoolHealth, Score};
+use super::{Floor, Gate, PoolHealth};
 use crate::policy::Class;
+use crate::score::Score;
 use crate::task::{Event, Reason, Stage, State, Task};
 use crate::tenant::Account;
 use crate::time::Instant;

@@ -1,15 +1,14 @@
-//! Which task starts next, and in which slot.
+//! A pool's slots, and the share of them that each class is guaranteed.
 
-use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use crate::change::LineEntry;
 use crate::ids::{ClassName, TaskId, TenantId};
 use crate::policy::{Class, Pool};
-use crate::task::Task;
-use crate::time::{Duration, Instant};
+use crate::score::Score;
+use crate::task::{LineEntry, Task};
+use crate::time::Instant;
 
 /// A busy slot. Each is an item of its own, so no counter is shared by all tasks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,43 +27,9 @@ impl Slot {
     }
 }
 
-/// What a task in line is ranked by.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Score {
-    /// Its class runs fewer tasks than it is guaranteed, which outranks any points.
-    pub guaranteed: bool,
-    pub base: f64,
-    pub aging: f64,
-}
-
-impl Score {
-    /// The points of a task that has been in line for `age`.
-    pub fn points(class: &Class, age: Duration) -> Self {
-        Self {
-            guaranteed: false,
-            base: class.base,
-            aging: (class.aging_per_minute * age.as_seconds() / 60.0).min(class.aging_cap),
-        }
-    }
-
-    pub fn total(self) -> f64 {
-        self.base + self.aging
-    }
-
-    pub fn compare(self, other: Self) -> Ordering {
-        self.guaranteed.cmp(&other.guaranteed).then(self.total().total_cmp(&other.total()))
-    }
-}
-
 impl Task {
     pub fn held_slot(&self) -> Option<Slot> {
         Some(Slot { number: self.slot?, task: self.id.clone(), tenant: self.tenant.clone(), class: self.class.clone() })
-    }
-}
-
-impl LineEntry {
-    pub fn may_start(&self, now: Instant) -> bool {
-        now < self.start_by && self.not_before.is_none_or(|at| at <= now)
     }
 }
 

@@ -1,20 +1,9 @@
 //! Limits for each user inside a tenant.
 
-use serde::{Deserialize, Serialize};
-
 use crate::money::{Balance, Money};
+use crate::policy::UserLimits;
 use crate::refusal::Refusal;
 use crate::time::Instant;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct UserLimits {
-    pub max_unfinished: Option<u64>,
-    /// Held and spent, by the UTC day of the order.
-    pub max_spend_per_day: Option<Money>,
-    /// Orders and uploads that were accepted, by the clock minute.
-    pub max_requests_per_minute: Option<u64>,
-}
 
 /// A user's counters.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

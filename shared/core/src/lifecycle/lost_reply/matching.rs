@@ -3,25 +3,14 @@
 //! A wrong match hands one customer another's video. So a job is matched only on an account that nobody else uses,
 //! where each job came from one of our attempts, and only if no other way of sharing the jobs out explains them all.
 
-use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::content::Prompt;
 use crate::ids::{AttemptToken, JobId};
-use crate::order::Prompt;
 use crate::policy::{Model, Policy, Pool};
+use crate::provider::Candidate;
 use crate::task::Task;
 use crate::time::{Duration, Instant};
-
-/// A job on a provider's list. What the list does not say fits every attempt.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Candidate {
-    pub job: JobId,
-    /// When it was made, by the provider's clock.
-    pub at: Instant,
-    pub model: Option<String>,
-    #[serde(skip)]
-    pub prompt: Option<Prompt>,
-}
 
 /// An attempt that may have made a job, whose id we do not have.
 #[derive(Clone, Debug)]
@@ -35,18 +24,6 @@ pub struct Unanswered {
     pub prompt: Option<Prompt>,
     /// What its own last look found.
     pub candidates: Vec<Candidate>,
-}
-
-/// What a look at the provider's list came to.
-#[derive(Clone, Debug, PartialEq)]
-pub enum LookUp {
-    Matched(JobId),
-    /// Jobs that no task has and that could be this one's, oldest first.
-    Candidates(Vec<Candidate>),
-    /// The list could not be read this time.
-    Failed,
-    /// The provider has no list, or we have no credential for it.
-    NoList,
 }
 
 impl Task {

@@ -1,0 +1,75 @@
+//! What a change does to money: a hold at admission, and one charge or release at the end.
+
+use super::Change;
+use crate::lifecycle::TaskWrite;
+use crate::money::{Hold, LedgerKind, LedgerRow, Money, Purse};
+use crate::refusal::Refusal;
+use crate::task::Ending;
+use crate::tenant::Tenant;
+use crate::time::Instant;
+
+impl LedgerKind {
+    /// How a task's hold is settled when it ends.
+    pub fn of_ending(ending: &Ending) -> Self {
+        match ending {
+            Ending::Ready { .. } | Ending::ChargedByOperator { .. } => Self::Charge,
+            Ending::Failed(_) | Ending::Cancelled | Ending::Expired | Ending::Suspended => Self::Release,
+        }
+    }
+}
+
+impl Change {
+    /// Grants prepaid credit. The commit fails if the tenant has had a credit with this reference.
+    pub fn of_credit(
+        mut tenant: Tenant,
+        amount: Money,
+        reference: &str,
+        operator: &str,
+        at: Instant,
+    ) -> Result<Self, Refusal> {
+        tenant.credit_granted += amount;
+        if tenant.credit_granted > Money::LARGEST {
+            return Err(Refusal::Invalid(format!("A tenant's credits may add up to at most {}.", Money::LARGEST)));
+        }
+        let row = LedgerRow {
+            tenant: tenant.id.clone(),
+            at,
+            kind: LedgerKind::Credit,
+            hold: Hold { amount, period: Purse::CREDIT, from_credit: amount },
+            task: None,
+            model: None,
+            reference: Some(reference.to_owned()),
+            operator: Some(operator.to_owned()),
+        };
+        Ok(Self { ledger: vec![row], ..Self::of_tenant(tenant) })
+    }
+
+    pub(super) fn book(&mut self, TaskWrite { before, after, events, .. }: &TaskWrite, now: Instant) {
+        let kind = match (before, after.ending()) {
+            (None, _) => LedgerKind::Hold,
+            (Some(before), Some(ending)) if before.ending().is_none() => LedgerKind::of_ending(ending),
+            (Some(before), _) if before.charged() != after.charged() => LedgerKind::Refund,
+            (Some(_), _) => return,
+        };
+        for (purse, amount) in after.hold.parts() {
+            let books = &mut self.tally.books;
+            match kind {
+                LedgerKind::Charge => books.entry(purse).or_default().charged += amount,
+                LedgerKind::Release => books.entry(purse).or_default().released += amount,
+                LedgerKind::Refund => books.entry(purse).or_default().refunded += amount,
+                LedgerKind::Hold | LedgerKind::Credit => {}
+            }
+        }
+        let operator = events.last().and_then(|event| event.actor.operator_name()).map(str::to_owned);
+        self.ledger.push(LedgerRow {
+            tenant: after.tenant.clone(),
+            at: now,
+            kind,
+            hold: after.hold,
+            task: Some(after.id.clone()),
+            model: Some(after.rendering_model().clone()),
+            reference: None,
+            operator,
+        });
+    }
+}

@@ -1,0 +1,42 @@
+//! Moving a waiting task to another model, in another pool.
+
+use super::Draft;
+use crate::ids::PoolName;
+use crate::policy::{Class, Model, Plan, Policy, Size};
+use crate::task::{Fallback, Reason, Stage};
+
+impl Fallback {
+    /// A fallback needs the policy's word, the caller's wish, and a price within the hold.
+    pub(crate) fn at_admission(
+        policy: &Policy,
+        plan: &Plan,
+        class: &Class,
+        model: &Model,
+        size: &Size,
+        is_wanted: bool,
+    ) -> Self {
+        let other = model.fallback.as_ref().filter(|name| class.allows_model(name) && plan.allows_model(name));
+        let other_size = other.and_then(|name| policy.models[name].size(&size.size));
+        let is_affordable = other_size.is_some_and(|other| other.price_per_second <= size.price_per_second);
+        if is_affordable && is_wanted { Self::Allowed } else { Self::Forbidden }
+    }
+}
+
+impl Draft {
+    /// Moves a task in line to its model's fallback, if it may go there. It keeps its age.
+    /// Call it only after a definite refusal, or while its pool is paused.
+    pub fn fall_back(&mut self) {
+        let (Stage::InLine { since, .. }, Fallback::Allowed) = (&self.task.stage, &self.task.fallback) else { return };
+        let Some(model) = self.policy.models[&self.task.model].fallback.clone() else { return };
+        self.task.stage = Stage::InLine { since: *since, not_before: None };
+        self.task.pool = self.policy.models[&model].pool.clone();
+        self.task.fallback = Fallback::Taken(model);
+        self.log(Reason::FellBack);
+    }
+
+    pub(crate) fn possible_pools(&self) -> impl Iterator<Item = PoolName> {
+        let fallback = self.policy.models[&self.task.model].fallback.as_ref();
+        let fallback = fallback.filter(|_| self.task.fallback == Fallback::Allowed);
+        fallback.map(|model| self.policy.models[model].pool.clone()).into_iter().chain([self.task.pool.clone()])
+    }
+}

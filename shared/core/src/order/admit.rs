@@ -1,0 +1,131 @@
+//! Admission: the class is chosen on the server, limits are checked, and the price is held.
+
+use std::sync::Arc;
+
+use super::catalog::require_allowed;
+use super::{Caller, Order};
+use crate::change::{Change, Intake, Seating, TenantEdit};
+use crate::content::{Role, VideoType};
+use crate::ids::TaskId;
+use crate::lifecycle::Draft;
+use crate::policy::Policy;
+use crate::refusal::Refusal;
+use crate::task::{Fallback, Receipt, Stage, Task, cohort};
+use crate::tenant::{Account, Usage};
+use crate::time::Instant;
+
+/// What was loaded for an admission.
+pub struct Standing {
+    pub account: Account,
+    /// Needed only if the plan has limits for users.
+    pub usage: Usage,
+    /// Until when the order's images, which have been checked, are kept.
+    pub sources_until: Option<Instant>,
+}
+
+impl From<Account> for Standing {
+    fn from(account: Account) -> Self {
+        Self { account, usage: Usage::default(), sources_until: None }
+    }
+}
+
+/// Decides a request whose idempotency key is unused. `random` becomes the end of the task's id.
+pub fn admit(
+    caller: &Caller,
+    order: &Order,
+    key: &str,
+    standing: impl Into<Standing>,
+    policy: &Arc<Policy>,
+    now: Instant,
+    random: u32,
+) -> Result<Change, Refusal> {
+    let content = order.content()?;
+    let (Standing { mut account, usage, sources_until }, user) = (standing.into(), order.owner(caller)?);
+    account.tenant.require_not_suspended()?;
+    let plan = policy.plan(&account.tenant.plan)?;
+    let feature = order.feature.clone().unwrap_or_default();
+    let Some(class_name) = plan.features.get(&feature).filter(|_| caller.may_use(&feature)) else {
+        return Err(Refusal::FeatureNotAllowed(feature));
+    };
+    let class = &policy.classes[class_name];
+    let (model_name, model, seconds, size) = order.resolve(policy)?;
+    let roles: Vec<Role> = content.sources.iter().map(|source| source.role).collect();
+    require_allowed((plan, class), model_name, model, seconds, &roles)?;
+    let price = size.price_per_second.times(seconds);
+    if order.max_price.is_some_and(|most| price > most) {
+        return Err(Refusal::PriceTooHigh(price));
+    }
+    let user_limits = plan.user.as_ref().filter(|_| user.is_some());
+    user_limits.map_or(Ok(()), |limits| limits.require_order(usage, price))?;
+    account.require_room_to_wait(plan.max_waiting)?;
+    if account.unfinished(class_name) >= class.max_unfinished {
+        return Err(Refusal::TooManyUnfinished(class_name.clone(), class.max_unfinished));
+    }
+    let room = (plan.max_waiting - account.waiting()).min(class.max_unfinished - account.unfinished(class_name));
+    let (period, credit_taken) = (account.tenant.period, account.tenant.credit_taken);
+    let hold = account.hold(price, now)?;
+    let dropped_cohorts = drop_drained_cohorts(&mut account, policy);
+    let only_counts = dropped_cohorts.is_empty() && hold.period == period.purse;
+    let intake = Intake {
+        class: class_name.clone(),
+        cohort: cohort(&policy.version, class_name),
+        hold,
+        most_rev: account.tenant.rev.saturating_add(room - 1),
+        most_taken: period.taken + account.balance(now).available,
+        most_credit_taken: credit_taken + account.credit().available,
+    };
+
+    let wants_fallback = order.allow_fallback.unwrap_or(plan.fallback_features.contains(&feature));
+    let mut tenant = account.tenant;
+    *tenant.admitted.entry(class_name.clone()).or_default() += 1;
+    tenant.last_id_micros = (now.millis() * 1000).max(tenant.last_id_micros + 1);
+    let task = Task {
+        id: TaskId::new(tenant.last_id_micros, &tenant.id, random),
+        rev: 0,
+        tenant: tenant.id.clone(),
+        user,
+        key_digest: order.key_digest(caller, key)?,
+        policy: policy.version.clone(),
+        feature,
+        class: class_name.clone(),
+        model: model_name.clone(),
+        pool: model.pool.clone(),
+        seconds,
+        size: size.size.clone(),
+        hold,
+        has_metadata: !content.metadata.is_empty(),
+        batch: order.batch.clone(),
+        metered: user_limits.is_some(),
+        notify: tenant.has_webhook,
+        erased: false,
+        fallback: Fallback::at_admission(policy, plan, class, model, size, wants_fallback),
+        created_at: now,
+        updated_at: now,
+        start_by: sources_until.into_iter().fold(now + class.start_within, Instant::min),
+        stage: Stage::Backlog,
+        waiting: true,
+        slot: None,
+        cancel: None,
+        review: None,
+        attempts: Vec::new(),
+        video_type: VideoType::default(),
+        event_count: 0,
+    };
+    let (lane, receipt) = (task.lane(), Receipt { task: task.id.clone(), fingerprint: order.fingerprint() });
+    let draft = Draft::admitted(task, policy.clone(), now);
+    let mut change = Change::of_lane(&lane, vec![draft], Seating::new(tenant, plan.max_active));
+    change.tenant_edit = if only_counts { TenantEdit::Intake(intake) } else { TenantEdit::Whole };
+    change.tally.dropped_cohorts = dropped_cohorts;
+    change.tally.users.values_mut().for_each(|usage| usage.limits = user_limits.copied().unwrap_or_default());
+    change.admission = Some((content, receipt));
+    Ok(change)
+}
+
+/// Keeps the tenant's items from growing with every policy version.
+fn drop_drained_cohorts(account: &mut Account, policy: &Policy) -> Vec<String> {
+    let current = format!("{}/", policy.version);
+    let drained = account.cohorts().filter(|(cohort, waiting)| *waiting == 0 && !cohort.starts_with(&current));
+    let drained: Vec<String> = drained.map(|(cohort, _)| cohort.clone()).collect();
+    account.tenant.began_waiting.retain(|cohort, _| !drained.contains(cohort));
+    drained
+}

@@ -1,0 +1,37 @@
+//! How many more tasks a tenant may start, and keeping its next free slot for a pool in which it starves.
+
+use super::Slot;
+use crate::ids::PoolName;
+use crate::task::LineEntry;
+use crate::tenant::Account;
+use crate::time::{Duration, Instant};
+
+const STARVING: Duration = Duration::minutes(5);
+
+impl Account {
+    /// How many more of its tasks may take a slot in `pool` now.
+    pub fn room_to_run(&self, max_active: u32, pool: &PoolName, now: Instant) -> u64 {
+        let kept = self.reserved(now).is_some_and(|other| other != pool);
+        if self.tenant.is_suspended() {
+            0
+        } else {
+            u64::from(max_active).saturating_sub(self.run.active + u64::from(kept))
+        }
+    }
+
+    /// Whether this entry, passed over for its tenant's limit, should have the tenant's next turn kept for its pool.
+    /// Otherwise an idle pool could take every turn that the tenant frees while this one happens to be full.
+    pub fn starves_at(&self, entry: &LineEntry, busy: &[Slot], now: Instant) -> bool {
+        now.since(entry.since) >= STARVING
+            && self.reserved(now).is_none()
+            && !self.tenant.is_suspended()
+            && self.tenant.waits_in().any(|pool| *pool != entry.pool)
+            && busy.iter().all(|slot| slot.tenant != self.tenant.id)
+    }
+
+    /// A reservation ends with the tenant's last task in that pool.
+    fn reserved(&self, now: Instant) -> Option<&PoolName> {
+        let (pool, until) = self.run.reserved.as_ref()?;
+        (now < *until && self.tenant.waits_in().any(|waits_in| waits_in == pool)).then_some(pool)
+    }
+}

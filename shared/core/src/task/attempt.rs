@@ -1,0 +1,74 @@
+//! One submit of a task to a provider.
+
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use crate::ids::{AttemptToken, JobId, PoolName};
+use crate::money::Money;
+use crate::provider::{Candidate, Cause, Decline, Doubt};
+use crate::time::Instant;
+
+/// One submit to a provider.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub number: u32,
+    pub token: AttemptToken,
+    /// With the task's policy version, this names the provider account.
+    pub pool: PoolName,
+    pub at: Instant,
+    /// Whether a callback URL went with it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub callback: bool,
+    pub outcome: AttemptOutcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<JobId>,
+    /// When we learned that its job had ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<Instant>,
+    /// What the provider reports that it cost us.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<Money>,
+    /// Short digests of the latest callbacks' event ids.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub seen: Vec<String>,
+    /// While it has no job: those on the provider's list that could be its own, the likeliest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<Candidate>,
+    /// What went wrong with it last, in the provider's words where there are any. Only operators see it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AttemptOutcome {
+    Sending,
+    Accepted,
+    #[serde(rename = "refused")]
+    Declined(Decline),
+    Rejected,
+    Unknown(Doubt),
+}
+
+impl Attempt {
+    /// How many candidates an operator is offered. One more is kept, which shows that there are more.
+    pub const CANDIDATES_OFFERED: usize = 20;
+
+    pub(crate) fn accept(&mut self, job: JobId) {
+        self.outcome = AttemptOutcome::Accepted;
+        self.job = Some(job);
+        self.cause = Cause::default();
+    }
+
+    /// Whether the provider's list had more jobs that could be its own than are offered.
+    pub fn has_more_candidates(&self) -> bool {
+        self.candidates.len() > Self::CANDIDATES_OFFERED
+    }
+
+    pub fn may_bill(&self) -> bool {
+        match self.outcome {
+            AttemptOutcome::Sending | AttemptOutcome::Accepted | AttemptOutcome::Unknown(_) => true,
+            AttemptOutcome::Declined(_) | AttemptOutcome::Rejected => false,
+        }
+    }
+}

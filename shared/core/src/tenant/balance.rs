@@ -1,0 +1,46 @@
+//! What a tenant can spend, and holding a price against it.
+
+use super::Account;
+use crate::money::{Balance, Books, Hold, Money, Purse};
+use crate::refusal::Refusal;
+use crate::time::Instant;
+
+impl Account {
+    pub fn balance(&self, now: Instant) -> Balance {
+        let period = self.tenant.period_at(now);
+        self.books_of(period.purse).balance(self.tenant.budget.limit, period.taken)
+    }
+
+    pub fn credit(&self) -> Balance {
+        self.books_of(Purse::CREDIT).balance(self.tenant.credit_granted, self.tenant.credit_taken)
+    }
+
+    /// The period and the credit together: all that an order may draw on.
+    pub fn whole_balance(&self, now: Instant) -> Balance {
+        let period = self.balance(now);
+        let credit = self.credit();
+        Balance {
+            limit: period.limit + credit.limit,
+            held: period.held + credit.held,
+            spent: period.spent + credit.spent,
+            available: period.available + credit.available,
+        }
+    }
+
+    pub fn books_of(&self, purse: Purse) -> Books {
+        self.books.get(&purse).copied().unwrap_or_default()
+    }
+
+    /// Draws `price` from the period first, and the rest from credit.
+    pub(crate) fn hold(&mut self, price: Money, now: Instant) -> Result<Hold, Refusal> {
+        let from_credit = price.less(self.balance(now).available);
+        if from_credit > self.credit().available {
+            return Err(Refusal::BudgetExceeded(price));
+        }
+        let tenant = &mut self.tenant;
+        tenant.period = tenant.period_at(now);
+        tenant.period.taken += price.less(from_credit);
+        tenant.credit_taken += from_credit;
+        Ok(Hold { amount: price, period: tenant.period.purse, from_credit })
+    }
+}
