@@ -1,18 +1,20 @@
 //! The dispatcher: it starts tasks, and follows their jobs.
 
+mod callback;
 mod claim;
 mod lines;
-mod look_up;
+mod lost_reply;
 mod pass;
+mod poll;
+mod pool_lease;
 mod submit;
-mod track;
-mod turns;
 
+pub use callback::takes_callbacks;
 use futures::future::BoxFuture;
+pub use pool_lease::Turns;
 use reelq_core::{Instant, JobId, Policy, Pool, Ring, Target, Task};
 use reelq_providers::{Provider, Status};
 use secrecy::SecretString;
-pub use turns::Turns;
 use url::Url;
 
 use crate::engine::Engine;

@@ -1,5 +1,10 @@
 //! The one path that every change takes.
 
+mod bulk;
+mod found_links;
+mod public_keys;
+mod retry;
+
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
@@ -8,14 +13,14 @@ use reelq_core::{
 };
 use reelq_providers::Transport;
 use reelq_store::{Store, StoreError};
+pub(crate) use retry::{Patience, Retry, persist};
 use secrecy::SecretString;
 
+use self::found_links::Handover;
+use self::public_keys::KeyCache;
 use crate::error::Error;
-use crate::handover::Handover;
-use crate::policies::PolicyCache;
+use crate::operator::PolicyCache;
 use crate::ports::{Ports, Random, SecretId};
-use crate::public_keys::KeyCache;
-use crate::retry::{Patience, persist};
 
 #[derive(Clone)]
 pub struct Engine {

@@ -11,12 +11,11 @@ use reelq_providers::inlines_images;
 use reelq_store::StoreError;
 use secrecy::SecretString;
 
-use super::Dispatcher;
 use super::lines::Pick;
 use super::pass::Pass;
-use crate::callback::takes_callbacks;
+use super::{Dispatcher, takes_callbacks};
+use crate::engine::{Patience, Retry};
 use crate::error::{Error, skip_unreadable};
-use crate::retry::{Patience, Retry};
 
 /// Time kept at the end of an invocation for saving the provider's answer.
 const SAVE_RESERVE: Duration = Duration::seconds(20);

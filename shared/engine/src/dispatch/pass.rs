@@ -10,8 +10,8 @@ use reelq_store::{LinePage, LineStart};
 use super::Dispatcher;
 use super::claim::Prepared;
 use super::lines::{FIRST_PAGE, Lines, Pick};
+use crate::engine::{Patience, persist};
 use crate::error::Error;
-use crate::retry::{Patience, persist};
 
 /// After this long a pass hands over to a new one, which has a whole invocation ahead of it.
 const LONGEST_PASS: Duration = Duration::seconds(2);

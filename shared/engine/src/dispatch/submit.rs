@@ -5,11 +5,11 @@ use reelq_providers::{Answer, Render};
 use reelq_store::StoreError;
 
 use super::Dispatcher;
+use super::callback::callback_url;
 use super::claim::Prepared;
-use crate::callback::callback_url;
+use crate::engine::{Patience, Retry, persist};
 use crate::error::Error;
 use crate::ports::SecretId;
-use crate::retry::{Patience, Retry, persist};
 
 impl Dispatcher {
     pub(super) async fn submit(&self, claimed: Prepared, deadline: Instant) {

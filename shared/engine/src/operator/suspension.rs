@@ -5,9 +5,8 @@ use reelq_core::{
 };
 use reelq_store::LineStart;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Patience, persist};
 use crate::error::Error;
-use crate::retry::{Patience, persist};
 
 /// How long a request spends on cancelling. The sweep finishes a longer backlog.
 const CANCEL_TIME: Duration = Duration::seconds(10);

@@ -6,9 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use reelq_core::{Duration, Instant, Policy, PolicyVersion, Refusal, Ring};
 use reelq_store::{Activation, LineStart, StoreError, StoredPolicy};
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Patience, persist};
 use crate::error::Error;
-use crate::retry::{Patience, persist};
 
 /// How long a process may go on using a policy that is no longer current.
 const CURRENT_FOR: Duration = Duration::seconds(3);

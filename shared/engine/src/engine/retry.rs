@@ -2,7 +2,7 @@
 
 use reelq_core::{Duration, Instant};
 
-use crate::engine::Engine;
+use super::Engine;
 use crate::error::Error;
 
 #[derive(Clone, Copy)]
@@ -48,7 +48,7 @@ impl<'a> Retry<'a> {
 /// It is a macro because an async closure that borrows cannot yet be required to be `Send`.
 macro_rules! persist {
     ($engine:expr, $patience:expr, $attempt:expr) => {{
-        let mut retry = $crate::retry::Retry::new($engine, $patience);
+        let mut retry = $crate::engine::Retry::new($engine, $patience);
         loop {
             match $attempt {
                 Ok(value) => break Ok::<_, $crate::Error>(value),

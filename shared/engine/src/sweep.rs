@@ -1,12 +1,14 @@
 //! The sweep: the backstop for every lost ring, and the keeper of start deadlines.
 
+mod metrics;
+
 use futures::future::{self, BoxFuture, join_all};
+pub use metrics::{Metric, Metrics, PoolReport, Report, Sample};
 use reelq_core::{Actor, Duration, Instant, Lane, Queue, Ring, Target, TenantId, Timer};
 use reelq_store::{DUE_SHARDS, LineStart};
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Patience, persist};
 use crate::error::{Error, skip_unreadable};
-use crate::retry::{Patience, persist};
 
 /// For each kind and shard in one sweep. The rest wait for the next.
 const MOST_RINGS: usize = 2500;

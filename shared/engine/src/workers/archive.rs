@@ -9,7 +9,7 @@ use reelq_providers::{DownloadError, TransportError};
 
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::videos::CopyError;
+use crate::files::CopyError;
 
 /// A long copy says this often that it is alive, and holds others off for twice as long.
 const HEARTBEAT: Duration = Duration::seconds(2);

@@ -6,9 +6,8 @@ use futures::future::BoxFuture;
 use reelq_core::{Account, Caller, Change, Order, Policy, Standing, Task, TaskId, Upload, Usage, admit};
 use reelq_store::StoreError;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Patience, persist};
 use crate::error::Error;
-use crate::retry::{Patience, persist};
 
 #[derive(Debug)]
 pub enum Admitted {

@@ -3,9 +3,8 @@
 use reelq_core::{Actor, Resolution, Task, TaskId};
 use reelq_store::StoreError;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Patience, persist};
 use crate::error::Error;
-use crate::retry::{Patience, persist};
 
 impl Engine {
     /// [`Engine::resolve_attempt`], whatever the task's latest attempt is.

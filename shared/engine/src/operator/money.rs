@@ -3,9 +3,8 @@
 use reelq_core::{Actor, Balance, Change, Draft, Money, Refusal, Task, TaskId, TenantId, UserId};
 use reelq_store::Scope;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Patience, persist};
 use crate::error::Error;
-use crate::retry::{Patience, persist};
 
 impl Engine {
     /// Adds prepaid credit, once for each `reference`.

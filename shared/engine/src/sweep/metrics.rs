@@ -6,9 +6,9 @@ use futures::future;
 use reelq_core::{Duration, Gate, PoolName, Timer};
 use reelq_store::{DUE_SHARDS, LineStart};
 
+use super::FAR_AHEAD;
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::reconcile::FAR_AHEAD;
 
 const LATE_COPY: Duration = Duration::minutes(10);
 

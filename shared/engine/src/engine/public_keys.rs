@@ -8,7 +8,7 @@ use reelq_providers::fetch_public_keys;
 use serde_json::Value;
 use url::Url;
 
-use crate::engine::Engine;
+use super::Engine;
 use crate::error::Error;
 
 const FRESH_FOR: Duration = Duration::minutes(10);

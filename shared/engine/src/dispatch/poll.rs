@@ -3,9 +3,9 @@
 use reelq_core::{Actor, Cause, Draft, Duty, JobId, JobStatus, Reading, Task, Unreadable};
 
 use super::Dispatcher;
+use crate::engine::Patience;
 use crate::error::Error;
 use crate::ports::SecretId;
-use crate::retry::Patience;
 
 impl Dispatcher {
     pub(super) async fn track(&self, task: Task) -> Result<(), Error> {

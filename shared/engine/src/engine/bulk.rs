@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use futures::future::BoxFuture;
 use reelq_core::{Actor, Draft, Duration, Ending, Instant, LaneKey, Task, TenantId, Waits};
 
-use crate::engine::Engine;
+use super::{Engine, Patience, persist};
 use crate::error::{Error, skip_unreadable};
-use crate::retry::{Patience, persist};
 
 /// A transaction takes 100 items: 23 for the counters and the tasks that its lane seats, and five for each task that ends.
 const TASKS_PER_CHANGE: usize = 15;

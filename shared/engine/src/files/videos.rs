@@ -9,9 +9,9 @@ use reelq_providers::{DownloadError, Video};
 use tokio::io::AsyncWriteExt;
 use url::Url;
 
+use super::{Paced, TooSlow};
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::pace::{Paced, TooSlow};
 
 /// S3's smallest part. One is filled while another is sent, which bounds a copy's memory.
 const PART_BYTES: usize = 5 * 1024 * 1024;

@@ -4,10 +4,9 @@ use reelq_core::{Actor, BatchName, Draft, Duration, Task, TenantId};
 use reelq_providers::abilities;
 use reelq_store::Scope;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Patience};
 use crate::error::Error;
-use crate::reconcile::FAR_AHEAD;
-use crate::retry::Patience;
+use crate::sweep::FAR_AHEAD;
 
 impl Engine {
     /// See [`reelq_core::Draft::cancel`]. The dispatcher, which has the key, passes the request to the provider.

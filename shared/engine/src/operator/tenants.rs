@@ -5,9 +5,8 @@ use reelq_core::{Account, Budget, Change, Lane, PlanName, Refusal, Tenant, Tenan
 use reelq_store::{Credential, Holder};
 use secrecy::SecretString;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Patience, persist};
 use crate::error::{Error, skip_unreadable};
-use crate::retry::{Patience, persist};
 
 const KEY_PREFIX: &str = "rq_";
 

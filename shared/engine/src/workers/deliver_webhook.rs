@@ -10,10 +10,9 @@ use secrecy::SecretString;
 use serde_json::json;
 use url::Url;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Patience, persist};
 use crate::error::Error;
 use crate::logging::word;
-use crate::retry::{Patience, persist};
 
 const TIMEOUT: Duration = Duration::seconds(15);
 /// An endpoint that hangs is left alone for this long, so that it cannot tie up other tenants' deliveries.

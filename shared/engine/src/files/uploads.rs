@@ -11,9 +11,8 @@ use reelq_core::{
 };
 use url::Url;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Patience, persist};
 use crate::error::Error;
-use crate::retry::{Patience, persist};
 
 const UPLOAD_WITHIN: Duration = Duration::minutes(10);
 /// A provider may queue a job before it fetches the image.

@@ -1,0 +1,4 @@
+//! Work from the archive and notify queues.
+
+mod archive;
+mod deliver_webhook;
