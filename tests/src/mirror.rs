@@ -80,7 +80,10 @@ impl Mirror {
         for activation in of_kind("POLICY", "CURRENT").map(document::<Value>) {
             self.policies.push((now, self.versions[activation["version"].as_str().unwrap_or("")].clone()));
         }
-        let settings = writes.iter().filter_map(|write| write["ExpressionAttributeValues"][":doc"]["S"].as_str());
+        let updates = writes.iter().filter(|write| write["Key"]["sk"]["S"] == "TENANT");
+        let values =
+            updates.filter_map(|write| write["ExpressionAttributeValues"].as_object()).flat_map(|all| all.values());
+        let settings = values.filter_map(|value| value["S"].as_str());
         let settings = settings.map(|doc| serde_json::from_str(doc).expect("a readable tenant"));
         for tenant in of_kind("TENANT#", "TENANT").map(document::<Tenant>).chain(settings) {
             let history = self.tenants.entry(tenant.id.clone()).or_default();

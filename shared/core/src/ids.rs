@@ -141,6 +141,13 @@ impl AttemptToken {
     }
 }
 
+impl JobId {
+    /// Whether it is short, and safe in a URL's path as it is.
+    pub fn is_plain(&self) -> bool {
+        is_path_segment(&self.0)
+    }
+}
+
 impl UploadId {
     pub fn new(random: [u8; 16]) -> Self {
         Self(hex::encode(random))

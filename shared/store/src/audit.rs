@@ -3,14 +3,14 @@
 use reelq_core::{BatchName, Duration, Instant, LedgerKind, LedgerRow, Reason, Slot, State, Task, TenantId, UserId};
 
 use crate::error::StoreError;
-use crate::item::Item;
 use crate::keys;
-use crate::table::{Page, Range, Store};
+use crate::store::{Access, Store};
+use crate::table::{Item, Page, Range};
 
 /// A journal's time can be later than the ledger's, by as much as two functions' clocks differ.
 const CLOCKS_DIFFER_BY: Duration = Duration::minutes(1);
 
-impl Store {
+impl<A: Access> Store<A> {
     /// A tenant's tasks, oldest first, each of which may be unreadable.
     pub async fn tasks_to_audit(
         &self,

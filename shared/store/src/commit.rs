@@ -1,16 +1,16 @@
 //! Turns a [`Change`] into one transaction.
 
-use reelq_core::{AttemptOutcome, Change, Stage, Tally, Task, TaskWrite, TenantId};
+use reelq_core::{Change, Tally, Task, TaskWrite, TenantId};
 
+use crate::due::Due;
 use crate::error::StoreError;
 use crate::groups::{batch_write, usage_writes};
-use crate::item::{Item, number, text};
-use crate::keys::{self, Key, key};
+use crate::keys::{self, key};
+use crate::listings::listings;
 use crate::notices::notice_write;
-use crate::table::Store;
-use crate::tasks::Due;
+use crate::store::Store;
+use crate::table::{Condition, Edit, Item, Key, Value, Write};
 use crate::tenants::{lane_write, tenant_writes};
-use crate::write::Write;
 
 impl Store {
     pub async fn commit(&self, change: &Change) -> Result<(), StoreError> {
@@ -59,9 +59,9 @@ fn task_writes(TaskWrite { before, after, backstop, events, new_jobs, .. }: &Tas
 
     // These need no conditions of their own: only a write to their task touches them.
     let (old, new) = (before.as_ref().map(listings).unwrap_or_default(), listings(after));
-    let gone = old.iter().map(Item::key).filter(|key| new.iter().all(|item| item.key() != *key));
+    let gone = old.iter().map(|item| item.key.clone()).filter(|key| new.iter().all(|item| item.key != *key));
     writes.extend(gone.map(Write::delete));
-    writes.extend(new.iter().filter(|item| old.iter().all(|old| old.0 != item.0)).cloned().map(Write::put));
+    writes.extend(new.iter().filter(|item| !old.contains(item)).cloned().map(Write::put));
 
     match (before.as_ref().and_then(slot_key), slot_key(after).zip(after.held_slot())) {
         (Some(key), None) => writes.push(Write::delete(key)),
@@ -71,9 +71,10 @@ fn task_writes(TaskWrite { before, after, backstop, events, new_jobs, .. }: &Tas
         (Some(_), Some(_)) | (None, None) => {}
     }
     for job in new_jobs {
-        let claim = Write::put(Item::pointer(keys::job(job)).with("task_id", text(&after.id)));
-        let claim = claim.only_if("attribute_not_exists(pk) OR task_id = :task").value(":task", text(&after.id));
-        writes.push(claim.failing_as(StoreError::JobTaken));
+        let claim = Write::put(Item::pointer(keys::job(job)).with("task_id", Value::text(&after.id)));
+        let is_free_or_ours =
+            Condition::AnyOf(vec![Condition::NoItem, Condition::Equals("task_id", Value::text(&after.id))]);
+        writes.push(claim.only_if(is_free_or_ours).failing_as(StoreError::JobTaken));
     }
 }
 
@@ -81,45 +82,31 @@ fn slot_key(task: &Task) -> Option<Key> {
     Some(keys::slot(&task.pool, task.slot?))
 }
 
-/// The lists that a task appears on.
-pub(crate) fn listings(task: &Task) -> Vec<Item> {
-    let pointer = |partition: String| Item::pointer(key(partition, &task.id));
-    let unknown = task.attempts.iter().rfind(|attempt| matches!(attempt.outcome, AttemptOutcome::Unknown(_)));
-    [
-        unknown.map(|attempt| Item::document(keys::unanswered(attempt.at, &task.id), &task.id)),
-        task.line_entry().map(|entry| Item::document(keys::line_entry(&entry), &entry)),
-        (task.stage == Stage::Backlog).then(|| pointer(keys::backlog(&task.tenant, &task.lane()))),
-        task.batch.as_ref().map(|batch| pointer(keys::batch_tasks(&task.tenant, batch))),
-        task.review.map(|_| pointer(keys::REVIEW.to_owned())),
-        task.user.as_ref().map(|user| pointer(keys::user_tasks(&task.tenant, user))),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
-}
-
 fn tally_writes(tenant: &TenantId, tally: &Tally, writes: &mut Vec<Write>) {
     let claims = i128::from(tally.claims);
-    let run = vec![("running".to_owned(), claims - i128::from(tally.slots_freed)), ("claims".to_owned(), claims)];
-    writes.extend(Write::add(key(keys::account(tenant), keys::RUN), run, Vec::new()).map(|write| {
-        match tally.claims {
-            0 => write,
-            _ => write
-                .only_if("attribute_not_exists(running) OR running <= :most")
-                .value(":most", number(i128::from(tally.max_active) - claims)),
-        }
-    }));
+    let amounts = [("running", claims - i128::from(tally.slots_freed)), ("claims", claims)];
+    if let Some(write) = Write::add(key(keys::account(tenant), keys::RUN), amounts, []) {
+        let has_room = Condition::counter_at_most("running", i128::from(tally.max_active) - claims);
+        writes.push(if claims > 0 { write.only_if(has_room) } else { write });
+    }
 
-    let cohort = |name: &String| format!("{}{name}", keys::STOPPED_WAITING);
-    let stopped = tally.outflow.stopped_waiting.iter().map(|(name, count)| (cohort(name), i128::from(*count)));
-    let finished =
-        tally.outflow.finished.iter().map(|(class, count)| (format!("{}{class}", keys::FINISHED), i128::from(*count)));
-    let dropped = tally.dropped_cohorts.iter().map(cohort).collect();
-    writes.extend(Write::add(key(keys::account(tenant), keys::OUTFLOW), stopped.chain(finished).collect(), dropped));
+    let mut edits = Vec::new();
+    for (cohort, count) in &tally.outflow.stopped_waiting {
+        edits.push(Edit::Add(format!("{}{cohort}", keys::STOPPED_WAITING), (*count).into()));
+    }
+    for (class, count) in &tally.outflow.finished {
+        edits.push(Edit::Add(format!("{}{class}", keys::FINISHED), (*count).into()));
+    }
+    for cohort in &tally.dropped_cohorts {
+        edits.push(Edit::Remove(format!("{}{cohort}", keys::STOPPED_WAITING)));
+    }
+    if !edits.is_empty() {
+        writes.push(Write::edit(key(keys::account(tenant), keys::OUTFLOW), edits));
+    }
 
     for (purse, books) in &tally.books {
         let amounts = [("charged", books.charged), ("released", books.released), ("refunded", books.refunded)];
-        let amounts = amounts.map(|(name, amount)| (name.to_owned(), i128::from(amount.millionths())));
-        writes.extend(Write::add(keys::books(tenant, *purse), amounts.into(), Vec::new()));
+        let amounts = amounts.map(|(name, amount)| (name, i128::from(amount.millionths())));
+        writes.extend(Write::add(keys::books(tenant, *purse), amounts, []));
     }
 }

@@ -4,10 +4,10 @@ use reelq_core::{Instant, TenantId};
 use serde::{Deserialize, Serialize};
 
 use crate::error::StoreError;
-use crate::item::Item;
-use crate::keys::{self, Key, key};
-use crate::table::{Page, Range, Store};
-use crate::write::Write;
+use crate::format::unchanged_since_format_1;
+use crate::keys::{self, key};
+use crate::store::{Access, Store};
+use crate::table::{Item, Key, Page, Range, Write};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Credential {
@@ -24,6 +24,8 @@ pub enum Holder {
     Operator(String),
 }
 
+unchanged_since_format_1!(Credential);
+
 impl Credential {
     /// Where it is found by its secret, and where it is listed.
     fn keys(&self) -> [Key; 2] {
@@ -35,7 +37,7 @@ impl Credential {
     }
 }
 
-impl Store {
+impl<A: Access> Store<A> {
     pub async fn credential(&self, secret_digest: &str) -> Result<Option<Credential>, StoreError> {
         self.document(keys::credential(secret_digest)).await
     }
@@ -49,7 +51,9 @@ impl Store {
     ) -> Result<Page<Credential>, StoreError> {
         self.list(Range::of(keys::credentials(tenant)).after(after), limit).await?.try_map(|item| item.read())
     }
+}
 
+impl Store {
     pub async fn add_credential(&self, credential: &Credential) -> Result<(), StoreError> {
         self.write(credential.keys().map(|key| Write::put(Item::document(key, credential))).into()).await
     }

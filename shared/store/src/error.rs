@@ -1,7 +1,5 @@
 //! What can go wrong with the table, sorted by what the caller should do next.
 
-use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
-
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum StoreError {
     /// A condition failed or a transaction collided. Nothing was written: load and decide again.
@@ -26,12 +24,22 @@ impl StoreError {
         Self::Broken(format!("{}{pk} / {sk} {cause}", Self::ITEM))
     }
 
+    pub(crate) fn too_many_writes(count: usize) -> Self {
+        Self::Broken(format!("a change of {count} items is too large for one transaction"))
+    }
+
+    /// Only a decision made on current data may be told that a slot or a job is taken, so a lost race comes first.
+    pub(crate) fn of_several(failures: Vec<Self>) -> Option<Self> {
+        failures.iter().find(|failure| failure.is_transient()).or(failures.first()).cloned()
+    }
+
     /// Whether one item is damaged or too new, and the table is otherwise sound.
     pub fn is_about_one_item(&self) -> bool {
         matches!(self, Self::Broken(text) if text.starts_with(Self::ITEM))
     }
 
-    pub fn is_passing(&self) -> bool {
+    /// Whether trying again may help.
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::Raced | Self::Unavailable(_))
     }
 }
@@ -49,19 +57,5 @@ pub fn skip_unreadable<T>(read: Result<T, StoreError>) -> Result<Option<T>, Stor
             Ok(None)
         }
         other => other.map(Some),
-    }
-}
-
-/// Keeps the error's code only, since its message may quote an item.
-impl<E: ProvideErrorMetadata, R> From<SdkError<E, R>> for StoreError {
-    fn from(error: SdkError<E, R>) -> Self {
-        match error.code() {
-            Some("ConditionalCheckFailedException" | "TransactionConflictException") => Self::Raced,
-            Some(code @ ("ValidationException" | "AccessDeniedException" | "ResourceNotFoundException")) => {
-                Self::Broken(format!("DynamoDB refused the request: {code}"))
-            }
-            Some(code) => Self::Unavailable(code.to_owned()),
-            None => Self::Unavailable(error.to_string()),
-        }
     }
 }

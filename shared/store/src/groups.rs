@@ -5,41 +5,40 @@ use std::collections::BTreeMap;
 use reelq_core::{BatchName, Duration, Instant, Money, State, TenantId, Usage, UsageTally, UserId, UserLimits};
 
 use crate::error::StoreError;
-use crate::item::{Item, number};
-use crate::keys::{self, Key, key};
-use crate::table::{Range, Store};
-use crate::write::Write;
+use crate::keys::{self, key};
+use crate::store::{Access, Store};
+use crate::table::{Condition, Item, Key, Range, Write};
+use crate::writes::expire_after;
 
 const COUNT: &str = "n";
 
-fn usage_keys(tenant: &TenantId, user: &UserId, at: Instant) -> [Key; 3] {
-    let partition = keys::usage(tenant, user);
-    [
-        "UNFINISHED".to_owned(),
-        format!("DAY#{}", keys::time(at.next_midnight())),
-        format!("MINUTE#{}", at.seconds() / 60),
-    ]
-    .map(|name| key(&partition, name))
+fn unfinished_key(tenant: &TenantId, user: &UserId) -> Key {
+    key(keys::usage(tenant, user), "UNFINISHED")
+}
+
+fn day_key(tenant: &TenantId, user: &UserId, ends_at: Instant) -> Key {
+    key(keys::usage(tenant, user), format!("DAY#{}", keys::time(ends_at)))
+}
+
+fn minute_key(tenant: &TenantId, user: &UserId, at: Instant) -> Key {
+    key(keys::usage(tenant, user), format!("MINUTE#{}", at.seconds() / 60))
 }
 
 pub(crate) fn usage_writes(tenant: &TenantId, user: &UserId, tally: &UsageTally) -> Vec<Write> {
-    let add = |key, amount: i128, limit: Option<u64>| {
-        let write = Write::add(key, vec![(COUNT.to_owned(), amount)], Vec::new())?;
+    let add = |key, amount: i128, limit: Option<u64>, needed_until: Option<Instant>| {
+        let write = Write::add(key, [(COUNT, amount)], needed_until.map(|at| expire_after(at + Duration::days(1))))?;
         let Some(limit) = limit else { return Some(write) };
-        Some(write.only_if("attribute_not_exists(n) OR n <= :most").value(":most", number(i128::from(limit) - amount)))
+        Some(write.only_if(Condition::counter_at_most(COUNT, i128::from(limit) - amount)))
     };
-    let for_a_while =
-        |write: Write, at: Instant| write.also_setting("expires", number((at + Duration::days(1)).seconds()));
-    let [unfinished, ..] = usage_keys(tenant, user, Instant::default());
-    let mut writes = Vec::from_iter(add(unfinished, tally.unfinished.into(), tally.limits.max_unfinished));
+    let limits = tally.limits;
+    let mut writes = Vec::new();
+    writes.extend(add(unfinished_key(tenant, user), tally.unfinished.into(), limits.max_unfinished, None));
     for (midnight, amount) in &tally.spent {
-        let [_, day, _] = usage_keys(tenant, user, *midnight - Duration::seconds(1));
-        let limit = tally.limits.max_spend_per_day.map(Money::millionths);
-        writes.extend(add(day, *amount, limit).map(|write| for_a_while(write, *midnight)));
+        let limit = limits.max_spend_per_day.map(Money::millionths);
+        writes.extend(add(day_key(tenant, user, *midnight), *amount, limit, Some(*midnight)));
     }
     if let Some(at) = tally.request_at {
-        let [.., minute] = usage_keys(tenant, user, at);
-        writes.extend(add(minute, 1, tally.limits.max_requests_per_minute).map(|write| for_a_while(write, at)));
+        writes.extend(add(minute_key(tenant, user, at), 1, limits.max_requests_per_minute, Some(at)));
     }
     writes
 }
@@ -51,37 +50,24 @@ pub(crate) fn batch_write(
     moves: &BTreeMap<State, i64>,
     is_admission: bool,
 ) -> Option<Write> {
-    let amounts =
-        moves.iter().map(|(state, count)| (format!("{COUNT}:{}", state.name()), i128::from(*count))).collect();
-    Write::add(
-        key(keys::batch_counts(tenant, batch), if is_admission { "ADMITTED" } else { "MOVED" }),
-        amounts,
-        Vec::new(),
-    )
+    let amounts = moves.iter().map(|(state, count)| (format!("{COUNT}:{}", state.name()), i128::from(*count)));
+    let name = if is_admission { "ADMITTED" } else { "MOVED" };
+    Write::add(key(keys::batch_counts(tenant, batch), name), amounts, [])
 }
 
-impl Store {
+impl<A: Access> Store<A> {
     pub async fn usage(&self, tenant: &TenantId, user: &UserId, now: Instant) -> Result<Usage, StoreError> {
-        let [a, b, c] = usage_keys(tenant, user, now).map(|key| self.get(key));
-        let (unfinished, day, minute) = futures::try_join!(a, b, c)?;
+        let (unfinished, day, minute) = futures::try_join!(
+            self.get(unfinished_key(tenant, user)),
+            self.get(day_key(tenant, user, now.next_midnight())),
+            self.get(minute_key(tenant, user, now)),
+        )?;
         let count = |item: Option<Item>| item.map_or(0, |item| item.count(COUNT));
         Ok(Usage {
             unfinished: count(unfinished),
             spent_today: Money::from_millionths(count(day)),
             requests_this_minute: count(minute),
         })
-    }
-
-    /// Counts a request that makes no task, on condition that the user stays within `limits`.
-    pub async fn count_request(
-        &self,
-        tenant: &TenantId,
-        user: &UserId,
-        now: Instant,
-        limits: UserLimits,
-    ) -> Result<(), StoreError> {
-        let tally = UsageTally { request_at: Some(now), limits, ..UsageTally::default() };
-        self.write(usage_writes(tenant, user, &tally)).await
     }
 
     /// How many of a batch's tasks are in each state, in one read. `None` if there is no such batch.
@@ -103,5 +89,19 @@ impl Store {
         let items = self.query(Range::of(keys::batch_counts(tenant, batch)), 3).await?.rows;
         let count = |state: State| items.iter().map(|item| item.signed(&format!("{COUNT}:{}", state.name()))).sum();
         Ok((!items.is_empty()).then(|| State::ALL.map(|state| (state, count(state))).into()))
+    }
+}
+
+impl Store {
+    /// Counts a request that makes no task, on condition that the user stays within `limits`.
+    pub async fn count_request(
+        &self,
+        tenant: &TenantId,
+        user: &UserId,
+        now: Instant,
+        limits: UserLimits,
+    ) -> Result<(), StoreError> {
+        let tally = UsageTally { request_at: Some(now), limits, ..UsageTally::default() };
+        self.write(usage_writes(tenant, user, &tally)).await
     }
 }

@@ -3,15 +3,11 @@
 //! No name can contain `#`, which sorts before every character that a name can contain.
 
 use reelq_core::{
-    BatchName, Instant, LaneKey, LedgerKind, LedgerRow, LineEntry, PolicyVersion, PoolName, Purse, TaskId, TenantId,
-    UserId, digest,
+    AttemptToken, BatchName, Instant, LaneKey, LedgerKind, LedgerRow, LineEntry, PolicyVersion, PoolName, Purse,
+    TaskId, TenantId, UserId, digest,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
-    pub pk: String,
-    pub sk: String,
-}
+use crate::table::Key;
 
 pub fn key(pk: impl Into<String>, sk: impl ToString) -> Key {
     Key { pk: pk.into(), sk: sk.to_string() }
@@ -68,6 +64,10 @@ pub fn task_parts(id: &TaskId) -> String {
 
 pub fn content(id: &TaskId) -> Key {
     key(task_parts(id), "CONTENT")
+}
+
+pub fn job_aside(id: &TaskId, token: &AttemptToken) -> Key {
+    key(task_parts(id), format!("ANSWER#{token}"))
 }
 
 /// One item holds all the events of one change, under the last one's number.

@@ -1,29 +1,35 @@
-//! reelq's one DynamoDB table. `keys.rs` lists what it holds, and [`Store::commit`] writes a change.
-//!
-//! Each call to the SDK is behind a boxed future. Otherwise every crate that awaits one would compile the SDK's anew.
+//! What reelq stores. `keys.rs` lists every kind of item, [`Store::commit`] writes a change, and [`table`] is the
+//! port to the database underneath.
 
 mod audit;
 mod commit;
 mod credentials;
+mod deprecated;
+mod due;
 mod error;
+mod format;
 mod groups;
-mod item;
 mod keys;
+mod listings;
 mod notices;
 mod policies;
 mod pools;
-mod table;
+mod store;
+pub mod table;
 mod tasks;
 mod tenants;
 mod uploads;
-mod waits;
-mod write;
+mod wait_stats;
+mod writes;
 
 pub use credentials::{Credential, Holder};
+pub use due::DUE_SHARDS;
 pub use error::{StoreError, skip_unreadable};
+pub use format::NEWEST_FORMAT;
 pub use notices::{EarlierSecret, Endpoint};
 pub use policies::{Activation, StoredPolicy};
 pub use pools::{LinePage, LineStart};
-pub use table::{Page, Store};
-pub use tasks::{DUE_SHARDS, Scope};
-pub use waits::Grain;
+pub use store::{Access, ReadOnly, ReadWrite, Store};
+pub use table::Page;
+pub use tasks::Scope;
+pub use wait_stats::Grain;

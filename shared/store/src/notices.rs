@@ -3,12 +3,12 @@
 use reelq_core::{Instant, Notice, NoticeId, Target, TenantId};
 use serde::{Deserialize, Serialize};
 
+use crate::due::Due;
 use crate::error::StoreError;
-use crate::item::{Item, number};
+use crate::format::unchanged_since_format_1;
 use crate::keys::{self, key};
-use crate::table::{Page, Range, Store};
-use crate::tasks::Due;
-use crate::write::Write;
+use crate::store::{Access, Store};
+use crate::table::{Item, Key, Page, Range, Value, Write};
 
 /// It has no `Debug`, since it holds signing secrets.
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,27 +28,20 @@ pub struct EarlierSecret {
     pub signs_until: Instant,
 }
 
+unchanged_since_format_1!(Endpoint);
+
 pub(crate) fn notice_write(notice: &Notice) -> Write {
     let item = Item::document(key(keys::notices(&notice.tenant), &notice.id), notice);
     let item = match notice.next_at() {
         Some(at) => item.due(Due::Notice.partition(0), at),
-        None => item.with("expires", number((notice.at + Notice::KEPT_FOR).seconds())),
+        None => item.with("expires", Value::number((notice.at + Notice::KEPT_FOR).seconds())),
     };
     Write::revise(item, notice.rev)
 }
 
-impl Store {
+impl<A: Access> Store<A> {
     pub async fn endpoint(&self, tenant: &TenantId) -> Result<Option<Endpoint>, StoreError> {
         self.document(keys::endpoint(tenant)).await
-    }
-
-    /// Its `rev` is already the new one.
-    pub async fn save_endpoint(&self, tenant: &TenantId, endpoint: &Endpoint) -> Result<(), StoreError> {
-        self.write(vec![Write::revise(Item::document(keys::endpoint(tenant), endpoint), endpoint.rev)]).await
-    }
-
-    pub async fn delete_endpoint(&self, tenant: &TenantId) -> Result<(), StoreError> {
-        self.write(vec![Write::delete(keys::endpoint(tenant))]).await
     }
 
     pub async fn notice(&self, tenant: &TenantId, id: &NoticeId) -> Result<Option<Notice>, StoreError> {
@@ -65,13 +58,24 @@ impl Store {
         self.list(Range::of(keys::notices(tenant)).descending().after(after), limit).await?.try_map(|item| item.read())
     }
 
+    pub async fn due_notices(&self, now: Instant, most: usize) -> Result<Vec<Target>, StoreError> {
+        let target = |key: &Key| Ok(Target::Notice { tenant: key.subject()?, id: key.target()? });
+        self.due(Due::Notice, 0, now, most).await?.iter().map(target).collect()
+    }
+}
+
+impl Store {
+    /// Its `rev` is already the new one.
+    pub async fn save_endpoint(&self, tenant: &TenantId, endpoint: &Endpoint) -> Result<(), StoreError> {
+        self.write(vec![Write::revise(Item::document(keys::endpoint(tenant), endpoint), endpoint.rev)]).await
+    }
+
+    pub async fn delete_endpoint(&self, tenant: &TenantId) -> Result<(), StoreError> {
+        self.write(vec![Write::delete(keys::endpoint(tenant))]).await
+    }
+
     /// Its `rev` is already the new one.
     pub async fn save_notice(&self, notice: &Notice) -> Result<(), StoreError> {
         self.write(vec![notice_write(notice)]).await
-    }
-
-    pub async fn due_notices(&self, now: Instant, most: usize) -> Result<Vec<Target>, StoreError> {
-        let target = |item: &Item| Ok(Target::Notice { tenant: item.subject()?, id: item.target()? });
-        self.due(Due::Notice, 0, now, most).await?.iter().map(target).collect()
     }
 }

@@ -4,10 +4,10 @@ use reelq_core::{Instant, Policy, PolicyVersion};
 use serde::{Deserialize, Serialize};
 
 use crate::error::StoreError;
-use crate::item::Item;
+use crate::format::{Document, unchanged_since_format_1};
 use crate::keys::{self, key};
-use crate::table::{Page, Range, Store};
-use crate::write::Write;
+use crate::store::{Access, Store};
+use crate::table::{Item, Page, Range, Write};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StoredPolicy {
@@ -38,7 +38,15 @@ pub struct Activation {
     pub by: String,
 }
 
-impl Store {
+unchanged_since_format_1!(Activation);
+
+impl Document for StoredPolicy {
+    fn needs_format_2(&self) -> bool {
+        self.policy.needs_format_2()
+    }
+}
+
+impl<A: Access> Store<A> {
     pub async fn current_activation(&self) -> Result<Option<Activation>, StoreError> {
         self.document(keys::current_policy()).await
     }
@@ -51,7 +59,9 @@ impl Store {
     pub async fn activations(&self, after: Option<&str>, limit: usize) -> Result<Page<Activation>, StoreError> {
         self.list(Range::of(keys::POLICY_HISTORY).descending().after(after), limit).await?.try_map(|item| item.read())
     }
+}
 
+impl Store {
     /// Makes a version current in place of activation `number - 1`, and stores it if it is `new`.
     pub async fn activate(&self, activation: &Activation, new: Option<&StoredPolicy>) -> Result<(), StoreError> {
         let history = key(keys::POLICY_HISTORY, format!("{:010}", activation.number));

@@ -1,13 +1,11 @@
 //! A pool's lines, slots, health and lease.
 
-use aws_sdk_dynamodb::types::AttributeValue;
 use reelq_core::{Instant, LineEntry, PoolHealth, PoolName, Slot};
 
 use crate::error::{StoreError, skip_unreadable};
-use crate::item::{FORMAT, Item, number, text};
 use crate::keys;
-use crate::table::{Range, Store};
-use crate::write::Write;
+use crate::store::{Access, Store};
+use crate::table::{Condition, Edit, Item, Range, Value, Write};
 
 /// Where to start reading a pool's lines, which lie in one partition by class, policy version and time.
 #[derive(Clone, Copy)]
@@ -24,7 +22,7 @@ pub struct LinePage {
     pub more: bool,
 }
 
-impl Store {
+impl<A: Access> Store<A> {
     pub async fn line(&self, pool: &PoolName, start: LineStart<'_>, limit: usize) -> Result<LinePage, StoreError> {
         let (range, end_of) = (Range::of(keys::lines(pool)), |entry| format!("{}$", keys::line(entry)));
         let range = match start {
@@ -42,7 +40,7 @@ impl Store {
         let items = self.query(Range::of(keys::slots(pool)), usize::MAX).await?.rows;
         let read = |item: &Item| match skip_unreadable(item.read())? {
             Some(slot) => Ok(slot),
-            None => item.target().map(Slot::of_nobody),
+            None => item.key.target().map(Slot::of_nobody),
         };
         items.iter().map(read).collect()
     }
@@ -53,40 +51,47 @@ impl Store {
         // The next submits teach it anew.
         Ok(skip_unreadable(item.read())?.unwrap_or(PoolHealth { rev: item.count("rev"), ..PoolHealth::default() }))
     }
+}
 
+impl Store {
     /// Replaces the revision that `health` was loaded at.
     pub async fn save_health(&self, pool: &PoolName, mut health: PoolHealth) -> Result<(), StoreError> {
         health.rev += 1;
         self.write(vec![Write::revise(Item::document(keys::health(pool), &health), health.rev)]).await
     }
 
-    /// Takes or renews the pool's dispatch lease, and clears its "ring again" flag. False if another holds it.
-    pub async fn take_lease(
+    /// Takes or renews the lease on the pool's dispatch passes, and clears its "ring again" flag.
+    /// False if another holds it.
+    pub async fn take_pool_lease(
         &self,
         pool: &PoolName,
         holder: u64,
         now: Instant,
         until: Instant,
     ) -> Result<bool, StoreError> {
-        let lease = Write::update(keys::lease(pool), "SET v = :v, holder = :holder, held_until = :until REMOVE again")
-            .only_if("attribute_not_exists(pk) OR holder = :holder OR held_until < :now")
-            .value(":v", number(FORMAT))
-            .value(":holder", text(holder))
-            .value(":until", number(until.millis()))
-            .value(":now", number(now.millis()));
-        self.try_write(lease).await
+        let edits = vec![
+            Edit::set("holder", Value::text(holder)),
+            Edit::set("held_until", Value::number(until.millis())),
+            Edit::Remove("again".to_owned()),
+        ];
+        let has_run_out = Condition::Below("held_until", now.millis().into());
+        let is_free = Condition::AnyOf(vec![Condition::NoItem, is_held_by(holder), has_run_out]);
+        self.try_write(Write::edit(keys::lease(pool), edits).only_if(is_free)).await
     }
 
     /// Asks the lease's holder to look once more. False if nobody holds it now.
     pub async fn ring_again(&self, pool: &PoolName) -> Result<bool, StoreError> {
-        let flag = Write::update(keys::lease(pool), "SET again = :yes").only_if("attribute_exists(pk)");
-        self.try_write(flag.value(":yes", AttributeValue::Bool(true))).await
+        let flag = Write::update(keys::lease(pool), vec![Edit::set("again", Value::Flag(true))]);
+        self.try_write(flag.only_if(Condition::ItemExists)).await
     }
 
     /// Gives the lease back. Unless `regardless`, it is kept and false is returned if the pool was rung meanwhile.
-    pub async fn release_lease(&self, pool: &PoolName, holder: u64, regardless: bool) -> Result<bool, StoreError> {
-        let condition =
-            if regardless { "holder = :holder" } else { "holder = :holder AND attribute_not_exists(again)" };
-        self.try_write(Write::delete(keys::lease(pool)).only_if(condition).value(":holder", text(holder))).await
+    pub async fn release_pool_lease(&self, pool: &PoolName, holder: u64, regardless: bool) -> Result<bool, StoreError> {
+        let release = Write::delete(keys::lease(pool)).only_if(is_held_by(holder));
+        self.try_write(if regardless { release } else { release.only_if(Condition::Lacks("again")) }).await
     }
+}
+
+fn is_held_by(holder: u64) -> Condition {
+    Condition::Equals("holder", Value::text(holder))
 }

@@ -1,33 +1,19 @@
 //! Reading tasks, their parts and the lists that they are on; and deleting them.
 
-use futures::future::{BoxFuture, try_join_all};
+use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use reelq_core::{
-    BatchName, Content, Event, Instant, LaneKey, Policy, Receipt, Stage, Task, TaskId, TenantId, Timer, UserId,
+    AttemptToken, BatchName, Content, Event, Instant, JobId, LaneKey, Policy, Receipt, Stage, Task, TaskId, TenantId,
+    Timer, UserId,
 };
 
-use crate::commit::listings;
+use crate::due::Due;
 use crate::error::{StoreError, skip_unreadable};
 use crate::groups::batch_write;
-use crate::item::{Item, number, text};
 use crate::keys;
-use crate::table::{DUE_INDEX, Page, Range, Store};
-use crate::write::Write;
-
-/// Each partition of the index takes 1,000 writes a second, and moving an entry makes two.
-pub const DUE_SHARDS: u8 = 4;
-
-/// The kinds of entry in the sparse index `due`.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Due {
-    Task(Timer),
-    /// Lanes that have a backlog. This kind has one shard.
-    Backlog,
-    /// One shard.
-    Upload,
-    /// One shard.
-    Notice,
-}
+use crate::listings::listings;
+use crate::store::{Access, Store};
+use crate::table::{Condition, Item, Key, Page, Range, Value, Write};
 
 /// Which of a tenant's tasks to list.
 #[derive(Clone, Copy)]
@@ -37,29 +23,7 @@ pub enum Scope<'a> {
     Batch(&'a BatchName),
 }
 
-impl Due {
-    pub(crate) fn partition(self, shard: u8) -> String {
-        let kind = match self {
-            Self::Task(Timer::StartDeadline) => "start",
-            Self::Task(Timer::Provider) => "provider",
-            Self::Task(Timer::Copy) => "copy",
-            Self::Task(Timer::Retention) => "retention",
-            Self::Backlog => "backlog",
-            Self::Upload => "upload",
-            Self::Notice => "notice",
-        };
-        format!("{kind}#{shard}")
-    }
-
-    /// Start deadlines are sharded by tenant, since each tenant's are cleared by one writer at a time.
-    pub(crate) fn partition_of(self, id: &TaskId) -> String {
-        let spread = if matches!(self, Self::Task(Timer::StartDeadline)) { id.tenant_tag() } else { id.as_str() };
-        let last_digit = spread.chars().next_back().and_then(|digit| digit.to_digit(16)).unwrap_or(0);
-        self.partition(last_digit as u8 % DUE_SHARDS)
-    }
-}
-
-impl Store {
+impl<A: Access> Store<A> {
     pub async fn task(&self, id: &TaskId) -> Result<Option<Task>, StoreError> {
         self.document(keys::task(id)).await
     }
@@ -84,19 +48,8 @@ impl Store {
         self.document(keys::receipt(key_digest)).await
     }
 
-    /// Loses a race if the key has a receipt, even one whose transaction has not shown it yet.
-    pub async fn require_no_receipt(&self, key_digest: &str) -> Result<(), StoreError> {
-        self.write(vec![Write::require_absent(keys::receipt(key_digest))]).await
-    }
-
-    /// Loses a race if the task has been written since it was read, even by a transaction that has not shown it yet.
-    pub async fn require_unchanged(&self, task: &Task) -> Result<(), StoreError> {
-        self.write(vec![Write::require_rev(keys::task(&task.id), task.rev)]).await
-    }
-
-    /// Loses a race if a task has the job, even by a transaction that has not shown it yet.
-    pub async fn require_job_unowned(&self, name: &str) -> Result<(), StoreError> {
-        self.write(vec![Write::require_absent(keys::job(name))]).await
+    pub async fn job_kept_aside(&self, id: &TaskId, token: &AttemptToken) -> Result<Option<JobId>, StoreError> {
+        Ok(self.get(keys::job_aside(id, token)).await?.and_then(|item| item.text("job").parse().ok()))
     }
 
     /// Up to `limit` events after number `after`, oldest first.
@@ -155,7 +108,7 @@ impl Store {
         let mut after = None;
         loop {
             let range = Range::of(keys::backlog(tenant, lane)).after(after.as_deref());
-            let pointers = self.query(range, count - tasks.len()).await?.try_map(|item| item.target::<TaskId>())?;
+            let pointers = self.query(range, count - tasks.len()).await?.try_map(|item| item.key.target::<TaskId>())?;
             let loads = pointers.rows.iter().map(|id| async move { skip_unreadable(self.task(id).await) });
             for task in try_join_all(loads).await?.into_iter().flatten() {
                 // A pointer can show before its task does, and after the task has moved on.
@@ -174,7 +127,12 @@ impl Store {
         lane: &LaneKey,
         count: usize,
     ) -> Result<Vec<TaskId>, StoreError> {
-        self.query(Range::of(keys::backlog(tenant, lane)), count).await?.rows.iter().map(Item::target).collect()
+        self.query(Range::of(keys::backlog(tenant, lane)), count)
+            .await?
+            .rows
+            .iter()
+            .map(|item| item.key.target())
+            .collect()
     }
 
     /// The tasks admitted from `from` up to, but not including, `to`; oldest first.
@@ -201,33 +159,34 @@ impl Store {
         now: Instant,
         most: usize,
     ) -> Result<Vec<TaskId>, StoreError> {
-        self.due(Due::Task(timer), shard, now, most).await?.iter().map(Item::target).collect()
+        self.due(Due::Task(timer), shard, now, most).await?.iter().map(Key::target).collect()
     }
 
-    pub(crate) fn due(
-        &self,
-        kind: Due,
-        shard: u8,
-        now: Instant,
-        most: usize,
-    ) -> BoxFuture<'_, Result<Vec<Item>, StoreError>> {
-        Box::pin(async move {
-            let request = self.client.query().table_name(&self.table).index_name(DUE_INDEX);
-            let request = request
-                .key_condition_expression("due_pk = :pk AND due_at <= :now")
-                .expression_attribute_values(":pk", text(kind.partition(shard)))
-                .expression_attribute_values(":now", number(now.millis()));
-            let (mut items, mut start) = (Vec::new(), None);
-            loop {
-                let wanted = i32::try_from(most - items.len()).ok();
-                let reply = request.clone().set_exclusive_start_key(start).set_limit(wanted).send().await?;
-                items.extend(reply.items.unwrap_or_default().into_iter().map(Item));
-                start = reply.last_evaluated_key;
-                if start.is_none() || items.len() >= most {
-                    return Ok(items);
-                }
-            }
-        })
+    async fn listed_tasks(&self, pointers: Range, limit: usize) -> Result<Page<Task>, StoreError> {
+        let ids = self.list(pointers, limit).await?.try_map(|item| item.key.target())?;
+        Ok(Page { rows: self.readable_tasks(ids.rows).await?, next: ids.next })
+    }
+}
+
+impl Store {
+    /// Loses a race if the key has a receipt, even one whose transaction has not shown it yet.
+    pub async fn require_no_receipt(&self, key_digest: &str) -> Result<(), StoreError> {
+        self.write(vec![Write::require_absent(keys::receipt(key_digest))]).await
+    }
+
+    /// Loses a race if the task has been written since it was read, even by a transaction that has not shown it yet.
+    pub async fn require_unchanged(&self, task: &Task) -> Result<(), StoreError> {
+        self.write(vec![Write::require_rev(keys::task(&task.id), task.rev)]).await
+    }
+
+    /// Loses a race if a task has the job, even by a transaction that has not shown it yet.
+    pub async fn require_job_unowned(&self, name: &str) -> Result<(), StoreError> {
+        self.write(vec![Write::require_absent(keys::job(name))]).await
+    }
+
+    /// Keeps a provider's job id beside a task that could not be written, for whoever next looks for its job.
+    pub async fn keep_job_aside(&self, id: &TaskId, token: &AttemptToken, job: &JobId) -> Result<(), StoreError> {
+        self.write(vec![Write::put(Item::pointer(keys::job_aside(id, token)).with("job", Value::text(job)))]).await
     }
 
     /// It never brings back content that has been deleted.
@@ -236,18 +195,18 @@ impl Store {
         if *content == Content::default() {
             return self.write(vec![Write::delete(key)]).await;
         }
-        self.try_write(Write::put(Item::document(key, content)).only_if("attribute_exists(pk)")).await.map(drop)
+        self.try_write(Write::put(Item::document(key, content)).only_if(Condition::ItemExists)).await.map(drop)
     }
 
     /// Deletes a finished task and all that refers to it, except the ledger.
     /// The task goes last, so an interrupted deletion is found again.
     pub async fn delete_task(&self, task: &Task, policy: &Policy) -> Result<(), StoreError> {
         let parts = self.query(Range::of(keys::task_parts(&task.id)), usize::MAX).await?.rows;
-        let deletions = stream::iter(parts).map(|part| self.write(vec![Write::delete(part.key())]));
+        let deletions = stream::iter(parts).map(|part| self.write(vec![Write::delete(part.key)]));
         deletions.buffer_unordered(25).try_collect::<()>().await?;
         let jobs = task.jobs(policy).into_iter().map(|job| keys::job(&job));
         let others =
-            listings(task).into_iter().map(|item| item.key()).chain(jobs).chain([keys::receipt(&task.key_digest)]);
+            listings(task).into_iter().map(|item| item.key).chain(jobs).chain([keys::receipt(&task.key_digest)]);
         let uncount =
             task.batch.as_ref().and_then(|batch| batch_write(&task.tenant, batch, &[(task.state(), -1)].into(), false));
         self.write(
@@ -258,10 +217,5 @@ impl Store {
                 .collect(),
         )
         .await
-    }
-
-    async fn listed_tasks(&self, pointers: Range, limit: usize) -> Result<Page<Task>, StoreError> {
-        let ids = self.list(pointers, limit).await?.try_map(|item| item.target())?;
-        Ok(Page { rows: self.readable_tasks(ids.rows).await?, next: ids.next })
     }
 }

@@ -8,12 +8,11 @@ use reelq_core::{
     TenantEdit, TenantId,
 };
 
+use crate::due::Due;
 use crate::error::StoreError;
-use crate::item::{FORMAT, Item, number, text};
 use crate::keys::{self, key};
-use crate::table::{Page, Range, Store};
-use crate::tasks::Due;
-use crate::write::Write;
+use crate::store::{Access, Store};
+use crate::table::{Condition, Edit, Item, Key, Page, Range, Value, Write};
 
 /// Covers a tenant with seven lanes in one query.
 const ACCOUNT_PAGE: usize = 12;
@@ -22,74 +21,65 @@ pub(crate) fn tenant_writes(tenant: &Tenant, edit: &TenantEdit) -> Vec<Write> {
     match edit {
         TenantEdit::Whole => whole_writes(tenant),
         TenantEdit::Settings => vec![settings_write(tenant)],
-        TenantEdit::Intake(intake) => Vec::from_iter(intake_write(tenant, intake)),
+        TenantEdit::Intake(intake) => Vec::from_iter(admission_write(tenant, intake)),
     }
 }
 
 fn settings_write(tenant: &Tenant) -> Write {
     let item = Item::document(key(keys::account(&tenant.id), keys::TENANT), tenant);
-    Write::update(item.key(), "SET v = :v, doc = :doc, base_rev = rev + :one, rev = rev + :one")
-        .only_if("base_rev < :rev")
-        .value(":v", number(FORMAT))
-        .value(":doc", text(item.text("doc")))
-        .value(":one", number(1))
-        .value(":rev", number(tenant.rev))
+    let mut edits: Vec<Edit> = item.values.into_iter().map(|(name, value)| Edit::Set(name, value)).collect();
+    edits.push(Edit::SetToNext { name: "base_rev", of: "rev" });
+    edits.push(Edit::SetToNext { name: "rev", of: "rev" });
+    Write::update(item.key, edits).if_only_added_to(tenant.rev)
 }
 
 fn whole_writes(tenant: &Tenant) -> Vec<Write> {
     let item = Item::document(key(keys::account(&tenant.id), keys::TENANT), tenant)
-        .with("taken", number(tenant.period.taken.millionths()))
-        .with("credit_taken", number(tenant.credit_taken.millionths()))
-        .with("last_id", number(tenant.last_id_micros));
+        .with("taken", Value::number(tenant.period.taken.millionths()))
+        .with("credit_taken", Value::number(tenant.credit_taken.millionths()))
+        .with("last_id", Value::number(tenant.last_id_micros));
     let admitted = tenant.admitted.iter().map(|(class, count)| (format!("{}{class}", keys::ADMITTED), count));
     let waiting =
         tenant.began_waiting.iter().map(|(cohort, count)| (format!("{}{cohort}", keys::BEGAN_WAITING), count));
-    let item = admitted.chain(waiting).fold(item, |item, (name, count)| item.with(&name, number(count)));
+    let item = admitted.chain(waiting).fold(item, |item, (name, count)| item.with(&name, Value::number(*count)));
     let listing = (tenant.rev == 1).then(|| Write::put(Item::pointer(key(keys::TENANTS, &tenant.id))));
     [Write::restate(item, tenant.rev)].into_iter().chain(listing).collect()
 }
 
-fn intake_write(tenant: &Tenant, intake: &Intake) -> Option<Write> {
-    let amounts = vec![
+/// It holds after other admissions that came since the read, for as long as every limit does.
+fn admission_write(tenant: &Tenant, delta: &Intake) -> Option<Write> {
+    let amounts = [
         ("rev".to_owned(), 1),
-        ("taken".to_owned(), intake.hold.period_part().millionths().into()),
-        ("credit_taken".to_owned(), intake.hold.from_credit.millionths().into()),
-        (format!("{}{}", keys::ADMITTED, intake.class), 1),
-        (format!("{}{}", keys::BEGAN_WAITING, intake.cohort), 1),
+        ("taken".to_owned(), delta.hold.period_part().millionths().into()),
+        ("credit_taken".to_owned(), delta.hold.from_credit.millionths().into()),
+        (format!("{}{}", keys::ADMITTED, delta.class), 1),
+        (format!("{}{}", keys::BEGAN_WAITING, delta.cohort), 1),
     ];
-    let write = Write::add(key(keys::account(&tenant.id), keys::TENANT), amounts, Vec::new())?
-        .also_setting("last_id", number(tenant.last_id_micros))
-        .only_if(
-            "base_rev < :rev AND rev <= :most_rev AND taken <= :most_taken AND credit_taken <= :most_credit \
-             AND last_id < :id",
-        )
-        .value(":rev", number(tenant.rev))
-        .value(":most_rev", number(intake.most_rev))
-        .value(":most_taken", number(intake.most_taken.millionths()))
-        .value(":most_credit", number(intake.most_credit_taken.millionths()));
-    Some(write.value(":id", number(tenant.last_id_micros)))
+    let last_id = Edit::set("last_id", Value::number(tenant.last_id_micros));
+    let write = Write::add(key(keys::account(&tenant.id), keys::TENANT), amounts, [last_id])?
+        .if_only_added_to(tenant.rev)
+        .only_if(Condition::AtMost("rev", delta.most_rev.into()))
+        .only_if(Condition::AtMost("taken", delta.most_taken.millionths().into()))
+        .only_if(Condition::AtMost("credit_taken", delta.most_credit_taken.millionths().into()))
+        .only_if(Condition::Below("last_id", tenant.last_id_micros.into()));
+    Some(write)
 }
 
 pub(crate) fn lane_write(tenant: &TenantId, LaneWrite { key: lane, after, shift }: &LaneWrite) -> Option<Write> {
     let key = key(keys::account(tenant), format!("{}{}", keys::LANE, lane.as_str()));
     let Some(shift) = shift else {
-        let item = Item::document(key, after).with("places", number(after.places));
+        let item = Item::document(key, after).with("places", Value::number(after.places));
         let item = match after.backlog.then(Instant::default).or(after.emptied_at) {
             Some(at) => item.due(Due::Backlog.partition(0), at),
             None => item,
         };
         return Some(Write::restate(item, after.rev));
     };
-    let write = Write::add(key, vec![("rev".to_owned(), 1), ("places".to_owned(), shift.places.into())], Vec::new())?;
-    Some(
-        write
-            .only_if("base_rev < :rev AND places <= :most")
-            .value(":rev", number(after.rev))
-            .value(":most", number(shift.most_places)),
-    )
+    let write = Write::add(key, [("rev", 1), ("places", shift.places.into())], [])?;
+    Some(write.if_only_added_to(after.rev).only_if(Condition::AtMost("places", shift.most_places.into())))
 }
 
-impl Store {
+impl<A: Access> Store<A> {
     pub async fn tenant(&self, id: &TenantId) -> Result<Option<Tenant>, StoreError> {
         Ok(self.account(id).await?.map(|account| account.tenant))
     }
@@ -105,13 +95,13 @@ impl Store {
     }
 
     pub async fn tenant_ids(&self, after: Option<&str>, limit: usize) -> Result<Page<TenantId>, StoreError> {
-        self.list(Range::of(keys::TENANTS).after(after), limit).await?.try_map(|item| item.target())
+        self.list(Range::of(keys::TENANTS).after(after), limit).await?.try_map(|item| item.key.target())
     }
 
     /// The tenants with a backlog, or with one that was found empty only lately. It reads the index, which lags.
     pub async fn tenants_with_backlog(&self) -> Result<Vec<TenantId>, StoreError> {
         let lanes = self.due(Due::Backlog, 0, Instant::from_millis(i64::MAX), usize::MAX).await?;
-        Ok(lanes.iter().map(Item::subject).collect::<Result<BTreeSet<_>, _>>()?.into_iter().collect())
+        Ok(lanes.iter().map(Key::subject).collect::<Result<BTreeSet<_>, _>>()?.into_iter().collect())
     }
 
     /// The amount of the credit with this reference, if there has been one.
@@ -128,13 +118,6 @@ impl Store {
     ) -> Result<Page<LedgerRow>, StoreError> {
         let range = Range::of(keys::ledger(tenant)).after(after);
         self.list(range, limit).await?.try_map(|item| item.read())
-    }
-
-    /// Keeps the tenant's next turn for a pool. A time in the past ends the reservation.
-    pub async fn reserve_turn(&self, tenant: &TenantId, pool: &PoolName, until: Instant) -> Result<(), StoreError> {
-        let expression = "SET v = if_not_exists(v, :v), reserved_for = :pool, reserved_until = :until";
-        let write = Write::update(key(keys::account(tenant), keys::RUN), expression).value(":v", number(FORMAT));
-        self.write(vec![write.value(":pool", text(pool)).value(":until", number(until.millis()))]).await
     }
 
     fn account_items<'a>(
@@ -154,7 +137,7 @@ impl Store {
             }
             for item in rows {
                 item.require_known_format()?;
-                match item.text("sk") {
+                match item.key.sk.as_str() {
                     keys::TENANT => tenant = Some(read_tenant(&item)?),
                     name if let Some(lane) = name.strip_prefix(keys::LANE) => {
                         lanes.insert(lane.into(), read_lane(&item)?);
@@ -169,7 +152,7 @@ impl Store {
                     other => {
                         let period = other.strip_prefix(keys::BOOKS).and_then(|number| number.parse().ok());
                         books.insert(
-                            Purse(period.ok_or_else(|| item.broken("is of no known kind"))?),
+                            Purse(period.ok_or_else(|| item.key.broken("is of no known kind"))?),
                             read_books(&item),
                         );
                     }
@@ -177,6 +160,22 @@ impl Store {
             }
             Ok(tenant.map(|tenant| Account { tenant: Tenant { lanes, ..tenant }, run, outflow, books }))
         })
+    }
+}
+
+impl Store {
+    /// Keeps the tenant's next free slot for a pool. A time in the past ends the reservation.
+    pub async fn reserve_next_slot(
+        &self,
+        tenant: &TenantId,
+        pool: &PoolName,
+        until: Instant,
+    ) -> Result<(), StoreError> {
+        let edits = vec![
+            Edit::set("reserved_for", Value::text(pool)),
+            Edit::set("reserved_until", Value::number(until.millis())),
+        ];
+        self.write(vec![Write::edit(key(keys::account(tenant), keys::RUN), edits)]).await
     }
 }
 

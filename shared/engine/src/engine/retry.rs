@@ -34,7 +34,7 @@ impl<'a> Retry<'a> {
 
     /// Pauses if trying again could help and there is time; otherwise returns the error.
     pub async fn after(&mut self, error: Error) -> Result<(), Error> {
-        if !matches!(&error, Error::Store(error) if error.is_passing()) || self.engine.now() >= self.until {
+        if !matches!(&error, Error::Store(error) if error.is_transient()) || self.engine.now() >= self.until {
             return Err(error);
         }
         let longest = Duration::from_millis(4).backoff(self.round, self.patience.longest_pause, 0);

@@ -3,10 +3,10 @@
 use reelq_core::{Duration, Instant, Waits};
 
 use crate::error::StoreError;
-use crate::item::number;
 use crate::keys::{self, key};
-use crate::table::{Range, Store};
-use crate::write::Write;
+use crate::store::{Access, Store};
+use crate::table::{Item, Range, Write};
+use crate::writes::expire_after;
 
 const BUCKET: &str = "b";
 
@@ -35,22 +35,13 @@ impl Grain {
     }
 }
 
-impl Store {
-    pub async fn add_waits(&self, grain: Grain, cohort: &str, at: Instant, waits: &Waits) -> Result<(), StoreError> {
-        let (partition, start) = grain.locate(at);
-        let counts = waits.buckets.iter().map(|(bucket, count)| (format!("{BUCKET}{bucket}"), i128::from(*count)));
-        let counts = counts.chain([("expired".to_owned(), waits.expired.into())]).collect();
-        let expires = number((start + grain.longest_window() + Duration::days(1)).seconds());
-        let write = Write::add(key(partition, format!("{}#{cohort}", keys::time(start))), counts, Vec::new());
-        self.write(write.map(|write| write.also_setting("expires", expires)).into_iter().collect()).await
-    }
-
+impl<A: Access> Store<A> {
     /// Each interval since the one that holds `from`: its start, its cohort and its waits.
     pub async fn waits(&self, grain: Grain, from: Instant) -> Result<Vec<(Instant, String, Waits)>, StoreError> {
         let (partition, start) = grain.locate(from);
         let items = self.query(Range::of(partition).between(keys::time(start), "~".to_owned()), usize::MAX).await?;
-        let read = |item: crate::item::Item| {
-            let (start, cohort) = item.text("sk").split_once('#')?;
+        let read = |item: Item| {
+            let (start, cohort) = item.key.sk.split_once('#')?;
             let buckets =
                 item.counts(BUCKET).filter_map(|(bucket, count)| Some((bucket.parse().ok()?, count))).collect();
             Some((
@@ -60,5 +51,16 @@ impl Store {
             ))
         };
         Ok(items.rows.into_iter().filter_map(read).collect())
+    }
+}
+
+impl Store {
+    pub async fn add_waits(&self, grain: Grain, cohort: &str, at: Instant, waits: &Waits) -> Result<(), StoreError> {
+        let (partition, start) = grain.locate(at);
+        let counts = waits.buckets.iter().map(|(bucket, count)| (format!("{BUCKET}{bucket}"), i128::from(*count)));
+        let counts = counts.chain([("expired".to_owned(), waits.expired.into())]);
+        let expiry = expire_after(start + grain.longest_window() + Duration::days(1));
+        let write = Write::add(key(partition, format!("{}#{cohort}", keys::time(start))), counts, [expiry]);
+        self.write(Vec::from_iter(write)).await
     }
 }

@@ -1,0 +1,36 @@
+//! Earlier names.
+
+use reelq_core::{Instant, PoolName, TenantId};
+
+use crate::error::StoreError;
+use crate::store::Store;
+
+impl StoreError {
+    #[deprecated = "renamed to `is_transient`"]
+    pub fn is_passing(&self) -> bool {
+        self.is_transient()
+    }
+}
+
+impl Store {
+    #[deprecated = "renamed to `take_pool_lease`"]
+    pub async fn take_lease(
+        &self,
+        pool: &PoolName,
+        holder: u64,
+        now: Instant,
+        until: Instant,
+    ) -> Result<bool, StoreError> {
+        self.take_pool_lease(pool, holder, now, until).await
+    }
+
+    #[deprecated = "renamed to `release_pool_lease`"]
+    pub async fn release_lease(&self, pool: &PoolName, holder: u64, regardless: bool) -> Result<bool, StoreError> {
+        self.release_pool_lease(pool, holder, regardless).await
+    }
+
+    #[deprecated = "renamed to `reserve_next_slot`"]
+    pub async fn reserve_turn(&self, tenant: &TenantId, pool: &PoolName, until: Instant) -> Result<(), StoreError> {
+        self.reserve_next_slot(tenant, pool, until).await
+    }
+}

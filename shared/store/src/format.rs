@@ -1,0 +1,117 @@
+//! Format versions, and the JSON documents that items hold.
+//!
+//! A release refuses an item of a later format than it reads, and so can never drop a field that it does not know.
+//! Each item is written in the earliest format that can say all that it says. While old and new functions overlap,
+//! the old ones can therefore go on with everything that uses nothing new.
+
+use reelq_core::{
+    Attempt, Content, Event, Lane, LedgerRow, LineEntry, Notice, Policy, PoolHealth, Receipt, Slot, Task, TaskId,
+    Tenant, Upload, VideoType,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{StoreError, report_damage};
+use crate::table::{Item, Key, Page, Value};
+
+/// What every release reads.
+pub(crate) const FIRST_FORMAT: u32 = 1;
+/// The newest format that this release reads.
+pub const NEWEST_FORMAT: u32 = 2;
+
+pub(crate) trait Document: Serialize {
+    /// Whether it says something that format 1 cannot.
+    fn needs_format_2(&self) -> bool;
+
+    fn format(&self) -> u32 {
+        if self.needs_format_2() { 2 } else { FIRST_FORMAT }
+    }
+}
+
+impl Item {
+    /// An item whose key is all that it says.
+    pub(crate) fn pointer(key: Key) -> Self {
+        Self::new(key).with("v", Value::number(FIRST_FORMAT))
+    }
+
+    pub(crate) fn document(key: Key, document: &impl Document) -> Self {
+        let json = serde_json::to_string(document).expect("stored documents are plain data");
+        Self::new(key).with("v", Value::number(document.format())).with("doc", Value::Text(json))
+    }
+
+    pub(crate) fn require_known_format(&self) -> Result<(), StoreError> {
+        let format = self.count("v");
+        if format <= NEWEST_FORMAT.into() {
+            return Ok(());
+        }
+        Err(self.key.broken(&format!("has format {format}, which needs a newer release of reelq")))
+    }
+
+    pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
+        self.require_known_format()?;
+        // The parser's message may quote a prompt.
+        serde_json::from_str(self.text("doc"))
+            .map_err(|error| self.key.broken(&format!("cannot be read at column {}", error.column())))
+    }
+}
+
+impl Page<Item> {
+    /// Its documents, less any that cannot be read.
+    pub(crate) fn readable<T: DeserializeOwned>(self) -> Page<T> {
+        let rows = self.rows.iter().filter_map(|item| item.read().inspect_err(report_damage).ok());
+        Page { rows: rows.collect(), next: self.next }
+    }
+}
+
+/// For the documents that are as they were in format 1.
+macro_rules! unchanged_since_format_1 {
+    ($($document:ty),+) => {$(
+        impl $crate::format::Document for $document {
+            fn needs_format_2(&self) -> bool {
+                false
+            }
+        }
+    )+};
+}
+
+pub(crate) use unchanged_since_format_1;
+
+unchanged_since_format_1!(Lane, LedgerRow, LineEntry, Notice, PoolHealth, Receipt, Slot, TaskId, Tenant);
+
+impl Document for Task {
+    fn needs_format_2(&self) -> bool {
+        self.video_type != VideoType::Mp4 || self.attempts.iter().any(Attempt::needs_format_2)
+    }
+}
+
+impl Document for Attempt {
+    fn needs_format_2(&self) -> bool {
+        let mut jobs = self.job.iter().chain(self.candidates.iter().map(|candidate| &candidate.job));
+        !self.cause.as_str().is_empty() || jobs.any(|job| !job.is_plain())
+    }
+}
+
+impl Document for Vec<Event> {
+    fn needs_format_2(&self) -> bool {
+        self.iter().any(|event| event.attempt.as_ref().is_some_and(Attempt::needs_format_2))
+    }
+}
+
+impl Document for Content {
+    /// Format 1 would look for its images under names without an ending.
+    fn needs_format_2(&self) -> bool {
+        !self.sources.is_empty()
+    }
+}
+
+impl Document for Upload {
+    fn needs_format_2(&self) -> bool {
+        self.has_ending
+    }
+}
+
+impl Document for Policy {
+    fn needs_format_2(&self) -> bool {
+        self.models.values().any(|model| model.inline_images.is_some())
+    }
+}

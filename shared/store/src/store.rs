@@ -1,0 +1,108 @@
+//! The store: what reelq keeps, over any [`Table`].
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_sdk_dynamodb::Client;
+use aws_sdk_dynamodb::config::Builder;
+use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
+use futures::future::BoxFuture;
+use reelq_core::Instant;
+use serde::de::DeserializeOwned;
+
+use crate::due::Due;
+use crate::error::StoreError;
+use crate::table::{DynamoDb, Item, Key, Page, Range, Table, Write};
+
+/// What a [`Store`] may do.
+pub trait Access: Clone + Send + Sync {}
+
+#[derive(Clone)]
+pub enum ReadWrite {}
+
+/// A store with this access has no method that writes.
+#[derive(Clone)]
+pub enum ReadOnly {}
+
+impl Access for ReadWrite {}
+impl Access for ReadOnly {}
+
+#[derive(Clone)]
+pub struct Store<A: Access = ReadWrite> {
+    table: Arc<dyn Table>,
+    access: PhantomData<A>,
+}
+
+impl Store {
+    /// The SDK would otherwise wait five minutes for one hung call.
+    pub const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(2);
+    pub const OPERATION_TIMEOUT: Duration = Duration::from_secs(8);
+
+    pub fn over(table: Arc<dyn Table>) -> Self {
+        Self { table, access: PhantomData }
+    }
+
+    /// A store on DynamoDB.
+    pub fn new(config: Builder, table: impl Into<String>) -> Self {
+        let timeouts = TimeoutConfig::builder()
+            .operation_attempt_timeout(Self::ATTEMPT_TIMEOUT)
+            .operation_timeout(Self::OPERATION_TIMEOUT);
+        Self::from_client(Client::from_conf(config.timeout_config(timeouts.build()).build()), table)
+    }
+
+    pub fn from_client(client: Client, table: impl Into<String>) -> Self {
+        Self::over(Arc::new(DynamoDb::new(client, table)))
+    }
+
+    /// Creates the table unless it exists. On AWS the template does this.
+    pub fn create_table(&self) -> BoxFuture<'_, Result<(), StoreError>> {
+        self.table.create()
+    }
+
+    pub fn read_only(&self) -> Store<ReadOnly> {
+        Store { table: self.table.clone(), access: PhantomData }
+    }
+
+    pub(crate) async fn write(&self, writes: Vec<Write>) -> Result<(), StoreError> {
+        self.table.write(writes).await
+    }
+
+    /// False if it lost a race.
+    pub(crate) async fn try_write(&self, write: Write) -> Result<bool, StoreError> {
+        match self.write(vec![write]).await {
+            Err(StoreError::Raced) => Ok(false),
+            written => written.map(|()| true),
+        }
+    }
+}
+
+impl<A: Access> Store<A> {
+    pub(crate) async fn get(&self, key: Key) -> Result<Option<Item>, StoreError> {
+        self.table.get(key).await
+    }
+
+    pub(crate) async fn query(&self, range: Range, limit: usize) -> Result<Page<Item>, StoreError> {
+        self.table.query(range, limit).await
+    }
+
+    pub(crate) async fn due(&self, kind: Due, shard: u8, until: Instant, most: usize) -> Result<Vec<Key>, StoreError> {
+        self.table.due(&kind.partition(shard), until, most).await
+    }
+
+    pub(crate) async fn document<T: DeserializeOwned>(&self, key: Key) -> Result<Option<T>, StoreError> {
+        self.get(key).await?.map(|item| item.read()).transpose()
+    }
+
+    /// One page of a list for people. It reads one item ahead, so the last page has no `next`.
+    pub(crate) async fn list(&self, range: Range, limit: usize) -> Result<Page<Item>, StoreError> {
+        let mut rows = self.query(range, limit.saturating_add(1)).await?.rows;
+        let more = rows.len() > limit;
+        rows.truncate(limit);
+        Ok(Page { next: rows.last().filter(|_| more).map(|item| item.key.sk.clone()), rows })
+    }
+
+    pub(crate) async fn documents<T: DeserializeOwned>(&self, range: Range) -> Result<Vec<T>, StoreError> {
+        self.query(range, usize::MAX).await?.rows.iter().map(Item::read).collect()
+    }
+}
