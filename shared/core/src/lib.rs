@@ -7,6 +7,7 @@ mod audit;
 mod change;
 mod content;
 mod ids;
+mod in_memory;
 mod lifecycle;
 mod money;
 mod order;
@@ -31,6 +32,7 @@ pub use ids::{
     AttemptToken, BatchName, ClassName, Feature, InvalidId, JobId, ModelName, NoticeId, PlanName, PolicyVersion,
     PoolName, SecretName, TaskId, TenantId, UploadId, UserId, digest,
 };
+pub use in_memory::InMemoryQueue;
 pub use lifecycle::{Draft, Duty, Resolution, TaskWrite, Unanswered};
 pub use money::{Balance, Books, Budget, Hold, LedgerKind, LedgerRow, Money, Period, PeriodKind, Purse};
 pub use order::{Caller, Offer, Order, Standing, admit, offers};
@@ -40,7 +42,10 @@ pub use policy::{
 };
 pub use provider::{Candidate, Cause, Decline, Doubt, JobStatus, LookUp, Reading, Submission, Unreadable};
 pub use refusal::Refusal;
-pub use schedule::{Floor, Gate, Obstacle, Pause, PauseReason, PoolHealth, Precedence, Slot, Waits};
+pub use schedule::{
+    DispatchPlan, Fact, Floor, Gate, LinePosition, LineRead, Need, Obstacle, Pause, PauseReason, Pick, Planner,
+    PoolHealth, PoolState, Precedence, Slot, TenantPicks, Waits,
+};
 pub use score::Score;
 pub use task::{
     Actor, Attempt, AttemptOutcome, Cancel, Ending, Event, Failure, Fallback, LaneKey, LineEntry, Reason, Receipt,

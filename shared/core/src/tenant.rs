@@ -90,6 +90,11 @@ impl Tenant {
 }
 
 impl Policy {
+    /// How many slots a tenant may hold. It is one if this version lacks its plan, so that its tasks still move.
+    pub fn max_active(&self, tenant: &Tenant) -> u32 {
+        self.plans.get(&tenant.plan).map_or(1, |plan| plan.max_active)
+    }
+
     pub fn require_place_for(&self, tenant: &Tenant) -> Result<(), Refusal> {
         let cause = if !self.plans.contains_key(&tenant.plan) {
             format!("is on the plan `{}`", tenant.plan)

@@ -3,6 +3,7 @@
 mod counters;
 mod matching;
 mod money;
+mod planning;
 mod policy;
 mod transitions;
 mod walks;

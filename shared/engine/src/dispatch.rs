@@ -2,7 +2,7 @@
 
 mod callback;
 mod claim;
-mod lines;
+mod facts;
 mod lost_reply;
 mod pass;
 mod poll;

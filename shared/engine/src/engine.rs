@@ -161,9 +161,8 @@ impl Engine {
         })
     }
 
-    /// One, for a tenant whose plan this process does not know yet, so that its tasks still move.
     pub(crate) async fn max_active(&self, tenant: &Tenant) -> Result<u32, Error> {
-        Ok(self.current_policy().await?.plans.get(&tenant.plan).map_or(1, |plan| plan.max_active))
+        Ok(self.current_policy().await?.max_active(tenant))
     }
 
     pub(crate) async fn commit(&self, change: &mut Change) -> Result<(), Error> {

@@ -19,14 +19,19 @@ impl Account {
         }
     }
 
-    /// Whether this entry, passed over for its tenant's limit, should have the tenant's next turn kept for its pool.
-    /// Otherwise an idle pool could take every turn that the tenant frees while this one happens to be full.
+    /// Whether this entry, passed over for its tenant's limit, should have the tenant's next free slot kept for its pool.
+    /// Otherwise an idle pool could take every slot that the tenant frees while this one happens to be full.
     pub fn starves_at(&self, entry: &LineEntry, busy: &[Slot], now: Instant) -> bool {
         now.since(entry.since) >= STARVING
             && self.reserved(now).is_none()
             && !self.tenant.is_suspended()
             && self.tenant.waits_in().any(|pool| *pool != entry.pool)
             && busy.iter().all(|slot| slot.tenant != self.tenant.id)
+    }
+
+    /// Whether a claim in `pool` uses up a reservation.
+    pub fn has_reserved(&self, pool: &PoolName, now: Instant) -> bool {
+        self.run.reserved.as_ref().is_some_and(|(reserved, until)| reserved == pool && now < *until)
     }
 
     /// A reservation ends with the tenant's last task in that pool.

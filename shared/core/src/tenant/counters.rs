@@ -14,7 +14,7 @@ use crate::time::Instant;
 /// The tasks that hold a slot now.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
-    /// A pool for which the tenant's last free turn is kept, and until when. See [`Account::starves_at`].
+    /// A pool for which the tenant's last free slot is kept, and until when. See [`Account::starves_at`].
     pub reserved: Option<(PoolName, Instant)>,
     pub active: u64,
     /// How many slots were ever taken. It tells an audit how far `active` can have moved while it looked.

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use futures::future::{join_all, try_join_all};
 use reelq_core::{
-    Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, Policy, Prompt, Ring, Role, Seating, Stage,
-    Submission, Task, TaskId,
+    Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, Pick, Policy, Prompt, Ring, Role, Seating, Stage,
+    Submission, Task, TaskId, TenantPicks,
 };
 use reelq_providers::inlines_images;
 use reelq_store::StoreError;
 use secrecy::SecretString;
 
-use super::lines::Pick;
 use super::pass::Pass;
 use super::{Dispatcher, takes_callbacks};
 use crate::engine::{Patience, Retry};
@@ -46,11 +45,12 @@ impl Dispatcher {
     pub(super) async fn claim_all(
         &self,
         pass: &Pass<'_>,
-        mut account: Option<Account>,
-        picks: Vec<Pick>,
+        TenantPicks { state, picks }: TenantPicks,
         pool_was_healthy: bool,
     ) -> Result<Claims, Error> {
-        let (mut claims, mut keyed) = (Claims::default(), Vec::new());
+        let mut account = Some(state);
+        let mut claims = Claims::default();
+        let mut keyed = Vec::new();
         for pick in &picks {
             let Some(key) = self.key_for(pass, pick).await? else { return Ok(claims) };
             keyed.push(self.prepare(pass, pick, key, pool_was_healthy));
@@ -59,7 +59,7 @@ impl Dispatcher {
         for (pick, prepared) in picks.iter().zip(join_all(keyed).await) {
             let prepared = match prepared {
                 Ok(prepared) => prepared,
-                Err(Error::Store(error)) if error.is_passing() => return Err(error.into()),
+                Err(Error::Store(error)) if error.is_transient() => return Err(error.into()),
                 Err(error) => skip_unreadable(Err(error)).unwrap_or_else(|error| {
                     tracing::warn!(task = %pick.entry.task, %error, "a task is passed over");
                     None
@@ -204,13 +204,14 @@ impl Dispatcher {
         if count == 0 {
             return Ok(Vec::new());
         }
+        let uses_reservation = account.has_reserved(&first.pool, engine.now());
         let mut change = engine.lane_change(account.tenant, &lane, drafts).await?;
         // This pass will look again by itself.
         change.rings.retain(|ring| *ring != Ring::pool(first.pool.clone()));
         engine.commit(&mut change).await?;
-        if account.run.reserved.is_some_and(|(pool, until)| pool == first.pool && engine.now() < until) {
+        if uses_reservation {
             // If this loses a race, the reservation runs out.
-            _ = engine.store().reserve_turn(&first.tenant, &first.pool, Instant::default()).await;
+            _ = engine.store().reserve_next_slot(&first.tenant, &first.pool, Instant::default()).await;
         }
         claims.promoted |= change.tasks.len() > count;
         Ok(change.tasks.into_iter().take(count).map(|write| write.after).collect())

@@ -1,23 +1,18 @@
 //! A dispatch pass: fill one pool's free slots.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use futures::channel::mpsc::{self, UnboundedSender};
 use futures::{FutureExt, StreamExt, future};
-use reelq_core::{Actor, Duration, Floor, Gate, Instant, Pool, PoolHealth, PoolName, Ring, TaskId, TenantId, Waits};
-use reelq_store::{LinePage, LineStart};
+use reelq_core::{Actor, Draft, Duration, Instant, PoolName, Ring, TaskId, Waits};
 
 use super::Dispatcher;
 use super::claim::Prepared;
-use super::lines::{FIRST_PAGE, Lines, Pick};
 use crate::engine::{Patience, persist};
 use crate::error::Error;
 
 /// After this long a pass hands over to a new one, which has a whole invocation ahead of it.
 const LONGEST_PASS: Duration = Duration::seconds(2);
-
-/// One tenant's claims go a few at a time, so a round ends at this many rather than keep other tenants waiting.
-const CLAIMS_PER_TENANT: usize = 16;
 
 /// What a pass is working on.
 pub(super) struct Pass<'a> {
@@ -49,7 +44,7 @@ impl Dispatcher {
             Ok(true) => return Ok(()),
             Ok(false) => Ring::pool(pass.name.clone()),
             // A passing fault deserves another try soon. A lasting one is left to the sweep, lest it spin.
-            Err(Error::Store(error)) if error.is_passing() => {
+            Err(Error::Store(error)) if error.is_transient() => {
                 tracing::warn!(pool = %pass.name, %error, "dispatch pass interrupted");
                 Ring::pool_at(pass.name.clone(), engine.now() + Duration::seconds(1))
             }
@@ -79,78 +74,26 @@ impl Dispatcher {
         Ok(false)
     }
 
-    /// Looks at the pool once and claims what it can. Returns whether another look could start more.
+    /// Makes one plan and carries it out. Returns whether another could start more.
     async fn round(&self, pass: &Pass<'_>, unfit: &mut BTreeSet<TaskId>) -> Result<bool, Error> {
-        let (engine, store, name) = (&self.engine, self.engine.store(), pass.name);
-        let first = store.line(name, LineStart::First, FIRST_PAGE).await?;
-        if first.entries.is_empty() {
-            return Ok(false);
+        let engine = &self.engine;
+        let mut plan = engine.plan(pass.name, unfit.clone()).await?;
+        for task in engine.store().readable_tasks(std::mem::take(&mut plan.moves)).await? {
+            engine.apply(task, Actor::Dispatcher, Draft::fall_back).await?;
         }
-        let (health, busy) = future::try_join(store.health(name), store.slots(name)).await?;
-        let (pool, gate) = (self.limits(name, &first).await?, health.gate(engine.now()));
-        let mut floor = Floor::new(&pool, &busy);
-        if gate == Gate::Closed {
-            return self.divert(name).await.map(|()| false);
+        if let Some(health) = plan.probe.take() {
+            engine.store().save_health(pass.name, health).await?;
         }
-        if floor.room() == 0 {
-            return Ok(false);
-        }
-
-        let mut lines = Lines::open(engine, name, first).await?;
-        lines.unfit = unfit.clone();
-        lines.drop_keyless(&pool).await;
-        if gate == Gate::Probe {
-            lines.keep_for_probe(&pool);
-        }
-        let (mut picks, mut cut_short) = (BTreeMap::<TenantId, Vec<Pick>>::new(), false);
-        while let Some(pick) = lines.pick(&mut floor).await? {
-            let of_tenant = picks.entry(pick.entry.tenant.clone()).or_default();
-            of_tenant.push(pick);
-            cut_short = of_tenant.len() == CLAIMS_PER_TENANT;
-            if gate == Gate::Probe {
-                self.send_probe(name, &pool, health.clone()).await?;
-            }
-            if cut_short || gate == Gate::Probe {
-                break;
-            }
-        }
-        for tenant in lines.starving(&busy).iter().filter(|tenant| !picks.contains_key(*tenant)).collect::<Vec<_>>() {
+        for (tenant, until) in &plan.reservations {
             // If this loses a race, a later pass does it.
-            _ = store.reserve_turn(tenant, name, engine.now() + pool.longest_render).await;
+            _ = engine.store().reserve_next_slot(tenant, pass.name, *until).await;
         }
-        let is_healthy = health.failures == 0 && health.pause.is_none();
         let claims =
-            picks.into_iter().map(|(id, picks)| self.claim_all(pass, lines.take_account(&id), picks, is_healthy));
+            std::mem::take(&mut plan.claims).into_iter().map(|picks| self.claim_all(pass, picks, plan.is_healthy));
         let outcomes = future::join_all(claims).await.into_iter().collect::<Result<Vec<_>, _>>()?;
+        engine.ring(Vec::from_iter(plan.wake_at.map(|at| Ring::pool_at(pass.name.clone(), at)))).await;
         unfit.extend(outcomes.iter().flat_map(|claims| claims.unfit_tasks.clone()));
         let missed = outcomes.iter().any(|claims| claims.missed);
-        Ok(missed || (floor.room() > 0 && (cut_short || outcomes.iter().any(|claims| claims.promoted))))
-    }
-
-    /// Slots and guarantees follow the current policy. A task admitted just as its pool was dropped still has its own.
-    async fn limits(&self, name: &PoolName, first: &LinePage) -> Result<Pool, Error> {
-        match self.engine.current_policy().await?.pools.get(name) {
-            Some(pool) => Ok(pool.clone()),
-            None => Ok(self.engine.policy(&first.entries[0].policy).await?.pools[name].clone()),
-        }
-    }
-
-    async fn send_probe(&self, name: &PoolName, pool: &Pool, mut health: PoolHealth) -> Result<(), Error> {
-        health.send_probe(pool, self.engine.now());
-        Ok(self.engine.store().save_health(name, health).await?)
-    }
-
-    /// Moves the tasks that may leave a paused pool to their fallbacks.
-    async fn divert(&self, name: &PoolName) -> Result<(), Error> {
-        let (engine, policy) = (&self.engine, self.engine.current_policy().await?);
-        if !policy.models.values().any(|model| model.pool == *name && model.fallback.is_some()) {
-            return Ok(());
-        }
-        let entries = engine.store().line(name, LineStart::First, usize::MAX).await?.entries;
-        let movable = entries.into_iter().filter(|entry| entry.may_fall_back).map(|entry| entry.task);
-        for task in engine.store().readable_tasks(movable.take(100).collect()).await? {
-            engine.apply(task, Actor::Dispatcher, |draft| draft.fall_back()).await?;
-        }
-        Ok(())
+        Ok(plan.leaves_work(missed, outcomes.iter().any(|claims| claims.promoted)))
     }
 }

@@ -1,0 +1,169 @@
+//! A whole queue in plain values, under one policy. `reelq simulate` and the tests drive the real rules through it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+use std::sync::Arc;
+
+use crate::change::{Backlog, Change, Seating};
+use crate::ids::{AttemptToken, ClassName, PoolName, TaskId, TenantId};
+use crate::lifecycle::{Draft, TaskWrite};
+use crate::order::{Caller, Order, admit};
+use crate::policy::Policy;
+use crate::refusal::Refusal;
+use crate::schedule::{DispatchPlan, Fact, LinePosition, Need, Planner, PoolState, TenantPicks};
+use crate::task::{Actor, LaneKey, LineEntry, Stage, Task};
+use crate::tenant::Account;
+use crate::time::Instant;
+
+/// A pool's lines, in the order in which a table keeps them.
+type PoolLines = BTreeMap<(ClassName, Instant, TaskId), LineEntry>;
+
+pub struct InMemoryQueue {
+    pub policy: Arc<Policy>,
+    pub now: Instant,
+    pub tenants: BTreeMap<TenantId, Account>,
+    pub tasks: BTreeMap<TaskId, Task>,
+    pub pools: BTreeMap<PoolName, PoolState>,
+    backlogs: BTreeMap<(TenantId, LaneKey), BTreeSet<TaskId>>,
+    lines: BTreeMap<PoolName, PoolLines>,
+}
+
+fn line_key(entry: &LineEntry) -> (ClassName, Instant, TaskId) {
+    (entry.class.clone(), entry.since, entry.task.clone())
+}
+
+impl InMemoryQueue {
+    pub fn new(policy: Arc<Policy>, now: Instant) -> Self {
+        Self {
+            now,
+            tenants: BTreeMap::new(),
+            tasks: BTreeMap::new(),
+            pools: policy.pools.keys().map(|pool| (pool.clone(), PoolState::default())).collect(),
+            backlogs: BTreeMap::new(),
+            lines: policy.pools.keys().map(|pool| (pool.clone(), PoolLines::new())).collect(),
+            policy,
+        }
+    }
+
+    /// Admits an order of a tenant that is in `tenants`.
+    pub fn admit(&mut self, tenant: &TenantId, order: &Order) -> Result<TaskId, Refusal> {
+        let caller = Caller { tenant: tenant.clone(), user: None, features: None };
+        let change = admit(&caller, order, "", self.tenants[tenant].clone(), &self.policy, self.now, 0)?;
+        let id = change.tasks[0].after.id.clone();
+        self.commit(change);
+        Ok(id)
+    }
+
+    /// Applies one input to a task.
+    pub fn step(&mut self, id: &TaskId, step: impl FnOnce(&mut Draft)) {
+        let open = |id| Draft::new(self.tasks[id].clone(), self.policy.clone(), Actor::Dispatcher, self.now);
+        let mut drafts = vec![open(id)];
+        step(&mut drafts[0]);
+        let tenant = &self.tenants[&self.tasks[id].tenant].tenant;
+        let lane = self.tasks[id].lane();
+        let mut fill = Seating::new(tenant.clone(), self.policy.max_active(tenant));
+        if let Some(need) = fill.need(&lane, &drafts) {
+            let backlog = self.backlogs.get(&(tenant.id.clone(), lane.clone())).into_iter().flatten();
+            let heads = backlog.take(need.count).map(open).collect();
+            fill.give(Backlog { need, heads });
+        }
+        self.commit(Change::of_lane(&lane, drafts, fill));
+    }
+
+    /// Makes one plan for a pool, and changes nothing.
+    pub fn plan(&self, pool: &PoolName) -> DispatchPlan {
+        let mut planner = Planner::new(pool.clone(), self.policy.clone(), BTreeSet::new(), self.now);
+        loop {
+            match planner.plan() {
+                Ok(plan) => return plan,
+                Err(need) => planner.learn(self.read(pool, need)),
+            }
+        }
+    }
+
+    /// Carries out plans until nothing more can start. It returns the tasks that were claimed, each with `token`.
+    pub fn dispatch(&mut self, pool: &PoolName, token: &AttemptToken) -> Vec<TaskId> {
+        let mut claimed = Vec::new();
+        loop {
+            let plan = self.plan(pool);
+            if let (Some(health), Some(state)) = (&plan.probe, self.pools.get_mut(pool)) {
+                state.health = health.clone();
+            }
+            for (tenant, until) in &plan.reservations {
+                self.reserve(tenant, Some((pool.clone(), *until)));
+            }
+            for id in &plan.moves {
+                self.step(id, Draft::fall_back);
+            }
+            for TenantPicks { state, picks } in &plan.claims {
+                let max_active = self.policy.max_active(&state.tenant);
+                for pick in picks {
+                    self.step(&pick.entry.task, |draft| {
+                        draft.claim(token.clone(), pick.slot, pick.score, max_active, false)
+                    });
+                    claimed.push(pick.entry.task.clone());
+                }
+                if state.has_reserved(pool, self.now) {
+                    self.reserve(&state.tenant.id, None);
+                }
+            }
+            if !plan.leaves_work(false, !plan.claims.is_empty()) {
+                return claimed;
+            }
+        }
+    }
+
+    fn reserve(&mut self, tenant: &TenantId, reservation: Option<(PoolName, Instant)>) {
+        self.tenants.entry(tenant.clone()).and_modify(|state| state.run.reserved = reservation);
+    }
+
+    fn read(&self, pool: &PoolName, need: Need) -> Fact {
+        match need {
+            Need::Line(read) => {
+                let mut entries: Vec<_> = self.line_from(pool, &read.from).take(read.limit + 1).cloned().collect();
+                let more = entries.len() > read.limit;
+                entries.truncate(read.limit);
+                Fact::Line { read, entries, more }
+            }
+            Need::Pool => Fact::Pool(self.pools[pool].clone()),
+            Need::Policy(version) => Fact::Policy(version, None),
+            Need::Key(secret) => Fact::Key { secret, is_set: true },
+            Need::Tenants(asked) => {
+                Fact::Tenants { found: asked.iter().map(|id| self.tenants[id].clone()).collect(), asked }
+            }
+        }
+    }
+
+    fn line_from<'a>(&'a self, pool: &PoolName, from: &'a LinePosition) -> impl Iterator<Item = &'a LineEntry> {
+        let (start, only_class) = match from {
+            LinePosition::First => (Bound::Unbounded, None),
+            LinePosition::WithinLineAfter(entry) => (Bound::Excluded(line_key(entry)), Some(&entry.class)),
+            LinePosition::AfterLineOf(entry) => {
+                (Bound::Excluded((entry.class.clone(), Instant::from_millis(i64::MAX), entry.task.clone())), None)
+            }
+        };
+        let entries = self.lines[pool].range((start, Bound::Unbounded)).map(|(_, entry)| entry);
+        entries.take_while(move |entry| only_class.is_none_or(|class| *class == entry.class))
+    }
+
+    fn commit(&mut self, change: Change) {
+        self.tenants.entry(change.tenant_id.clone()).and_modify(|state| state.apply(&change));
+        for TaskWrite { before, after: task, .. } in change.tasks {
+            if let Some(before) = before {
+                if let Some(entry) = before.line_entry() {
+                    self.lines.entry(entry.pool.clone()).or_default().remove(&line_key(&entry));
+                }
+                if before.slot.is_some() {
+                    self.pools.entry(before.pool).or_default().busy.retain(|slot| slot.task != task.id);
+                }
+            }
+            let entry = task.line_entry().map(|entry| (line_key(&entry), entry));
+            self.lines.entry(task.pool.clone()).or_default().extend(entry);
+            self.pools.entry(task.pool.clone()).or_default().busy.extend(task.held_slot());
+            let backlog = self.backlogs.entry((task.tenant.clone(), task.lane())).or_default();
+            backlog.remove(&task.id);
+            backlog.extend((task.stage == Stage::Backlog).then(|| task.id.clone()));
+            self.tasks.insert(task.id.clone(), task);
+        }
+    }
+}

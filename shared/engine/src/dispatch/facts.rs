@@ -1,0 +1,55 @@
+//! Reading what the planner asks for.
+
+use std::collections::BTreeSet;
+
+use reelq_core::{DispatchPlan, Fact, LinePosition, Need, Planner, PoolName, PoolState, TaskId};
+use reelq_store::{LinePage, LineStart};
+
+use crate::engine::Engine;
+use crate::error::{Error, skip_unreadable};
+use crate::ports::SecretId;
+
+impl Engine {
+    pub(super) async fn plan(&self, pool: &PoolName, unfit: BTreeSet<TaskId>) -> Result<DispatchPlan, Error> {
+        let mut planner = Planner::new(pool.clone(), self.current_policy().await?, unfit, self.now());
+        loop {
+            match planner.plan() {
+                Ok(plan) => return Ok(plan),
+                Err(need) => planner.learn(self.read(pool, need).await?),
+            }
+        }
+    }
+
+    pub(crate) async fn pool_state(&self, pool: &PoolName) -> Result<PoolState, Error> {
+        let (health, busy) = futures::try_join!(self.store().health(pool), self.store().slots(pool))?;
+        Ok(PoolState { health, busy })
+    }
+
+    async fn read(&self, pool: &PoolName, need: Need) -> Result<Fact, Error> {
+        Ok(match need {
+            Need::Line(read) => {
+                let start = match &read.from {
+                    LinePosition::First => LineStart::First,
+                    LinePosition::WithinLineAfter(entry) => LineStart::WithinLineAfter(entry),
+                    LinePosition::AfterLineOf(entry) => LineStart::AfterLineOf(entry),
+                };
+                let LinePage { entries, more } = self.store().line(pool, start, read.limit).await?;
+                Fact::Line { read, entries, more }
+            }
+            Need::Pool => Fact::Pool(self.pool_state(pool).await?),
+            Need::Policy(version) => {
+                let policy = skip_unreadable(self.policy(&version).await)?;
+                Fact::Policy(version, policy)
+            }
+            Need::Key(secret) => {
+                let is_set =
+                    self.secrets(&SecretId::ProviderKey(secret.clone())).await.is_ok_and(|keys| !keys.is_empty());
+                if !is_set {
+                    tracing::error!(%pool, %secret, "tasks of an earlier policy version wait for a missing key");
+                }
+                Fact::Key { secret, is_set }
+            }
+            Need::Tenants(asked) => Fact::Tenants { found: self.readable_accounts(asked.clone()).await?, asked },
+        })
+    }
+}
