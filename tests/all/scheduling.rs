@@ -88,7 +88,7 @@ fn tasks_admitted_on_a_frozen_clock_start_in_order() {
             let (key, account) = (reelq_core::digest(&[prompt]), engine.account(&caller.tenant).await.unwrap());
             let change =
                 reelq_core::admit(&caller, &order, &key, account, &policy, frozen, u32::MAX - n as u32).unwrap();
-            engine.store().commit(&change).await.unwrap();
+            world.store().commit(&change).await.unwrap();
         }
         for prompt in &prompts {
             assert_eq!(acme.post(prompt, json!({})).await.status, 200);

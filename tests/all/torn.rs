@@ -79,7 +79,7 @@ fn a_claim_that_shows_on_the_tenant_before_the_task_is_still_sent() {
 fn a_policy_version_that_shows_after_its_activation_fails_no_request() {
     scenario("", async |world| {
         let acme = world.tenant("acme").await;
-        sleep_ms(5000).await;
+        sleep_ms(8000).await;
         world.table.trap("VERSION#v2", Trap::HoldBack("POLICY VERSION#", 1500));
         let order = async {
             sleep_ms(500).await;

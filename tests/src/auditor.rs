@@ -171,7 +171,7 @@ impl World {
         for task in tasks.iter().filter(|task| task.erased) {
             let is_dropped = || matches!(self.stored(task.id.as_str()).stage, Stage::Done { retention, .. } if retention.content_until.is_none());
             self.until(&format!("{} loses its content", task.id), is_dropped).await;
-            let content = self.engine().store().content(&task.id).await.expect("calm");
+            let content = self.store().content(&task.id).await.expect("calm");
             let is_gone =
                 content == reelq_core::Content::default() && self.videos.head(&video_path(&task.id)).await.is_err();
             self.chaos.require(is_gone, || format!("{} was erased, and still has content", task.id));
@@ -188,7 +188,7 @@ impl World {
     }
 
     async fn audit_tenants(self: &Arc<Self>) {
-        let (chaos, store, tenants) = (&self.chaos, self.engine().store(), lock(&self.tenants).clone());
+        let (chaos, store, tenants) = (&self.chaos, self.store(), lock(&self.tenants).clone());
         let tasks: Vec<Task> = lock(&self.table.mirror).finished.values().cloned().collect();
         for name in tenants.keys() {
             let id = name.parse().expect("a tenant id");

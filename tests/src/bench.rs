@@ -71,7 +71,7 @@ impl World {
                 engine.random().number() as u32,
             )
             .expect("room");
-            engine.store().commit(&change).await.expect("calm");
+            self.store().commit(&change).await.expect("calm");
             account.apply(&change);
         }
     }

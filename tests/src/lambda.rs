@@ -8,7 +8,7 @@ use axum::Router;
 use futures::future::join;
 use reelq_core::{Duration, Instant, Queue, Ring, Target};
 use reelq_engine::{Dispatcher, Doorbell, Error};
-use reelq_store::StoreError;
+use reelq_store::{Store, StoreError};
 
 use crate::chaos::{Chaos, lock, sleep_ms};
 
@@ -35,6 +35,7 @@ pub(crate) enum Work {
 /// One warm copy of every function, with its own clock and caches.
 pub(crate) struct Copy {
     pub routes: Router,
+    pub store: Store,
     pub dispatcher: Dispatcher,
 }
 

@@ -71,7 +71,7 @@ impl World {
             log,
         });
         world.lambda.copies.get_or_init(|| skews_ms.iter().map(|skew_ms| world.copy(*skew_ms)).collect());
-        world.engine().store().create_table().await.expect("the table is created");
+        world.store().create_table().await.expect("the table is created");
         tokio::spawn(world.lambda.clone().schedule());
         tokio::spawn(world.clone().post_callbacks());
         world
@@ -83,8 +83,9 @@ impl World {
         let retries =
             RetryConfig::standard().with_max_attempts(4).with_initial_backoff(Duration::from_millis(25).std());
         let config = config.retry_config(retries).retry_partition(RetryPartition::custom("simulated").build());
+        let store = Store::new(config, embedded::TABLE);
         let engine = Engine::new(Ports {
-            store: Store::new(config, embedded::TABLE),
+            store: store.clone(),
             clock: Arc::new(clock()),
             random: Random::from_seed(self.chaos.between(0, u64::MAX)),
             doorbell: Arc::new(Sqs(Arc::downgrade(&self.lambda))),
@@ -98,7 +99,7 @@ impl World {
             (reelq_api::finish(reelq_api::all(&engine)), "https://reelq.test".parse().expect("a URL"));
         // Clocks are off only in runs with faults. There these copies do as `serve` does; the benchmarks' do as on AWS.
         let hands_over_links = skew_ms != 0;
-        Copy { routes, dispatcher: Dispatcher { engine, public_url, turns: Turns::Leased, hands_over_links } }
+        Copy { routes, store, dispatcher: Dispatcher { engine, public_url, turns: Turns::Leased, hands_over_links } }
     }
 
     async fn post_callbacks(self: Arc<Self>) {
@@ -134,6 +135,10 @@ impl World {
 
     pub fn engine(&self) -> &Engine {
         &self.lambda.any_copy().dispatcher.engine
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.lambda.any_copy().store
     }
 
     pub fn client(self: &Arc<Self>, token: &str) -> Client {

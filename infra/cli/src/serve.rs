@@ -171,7 +171,7 @@ fn cors(origins: &[Url]) -> CorsLayer {
 
 /// A known version is left alone, so that a restart does not undo a later version or a rollback.
 async fn apply_unless_known(engine: &Engine, policy: &Policy, source: &str) -> anyhow::Result<()> {
-    match engine.store().policy(&policy.version).await? {
+    match engine.reader().policy(&policy.version).await? {
         None => _ = engine.apply_policy(source, "serve").await?,
         Some(known) if known.policy == *policy || known.source == source => {}
         Some(_) => {

@@ -73,7 +73,7 @@ impl FromRequestParts<Engine> for OwnTask {
         let Client(caller) = Client::from_request_parts(parts, engine).await?;
         let missing = || Problem::not_found("task");
         let Ids::<TaskId>(id) = Ids::from_request_parts(parts, engine).await.map_err(|_| missing())?;
-        let task = engine.store().task(&id).await?;
+        let task = engine.reader().task(&id).await?;
         task.filter(|task| caller.owns(task)).map(Self).ok_or_else(missing)
     }
 }

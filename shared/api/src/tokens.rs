@@ -24,7 +24,7 @@ pub async fn verify(engine: &Engine, token: &str) -> Result<Caller, Problem> {
         Algorithm::RS256 | Algorithm::ES256 => from_provider(engine, token, &header).await?,
         _ => return Err(refuse("must be HS256, RS256 or ES256")),
     };
-    engine.store().tenant(&caller.tenant).await?.ok_or_else(|| refuse("names an unknown tenant"))?;
+    engine.reader().tenant(&caller.tenant).await?.ok_or_else(|| refuse("names an unknown tenant"))?;
     Ok(caller)
 }
 

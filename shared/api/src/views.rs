@@ -78,7 +78,7 @@ impl TaskView {
     pub async fn load(engine: &Engine, task: &Task, language: Language) -> Result<Self, Problem> {
         let policy = engine.policy(&task.policy).await?;
         let metadata = if task.has_metadata && !task.erased {
-            engine.store().content(&task.id).await?.metadata
+            engine.reader().content(&task.id).await?.metadata
         } else {
             BTreeMap::new()
         };

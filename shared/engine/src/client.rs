@@ -1,7 +1,9 @@
 //! What a tenant's backend or user can ask for.
 
 mod admit;
+mod balance;
 mod cancel;
 mod erase;
+mod webhook_endpoint;
 
 pub use admit::Admitted;

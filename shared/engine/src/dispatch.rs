@@ -3,6 +3,7 @@
 mod callback;
 mod claim;
 mod facts;
+mod health;
 mod lost_reply;
 mod pass;
 mod poll;
@@ -19,7 +20,7 @@ use url::Url;
 
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::ports::SecretId;
+use crate::secrets::SecretId;
 
 pub struct Dispatcher {
     pub engine: Engine,
@@ -61,7 +62,7 @@ impl Engine {
     }
 
     pub(crate) async fn job_status(&self, provider: &Provider<'_>, task: &Task, job: &JobId) -> Status {
-        let prompt = async { Some(self.store().content(&task.id).await.ok()?.prompt?.expose().to_owned()) };
+        let prompt = async { Some(self.store.content(&task.id).await.ok()?.prompt?.expose().to_owned()) };
         provider.status(job, prompt).await
     }
 }

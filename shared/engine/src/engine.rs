@@ -1,33 +1,38 @@
-//! The one path that every change takes.
+//! The one path that every change to a task or to money takes.
 
 mod bulk;
 mod found_links;
+mod lanes;
+mod policy_cache;
 mod public_keys;
 mod retry;
+mod wakeups;
 
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
-use reelq_core::{
-    Account, Actor, Backlog, Change, Draft, Instant, LaneKey, Refusal, Ring, Seating, Task, TaskId, Tenant, TenantId,
-};
+use futures::{StreamExt, TryStreamExt, stream};
+pub(crate) use policy_cache::CURRENT_FOR;
+use reelq_core::{Account, Actor, Change, Draft, Instant, Refusal, Task, TaskId, Tenant, TenantId};
 use reelq_providers::Transport;
-use reelq_store::{Store, StoreError};
-pub(crate) use retry::{Patience, Retry, persist};
+use reelq_store::{ReadOnly, Store, StoreError};
+pub(crate) use retry::{Patience, Retry, retry};
 use secrecy::SecretString;
 
-use self::found_links::Handover;
+use self::found_links::FoundLinks;
+use self::policy_cache::PolicyCache;
 use self::public_keys::KeyCache;
-use crate::error::Error;
-use crate::operator::PolicyCache;
-use crate::ports::{Ports, Random, SecretId};
+use crate::error::{Error, skip_unreadable};
+use crate::ports::{Ports, Random};
+use crate::secrets::SecretId;
 
 #[derive(Clone)]
 pub struct Engine {
+    pub(crate) store: Store,
+    reader: Store<ReadOnly>,
     pub(crate) ports: Arc<Ports>,
     pub(crate) policies: Arc<PolicyCache>,
     pub(crate) public_keys: Arc<KeyCache>,
-    pub(crate) handover: Arc<Handover>,
+    pub(crate) found_links: Arc<FoundLinks>,
     /// Held while a video that came inside a status is in memory, so that only one is.
     pub(crate) inline_video: Arc<tokio::sync::Mutex<()>>,
 }
@@ -35,17 +40,19 @@ pub struct Engine {
 impl Engine {
     pub fn new(ports: Ports) -> Self {
         Self {
+            store: ports.store.clone(),
+            reader: ports.store.read_only(),
             ports: Arc::new(ports),
             policies: Arc::default(),
             public_keys: Arc::default(),
-            handover: Arc::default(),
+            found_links: Arc::default(),
             inline_video: Arc::default(),
         }
     }
 
-    /// For reading. Every write goes through a use case.
-    pub fn store(&self) -> &Store {
-        &self.ports.store
+    /// The store, for reading. Every write goes through a use case.
+    pub fn reader(&self) -> &Store<ReadOnly> {
+        &self.reader
     }
 
     pub(crate) fn transport(&self) -> &dyn Transport {
@@ -70,15 +77,15 @@ impl Engine {
     }
 
     pub async fn task(&self, id: &TaskId) -> Result<Task, Error> {
-        Ok(self.store().task(id).await?.ok_or(Refusal::NotFound("task"))?)
+        Ok(self.store.task(id).await?.ok_or(Refusal::NotFound("task"))?)
     }
 
     pub async fn tenant(&self, id: &TenantId) -> Result<Tenant, Error> {
-        Ok(self.store().tenant(id).await?.ok_or(Refusal::NotFound("tenant"))?)
+        Ok(self.store.tenant(id).await?.ok_or(Refusal::NotFound("tenant"))?)
     }
 
     pub async fn account(&self, id: &TenantId) -> Result<Account, Error> {
-        Ok(self.store().account(id).await?.ok_or(Refusal::NotFound("tenant"))?)
+        Ok(self.store.account(id).await?.ok_or(Refusal::NotFound("tenant"))?)
     }
 
     pub(crate) async fn draft(&self, task: Task, actor: Actor) -> Result<Draft, Error> {
@@ -96,7 +103,7 @@ impl Engine {
         step: impl Fn(&mut Draft) -> Result<T, Refusal> + Sync,
     ) -> Result<(Task, T), Error> {
         let (id, mut loaded) = (task.id.clone(), Some(task));
-        persist!(self, patience, self.update_once(&id, loaded.take(), &actor, &step).await)
+        retry!(self, patience, self.update_once(&id, loaded.take(), &actor, &step).await)
     }
 
     /// [`Engine::update`] for a step that cannot be refused.
@@ -140,33 +147,12 @@ impl Engine {
         Ok((change.tasks.swap_remove(0).after, result))
     }
 
-    /// The change to `drafts`, with the backlog tasks that take any freed places.
-    pub(crate) fn lane_change<'a>(
-        &'a self,
-        tenant: Tenant,
-        lane: &'a LaneKey,
-        drafts: Vec<Draft>,
-    ) -> BoxFuture<'a, Result<Change, Error>> {
-        Box::pin(async move {
-            let (tenant_id, max_active) = (tenant.id.clone(), self.max_active(&tenant).await?);
-            let mut seating = Seating::new(tenant, max_active).at(self.now());
-            if let Some(need) = seating.need(lane, &drafts) {
-                let mut heads = Vec::new();
-                for task in self.store().backlog(&tenant_id, lane, need.count).await? {
-                    heads.push(self.draft(task, Actor::Dispatcher).await?);
-                }
-                seating.give(Backlog { need, heads });
-            }
-            Ok(Change::of_lane(lane, drafts, seating))
-        })
-    }
-
     pub(crate) async fn max_active(&self, tenant: &Tenant) -> Result<u32, Error> {
         Ok(self.current_policy().await?.max_active(tenant))
     }
 
     pub(crate) async fn commit(&self, change: &mut Change) -> Result<(), Error> {
-        let committed = self.store().commit(change).await;
+        let committed = self.store.commit(change).await;
         if committed.is_ok() {
             log_events(change);
         }
@@ -177,28 +163,14 @@ impl Engine {
         Ok(committed?)
     }
 
-    pub(crate) async fn ring(&self, mut rings: Vec<Ring>) {
-        if rings.is_empty() {
-            return;
-        }
-        // Pools compete for a tenant's freed place among its active tasks, so none may always hear first.
-        rings.sort_by_cached_key(|_| self.random().number());
-        self.ports.doorbell.ring(rings, self.now()).await;
+    pub async fn accounts(&self, ids: Vec<TenantId>) -> Result<Vec<Account>, Error> {
+        stream::iter(ids).map(|id| async move { self.account(&id).await }).buffered(32).try_collect().await
     }
 
-    /// Sends a ring on if it has come before its time, as a wait too long for the queue or a skewed clock makes it.
-    pub(crate) async fn ring_later_if_early(&self, ring: &Ring) -> bool {
-        let early = ring.at.is_some_and(|at| self.now() < at);
-        if early {
-            self.ring(vec![ring.clone()]).await;
-        }
-        early
-    }
-
-    /// The task that a ring is for, unless the ring is out of date.
-    pub(crate) async fn rung_task(&self, id: &TaskId, rev: Option<u64>) -> Result<Option<Task>, Error> {
-        let task = persist!(self, Patience::WORK, self.store().task(id).await)?;
-        Ok(task.filter(|task| rev.is_none_or(|rev| rev == task.rev)))
+    /// The same, less any that cannot be read.
+    pub async fn readable_accounts(&self, ids: Vec<TenantId>) -> Result<Vec<Account>, Error> {
+        let loads = stream::iter(ids).map(|id| async move { skip_unreadable(self.account(&id).await) });
+        Ok(loads.buffered(32).try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
     }
 }
 

@@ -12,6 +12,7 @@ mod files;
 pub mod logging;
 mod operator;
 mod ports;
+mod secrets;
 mod sweep;
 mod workers;
 
@@ -21,5 +22,6 @@ pub use engine::Engine;
 pub use error::Error;
 pub use files::{Paced, TooSlow, video_path, video_path_for};
 pub use operator::{AuditProgress, Cohort, Comparison};
-pub use ports::{Clock, Doorbell, Files, Ports, Random, SecretId, Secrets, SystemClock, upload_headers};
+pub use ports::{Clock, Doorbell, Files, Ports, Random, SystemClock, upload_headers};
+pub use secrets::{SecretId, Secrets};
 pub use sweep::{Metric, Metrics, PoolReport, Report, Sample};

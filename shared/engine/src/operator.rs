@@ -2,7 +2,9 @@
 
 mod audit;
 mod explain;
+mod keys;
 mod money;
+mod pause;
 mod policies;
 mod review;
 mod suspension;
@@ -11,5 +13,4 @@ mod wait_stats;
 
 pub use audit::AuditProgress;
 pub use explain::Comparison;
-pub(crate) use policies::PolicyCache;
 pub use wait_stats::Cohort;

@@ -73,7 +73,7 @@ impl Demo {
         let sandbox = Arc::new(Mutex::new(self.sandbox));
         tokio::spawn(reelq_sandbox::listen(sandbox, self.listener, transport, || SystemClock.now()));
         let tenant = "demo".parse()?;
-        if engine.store().tenant(&tenant).await?.is_none() {
+        if engine.reader().tenant(&tenant).await?.is_none() {
             engine
                 .put_tenant(
                     &tenant,

@@ -44,7 +44,7 @@ async fn audit(State(engine): State<Engine>, _: Operator, page: Resumable) -> Re
         None => Position::default(),
     };
     let mut findings = Vec::new();
-    let tenants = engine.store().tenant_ids(position.done.as_ref().map(TenantId::as_str), page.limit).await?;
+    let tenants = engine.reader().tenant_ids(position.done.as_ref().map(TenantId::as_str), page.limit).await?;
     let mut upcoming = tenants.rows.into_iter().peekable();
     loop {
         let (tenant, progress) = match position.within.take() {

@@ -98,7 +98,7 @@ impl Export<'_> {
         let first = start.as_ref().map(|start| start.tenant.clone());
         let others = match only {
             Some(tenant) => Page { rows: Vec::from_iter(first.is_none().then_some(tenant)), next: None },
-            None => self.engine.store().tenant_ids(first.as_ref().map(TenantId::as_str), TENANTS_PER_PAGE).await?,
+            None => self.engine.reader().tenant_ids(first.as_ref().map(TenantId::as_str), TENANTS_PER_PAGE).await?,
         };
         let last = others.rows.last().filter(|_| others.next.is_some()).cloned();
         let from_the_start = others.rows.into_iter().map(|tenant| Position { tenant, after: None, day: None });
@@ -118,7 +118,7 @@ impl Export<'_> {
     async fn add_tenant(&mut self, mut position: Position) -> Result<Option<Position>, Problem> {
         let tenant = self.engine.tenant(&position.tenant).await?;
         let currency = &self.engine.current_policy().await?.currency;
-        let store = self.engine.store();
+        let store = self.engine.reader();
         let page = store.tasks_between(&tenant.id, self.range, position.after.as_ref(), TASKS_PER_PAGE).await?;
         self.tasks_read += page.rows.len();
         for task in &page.rows {

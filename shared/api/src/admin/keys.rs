@@ -59,7 +59,7 @@ async fn withdraw(
     tenant: Option<&TenantId>,
     id: &str,
 ) -> Result<StatusCode, Problem> {
-    let revoked = id.len() <= 64 && engine.store().revoke_credential(tenant, id).await?;
+    let revoked = id.len() <= 64 && engine.revoke_key(tenant, id).await?;
     if revoked {
         tracing::info!(key = id, operator, "key revoked");
         Ok(StatusCode::NO_CONTENT)
@@ -88,7 +88,7 @@ async fn list(
     paging: Paging,
 ) -> Result<Json<List<KeyView>>, Problem> {
     engine.tenant(&tenant).await?;
-    Ok(Json(List::of(engine.store().credentials(Some(&tenant), paging.after(), paging.limit).await?, view)))
+    Ok(Json(List::of(engine.reader().credentials(Some(&tenant), paging.after(), paging.limit).await?, view)))
 }
 
 async fn revoke(
@@ -128,7 +128,7 @@ async fn create_named(
 }
 
 async fn list_named(State(engine): State<Engine>, _: Operator, paging: Paging) -> Result<Json<List<KeyView>>, Problem> {
-    Ok(Json(List::of(engine.store().credentials(None, paging.after(), paging.limit).await?, view)))
+    Ok(Json(List::of(engine.reader().credentials(None, paging.after(), paging.limit).await?, view)))
 }
 
 async fn revoke_named(

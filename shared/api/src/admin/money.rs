@@ -60,7 +60,7 @@ async fn ledger(
     paging: Paging,
 ) -> Result<Json<List<RowView>>, Problem> {
     engine.tenant(&id).await?;
-    let page = engine.store().ledger(&id, paging.after(), paging.limit).await?;
+    let page = engine.reader().ledger(&id, paging.after(), paging.limit).await?;
     Ok(Json(List::of(page, |LedgerRow { at, kind, hold, task, model, reference, operator, .. }| RowView {
         at: at.to_string(),
         kind,

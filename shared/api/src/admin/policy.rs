@@ -57,7 +57,7 @@ async fn make_current(engine: &Engine, source: &str, operator: &str) -> Result<J
 }
 
 async fn stored(engine: &Engine, version: &PolicyVersion) -> Result<StoredPolicy, Problem> {
-    engine.store().policy(version).await?.ok_or(Problem::not_found("policy version"))
+    engine.reader().policy(version).await?.ok_or(Problem::not_found("policy version"))
 }
 
 async fn apply(
@@ -84,7 +84,7 @@ async fn check(State(engine): State<Engine>, _: Operator, Text(file): Text) -> R
 }
 
 async fn current(State(engine): State<Engine>, _: Operator) -> Result<Json<StoredPolicy>, Problem> {
-    let activation = engine.store().current_activation().await?.ok_or(Problem::not_found("policy"))?;
+    let activation = engine.reader().current_activation().await?.ok_or(Problem::not_found("policy"))?;
     stored(&engine, &activation.version).await.map(Json)
 }
 
@@ -101,5 +101,5 @@ async fn history(
     _: Operator,
     paging: Paging,
 ) -> Result<Json<List<ActivationView>>, Problem> {
-    Ok(Json(List::of(engine.store().activations(paging.after(), paging.limit).await?, ActivationView::from)))
+    Ok(Json(List::of(engine.reader().activations(paging.after(), paging.limit).await?, ActivationView::from)))
 }

@@ -55,7 +55,7 @@ struct ClassView {
 }
 
 async fn view(engine: &Engine, id: &PoolName) -> Result<PoolView, Problem> {
-    let (store, policy, now) = (engine.store(), engine.current_policy().await?, engine.now());
+    let (store, policy, now) = (engine.reader(), engine.current_policy().await?, engine.now());
     let pool = policy.pools.get(id).ok_or(Problem::not_found("pool"))?;
     let (health, slots, line) =
         futures::try_join!(store.health(id), store.slots(id), store.line(id, LineStart::First, usize::MAX))?;

@@ -86,7 +86,7 @@ async fn list(
     _: Operator,
     paging: Paging,
 ) -> Result<Json<List<OperatorTaskView>>, Problem> {
-    OperatorTaskView::list(&engine, engine.store().review(paging.after(), paging.limit).await?).await
+    OperatorTaskView::list(&engine, engine.reader().review(paging.after(), paging.limit).await?).await
 }
 
 async fn decide(

@@ -107,7 +107,7 @@ impl AttemptView {
         let policy = engine.policy(&task.policy).await?;
         let pool = &policy.pools[&self.pool];
         let names: Vec<_> = self.candidates.iter().map(|job| pool.job_name(&job.provider_job_id)).collect();
-        let mut owned = try_join_all(names.iter().map(|name| engine.store().is_job_taken(name))).await?.into_iter();
+        let mut owned = try_join_all(names.iter().map(|name| engine.reader().is_job_taken(name))).await?.into_iter();
         self.candidates.retain(|_| owned.next() == Some(false));
         Ok(())
     }
@@ -205,7 +205,7 @@ async fn list(
     engine.tenant(&tenant).await?;
     OperatorTaskView::list(
         &engine,
-        engine.store().tasks_of(&tenant, reelq_store::Scope::All, paging.after(), paging.limit).await?,
+        engine.reader().tasks_of(&tenant, reelq_store::Scope::All, paging.after(), paging.limit).await?,
     )
     .await
 }
@@ -215,7 +215,7 @@ async fn show(State(engine): State<Engine>, _: Operator, Ids(id): Ids<TaskId>) -
     let (obstacles, score) = engine.why_waiting(&task).await?;
     Ok(Json(Detail {
         task: OperatorTaskView::load(&engine, &task).await?,
-        prompt: engine.store().content(&id).await?.prompt.filter(|_| !task.erased),
+        prompt: engine.reader().content(&id).await?.prompt.filter(|_| !task.erased),
         waits_because: obstacles.into_iter().map(|code| Why { code, message: code.words() }).collect(),
         score: score.map(ScoreView::from),
         timeline: journal.into_iter().map(step).collect(),

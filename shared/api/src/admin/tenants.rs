@@ -61,7 +61,7 @@ struct Settings {
 }
 
 async fn list(State(engine): State<Engine>, _: Operator, paging: Paging) -> Result<Json<List<TenantView>>, Problem> {
-    let ids = engine.store().tenant_ids(paging.after(), paging.limit).await?;
+    let ids = engine.reader().tenant_ids(paging.after(), paging.limit).await?;
     let mut data = Vec::new();
     for account in engine.readable_accounts(ids.rows).await? {
         data.push(TenantView::new(&engine, account).await?);

@@ -124,7 +124,7 @@ pub async fn create_in_batch(
 }
 
 async fn view(engine: &Engine, tenant: &TenantId, name: BatchName) -> Result<BatchView, Problem> {
-    let counts = engine.store().batch(tenant, &name).await?.ok_or(Problem::not_found("batch"))?;
+    let counts = engine.reader().batch(tenant, &name).await?.ok_or(Problem::not_found("batch"))?;
     Ok(BatchView {
         name,
         total: counts.values().sum(),

@@ -52,7 +52,7 @@ pub async fn list_tasks(
     };
     let mut page = Page { rows: Vec::new(), next: paging.after().map(str::to_owned) };
     for size in [paging.limit].into_iter().chain([100; FILTERED_READS]) {
-        let read = engine.store().tasks_of(&caller.tenant, scope, page.next.as_deref(), size).await?;
+        let read = engine.reader().tasks_of(&caller.tenant, scope, page.next.as_deref(), size).await?;
         page.rows.extend(read.rows.into_iter().filter(is_wanted));
         page.next =
             if page.rows.len() > paging.limit { Some(page.rows[paging.limit - 1].id.to_string()) } else { read.next };
@@ -82,7 +82,7 @@ pub async fn list_events(
     paging: Paging,
 ) -> Result<Json<List<EventView>>, Problem> {
     let after = paging.after().map_or(Ok(0), str::parse).map_err(|_| Paging::bad_cursor())?;
-    let page = engine.store().journal(&task.id, after, paging.limit).await?;
+    let page = engine.reader().journal(&task.id, after, paging.limit).await?;
     Ok(Json(List::of(page, |event| EventView::from(&event))))
 }
 

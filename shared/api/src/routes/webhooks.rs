@@ -85,7 +85,7 @@ fn delivery(notice: Notice) -> DeliveryView {
 /// Show the webhook endpoint
 #[utoipa::path(get, path = "/v1/webhook", responses((status = 200, description = "The endpoint", body = Webhook)))]
 pub async fn show_webhook(State(engine): State<Engine>, Backend(tenant): Backend) -> Result<Json<Webhook>, Problem> {
-    engine.store().endpoint(&tenant).await?.map(webhook).ok_or(Problem::not_found("webhook endpoint"))
+    engine.reader().endpoint(&tenant).await?.map(webhook).ok_or(Problem::not_found("webhook endpoint"))
 }
 
 /// Set the webhook endpoint, for tasks ordered from now on
@@ -126,7 +126,7 @@ pub async fn list_deliveries(
     Backend(tenant): Backend,
     paging: Paging,
 ) -> Result<Json<List<DeliveryView>>, Problem> {
-    Ok(Json(List::of(engine.store().notices(&tenant, paging.after(), paging.limit).await?, delivery)))
+    Ok(Json(List::of(engine.reader().notices(&tenant, paging.after(), paging.limit).await?, delivery)))
 }
 
 /// Send a delivery again, under the same id

@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 use reelq_core::{Account, Caller, Change, Order, Policy, Standing, Task, TaskId, Upload, Usage, admit};
 use reelq_store::StoreError;
 
-use crate::engine::{Engine, Patience, persist};
+use crate::engine::{Engine, Patience, retry};
 use crate::error::Error;
 
 #[derive(Debug)]
@@ -25,7 +25,7 @@ impl Engine {
     ) -> BoxFuture<'a, Result<Admitted, Error>> {
         Box::pin(async move {
             let mut offered = Vec::new();
-            persist!(self, Patience::REQUEST, self.admit_once(caller, order, key, &mut offered).await)
+            retry!(self, Patience::REQUEST, self.admit_once(caller, order, key, &mut offered).await)
         })
     }
 
@@ -41,7 +41,7 @@ impl Engine {
         let sources_until = self.check_sources(&Upload::owner(tenant, user.as_ref()), order.sources()?).await?;
         let now = self.now();
         let usage = match (&user, &policy.plan(&account.tenant.plan)?.user) {
-            (Some(user), Some(_)) => self.store().usage(tenant, user, now).await?,
+            (Some(user), Some(_)) => self.store.usage(tenant, user, now).await?,
             (None, _) | (_, None) => Usage::default(),
         };
         Ok(admit(
@@ -65,7 +65,7 @@ impl Engine {
     ) -> Result<Admitted, Error> {
         let policy = self.current_policy().await?;
         let key_digest = order.key_digest(caller, key)?;
-        let (receipt, account) = futures::join!(self.store().receipt(&key_digest), self.account(&caller.tenant));
+        let (receipt, account) = futures::join!(self.store.receipt(&key_digest), self.account(&caller.tenant));
         let receipt = match receipt? {
             Some(receipt) => receipt,
             None => match self.decide(caller, order, key, account?, &policy).await {
@@ -76,14 +76,14 @@ impl Engine {
                 }
                 Err(Error::Refused(refusal)) if refusal.is_for_a_limit() => {
                     // What filled the limit may be this request's twin, whose receipt the read did not see.
-                    self.store().require_no_receipt(&key_digest).await?;
+                    self.store.require_no_receipt(&key_digest).await?;
                     return Err(refusal.into());
                 }
                 Err(error) => return Err(error),
             },
         };
         // A receipt and its task are written and deleted together, but do not show together.
-        let task = self.store().task(&order.repeats(receipt)?).await?.ok_or(StoreError::Raced)?;
+        let task = self.store.task(&order.repeats(receipt)?).await?.ok_or(StoreError::Raced)?;
         Ok(if offered.contains(&task.id) { Admitted::New(task) } else { Admitted::Repeat(task) })
     }
 }

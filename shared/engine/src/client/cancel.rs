@@ -1,12 +1,11 @@
 //! A client's cancel.
 
-use reelq_core::{Actor, BatchName, Draft, Duration, Task, TenantId};
+use reelq_core::{Actor, BatchName, Draft, Duration, Instant, Task, TenantId};
 use reelq_providers::abilities;
 use reelq_store::Scope;
 
 use crate::engine::{Engine, Patience};
 use crate::error::Error;
-use crate::sweep::FAR_AHEAD;
 
 impl Engine {
     /// See [`reelq_core::Draft::cancel`]. The dispatcher, which has the key, passes the request to the provider.
@@ -25,10 +24,11 @@ impl Engine {
         mut after: Option<String>,
     ) -> Result<Option<String>, Error> {
         let until = self.now() + Duration::seconds(10);
+        let never = Instant::from_millis(i64::MAX);
         loop {
-            let page = self.store().tasks_of(tenant, Scope::Batch(batch), after.as_deref(), 100).await?;
+            let page = self.store.tasks_of(tenant, Scope::Batch(batch), after.as_deref(), 100).await?;
             // A page is always finished, since the next call starts after it.
-            self.step_waiting(page.rows, &Actor::Client, until + FAR_AHEAD, Draft::cancel_if_waiting).await?;
+            self.step_waiting(page.rows, &Actor::Client, never, Draft::cancel_if_waiting).await?;
             after = page.next;
             if after.is_none() || self.now() >= until {
                 return Ok(after);

@@ -12,14 +12,14 @@ impl Engine {
     /// See [`Draft::erase`]. The archiver, which alone may delete files, does the deleting.
     pub async fn erase(&self, task: Task) -> Result<Task, Error> {
         let task = self.apply(task, Actor::Client, Draft::erase).await?;
-        self.erase_sources(&task, &self.store().content(&task.id).await?).await?;
+        self.erase_sources(&task, &self.store.content(&task.id).await?).await?;
         Ok(task)
     }
 
     pub(crate) async fn erase_sources(&self, task: &Task, content: &Content) -> Result<(), Error> {
         for source in &content.sources {
             if let Some(upload) =
-                self.store().upload(&Upload::owner(&task.tenant, task.user.as_ref()), &source.upload).await?
+                self.store.upload(&Upload::owner(&task.tenant, task.user.as_ref()), &source.upload).await?
             {
                 self.erase_upload(upload).await?;
             }
@@ -30,7 +30,7 @@ impl Engine {
     /// Erases a user's tasks and uploads. Returns false if time ran out, and the call must be repeated.
     pub async fn erase_user(&self, tenant: &TenantId, user: &UserId) -> Result<bool, Error> {
         let (until, mut after) = (self.now() + ERASE_TIME, None);
-        for upload in self.store().uploads(&Upload::owner(tenant, Some(user))).await? {
+        for upload in self.store.uploads(&Upload::owner(tenant, Some(user))).await? {
             if upload.keep_until > self.now() {
                 self.erase_upload(upload).await?;
                 if self.now() >= until {
@@ -39,7 +39,7 @@ impl Engine {
             }
         }
         loop {
-            let page = self.store().tasks_of(tenant, Scope::User(user), after.as_deref(), 100).await?;
+            let page = self.store.tasks_of(tenant, Scope::User(user), after.as_deref(), 100).await?;
             for task in page.rows.into_iter().filter(|task| !task.erased) {
                 self.erase(task).await?;
                 if self.now() >= until {

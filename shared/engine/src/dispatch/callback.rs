@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::ports::SecretId;
+use crate::secrets::SecretId;
 
 /// A provider on the internet cannot reach a loopback address, and may refuse a submit that names one.
 pub fn takes_callbacks(pool: &Pool, public_url: &Url) -> bool {
@@ -32,7 +32,7 @@ impl Engine {
         headers: &HeaderMap,
         body: &[u8],
     ) -> Result<(), Error> {
-        let task = self.store().task(id).await?;
+        let task = self.store.task(id).await?;
         let policy = match &task {
             Some(task) => self.policy(&task.policy).await?,
             None => self.current_policy().await?,

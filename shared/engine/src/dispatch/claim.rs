@@ -105,7 +105,7 @@ impl Dispatcher {
             Err(error) => (Decline::Unreachable, error.to_string()),
         };
         tracing::error!(pool = %pass.name, error = cause, "no provider key");
-        self.learn(pass.name, pool, &Submission::Declined(decline), engine.now()).await;
+        self.record_health(pass.name, pool, &Submission::Declined(decline), engine.now()).await;
         Ok(None)
     }
 
@@ -118,7 +118,7 @@ impl Dispatcher {
         pool_was_healthy: bool,
     ) -> Result<Option<Prepared>, Error> {
         let (engine, id) = (&self.engine, &pick.entry.task);
-        let (task, content) = futures::try_join!(engine.store().task(id), engine.store().content(id))?;
+        let (task, content) = futures::try_join!(engine.store.task(id), engine.store.content(id))?;
         let policy = engine.policy(&pick.entry.policy).await?;
         let (Some(task), Some(prompt)) = (task.filter(|task| task.line_entry().is_some()), content.prompt.clone())
         else {
@@ -177,7 +177,7 @@ impl Dispatcher {
         if may_stand {
             // A claim whose reply was lost can show on the tenant, or on some of its tasks, before the others.
             let unclaimed = tasks.iter().filter(|task| !is_ours(task));
-            try_join_all(unclaimed.map(|task| engine.store().require_unchanged(task))).await?;
+            try_join_all(unclaimed.map(|task| engine.store.require_unchanged(task))).await?;
         }
         if tasks.iter().any(is_ours) {
             claims.promoted = true;
@@ -211,7 +211,7 @@ impl Dispatcher {
         engine.commit(&mut change).await?;
         if uses_reservation {
             // If this loses a race, the reservation runs out.
-            _ = engine.store().reserve_next_slot(&first.tenant, &first.pool, Instant::default()).await;
+            _ = engine.store.reserve_next_slot(&first.tenant, &first.pool, Instant::default()).await;
         }
         claims.promoted |= change.tasks.len() > count;
         Ok(change.tasks.into_iter().take(count).map(|write| write.after).collect())

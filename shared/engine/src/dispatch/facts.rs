@@ -7,7 +7,7 @@ use reelq_store::{LinePage, LineStart};
 
 use crate::engine::Engine;
 use crate::error::{Error, skip_unreadable};
-use crate::ports::SecretId;
+use crate::secrets::SecretId;
 
 impl Engine {
     pub(super) async fn plan(&self, pool: &PoolName, unfit: BTreeSet<TaskId>) -> Result<DispatchPlan, Error> {
@@ -21,7 +21,7 @@ impl Engine {
     }
 
     pub(crate) async fn pool_state(&self, pool: &PoolName) -> Result<PoolState, Error> {
-        let (health, busy) = futures::try_join!(self.store().health(pool), self.store().slots(pool))?;
+        let (health, busy) = futures::try_join!(self.store.health(pool), self.store.slots(pool))?;
         Ok(PoolState { health, busy })
     }
 
@@ -33,7 +33,7 @@ impl Engine {
                     LinePosition::WithinLineAfter(entry) => LineStart::WithinLineAfter(entry),
                     LinePosition::AfterLineOf(entry) => LineStart::AfterLineOf(entry),
                 };
-                let LinePage { entries, more } = self.store().line(pool, start, read.limit).await?;
+                let LinePage { entries, more } = self.store.line(pool, start, read.limit).await?;
                 Fact::Line { read, entries, more }
             }
             Need::Pool => Fact::Pool(self.pool_state(pool).await?),

@@ -3,21 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use reelq_core::{Actor, Candidate, LookUp, Policy, Pool, Task, TaskId, Unanswered};
+use reelq_core::{Actor, AttemptToken, Candidate, LookUp, Policy, Pool, Task, TaskId, Unanswered};
 use reelq_store::StoreError;
 
 use super::Dispatcher;
 use crate::error::Error;
-use crate::ports::SecretId;
+use crate::secrets::SecretId;
 
 const READS_AT_ONCE: usize = 25;
 
 impl Dispatcher {
     pub(super) async fn look_up(&self, task: Task) -> Result<(), Error> {
         let engine = &self.engine;
-        let (policy, content) = (engine.policy(&task.policy).await?, engine.store().content(&task.id).await?);
+        let (policy, content) = (engine.policy(&task.policy).await?, engine.store.content(&task.id).await?);
         let Some((token, lost)) = task.unanswered(&policy, content.prompt.as_ref()).pop() else { return Ok(()) };
-        let found = self.search(&task, &policy, &lost).await.unwrap_or_else(|error| {
+        let found = self.search(&task, &token, &policy, &lost).await.unwrap_or_else(|error| {
             tracing::warn!(task = %task.id, pool = %task.pool, %error, "look-up failed");
             LookUp::Failed
         });
@@ -30,8 +30,17 @@ impl Dispatcher {
         .map(drop)
     }
 
-    async fn search(&self, task: &Task, policy: &Policy, lost: &Unanswered) -> Result<LookUp, Error> {
+    async fn search(
+        &self,
+        task: &Task,
+        token: &AttemptToken,
+        policy: &Policy,
+        lost: &Unanswered,
+    ) -> Result<LookUp, Error> {
         let (engine, pool) = (&self.engine, &policy.pools[&task.pool]);
+        if let Some(job) = engine.store.job_kept_aside(&task.id, token).await? {
+            return Ok(LookUp::Matched(job));
+        }
         let Some(secret) = SecretId::for_look_up(pool) else { return Ok(LookUp::NoList) };
         let Some(key) = engine.secrets(&secret).await?.into_iter().next() else { return Ok(LookUp::NoList) };
         let listing = engine.provider(task, policy, key).recent_jobs(lost.window).await.map_err(|error| {
@@ -57,7 +66,7 @@ impl Dispatcher {
         if let Some(job) = lost.sure_job(&others, &jobs) {
             // An attempt can show as answered before its job shows as owned, and that job would skew the pairing.
             for job in &jobs {
-                engine.store().require_job_unowned(&pool.job_name(&job.job)).await?;
+                engine.store.require_job_unowned(&pool.job_name(&job.job)).await?;
             }
             return Ok(LookUp::Matched(job.clone()));
         }
@@ -75,7 +84,7 @@ impl Dispatcher {
         let mut by_name: BTreeMap<_, _> = jobs.into_iter().map(|job| (pool.job_name(&job.job), job)).collect();
         by_name.retain(|_, job| is_wanted(job));
         let unless_taken = |(name, job): (String, Candidate)| async move {
-            self.engine.store().is_job_taken(&name).await.map(|taken| (!taken).then_some(job))
+            self.engine.store.is_job_taken(&name).await.map(|taken| (!taken).then_some(job))
         };
         let jobs: Vec<_> = stream::iter(by_name).map(unless_taken).buffered(READS_AT_ONCE).try_collect().await?;
         let mut jobs: Vec<_> = jobs.into_iter().flatten().collect();
@@ -86,7 +95,7 @@ impl Dispatcher {
     /// Every other unanswered attempt at this provider, in any pool. One that is being sent holds a slot; one that
     /// has given its slot up is on the list of the unanswered, which is read second.
     async fn other_attempts(&self, task: &Task, policy: &Policy, lost: &Unanswered) -> Result<Vec<Unanswered>, Error> {
-        let (engine, store, current) = (&self.engine, self.engine.store(), self.engine.current_policy().await?);
+        let (engine, store, current) = (&self.engine, &self.engine.store, self.engine.current_policy().await?);
         let pools = policy.pools.iter().chain(&current.pools).filter(|(_, other)| other.base_url == lost.origin);
         let mut ids = BTreeSet::<TaskId>::new();
         for name in pools.map(|(name, _)| name).collect::<BTreeSet<_>>() {

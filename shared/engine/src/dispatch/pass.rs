@@ -8,7 +8,7 @@ use reelq_core::{Actor, Draft, Duration, Instant, PoolName, Ring, TaskId, Waits}
 
 use super::Dispatcher;
 use super::claim::Prepared;
-use crate::engine::{Patience, persist};
+use crate::engine::{Patience, retry};
 use crate::error::Error;
 
 /// After this long a pass hands over to a new one, which has a whole invocation ahead of it.
@@ -37,7 +37,7 @@ impl Dispatcher {
 
     async fn take_turn(&self, pass: Pass<'_>) -> Result<(), Error> {
         let (engine, holder) = (&self.engine, self.engine.random().number());
-        if !persist!(engine, Patience::BRIEF, self.turns.take(engine, pass.name, holder).await)? {
+        if !retry!(engine, Patience::BRIEF, self.turns.take(engine, pass.name, holder).await)? {
             return Ok(());
         }
         let again = match self.rounds(&pass, holder).await {
@@ -78,15 +78,15 @@ impl Dispatcher {
     async fn round(&self, pass: &Pass<'_>, unfit: &mut BTreeSet<TaskId>) -> Result<bool, Error> {
         let engine = &self.engine;
         let mut plan = engine.plan(pass.name, unfit.clone()).await?;
-        for task in engine.store().readable_tasks(std::mem::take(&mut plan.moves)).await? {
+        for task in engine.store.readable_tasks(std::mem::take(&mut plan.moves)).await? {
             engine.apply(task, Actor::Dispatcher, Draft::fall_back).await?;
         }
         if let Some(health) = plan.probe.take() {
-            engine.store().save_health(pass.name, health).await?;
+            engine.store.save_health(pass.name, health).await?;
         }
         for (tenant, until) in &plan.reservations {
             // If this loses a race, a later pass does it.
-            _ = engine.store().reserve_next_slot(tenant, pass.name, *until).await;
+            _ = engine.store.reserve_next_slot(tenant, pass.name, *until).await;
         }
         let claims =
             std::mem::take(&mut plan.claims).into_iter().map(|picks| self.claim_all(pass, picks, plan.is_healthy));

@@ -5,7 +5,7 @@ use reelq_core::{Actor, Cause, Draft, Duty, JobId, JobStatus, Reading, Task, Unr
 use super::Dispatcher;
 use crate::engine::Patience;
 use crate::error::Error;
-use crate::ports::SecretId;
+use crate::secrets::SecretId;
 
 impl Dispatcher {
     pub(super) async fn track(&self, task: Task) -> Result<(), Error> {
@@ -43,7 +43,7 @@ impl Dispatcher {
                 let status = self.engine.job_status(&provider, task, job).await;
                 let read = (status.reading.clone(), status.cause.clone());
                 if status.reading.status == JobStatus::Succeeded && self.hands_over_links {
-                    self.engine.handover.give(task.id.clone(), job.clone(), status, self.engine.now());
+                    self.engine.found_links.give(task.id.clone(), job.clone(), status, self.engine.now());
                 }
                 read
             }

@@ -35,10 +35,10 @@ impl Turns {
             return Ok(!*lock(passes).entry(pool.clone()).and_modify(|rung| *rung = true).or_insert(false));
         }
         for _ in 0..3 {
-            if engine.store().take_pool_lease(pool, holder, engine.now(), engine.now() + LEASE).await? {
+            if engine.store.take_pool_lease(pool, holder, engine.now(), engine.now() + LEASE).await? {
                 return Ok(true);
             }
-            if engine.store().ring_again(pool).await? {
+            if engine.store.ring_again(pool).await? {
                 return Ok(false);
             }
         }
@@ -49,7 +49,7 @@ impl Turns {
     /// Ends the turn and returns true, unless the pool was rung meanwhile and the turn goes on.
     pub(super) async fn finish(&self, engine: &Engine, pool: &PoolName, holder: u64) -> Result<bool, Error> {
         let Self::InProcess(passes) = self else {
-            let released = engine.store().release_pool_lease(pool, holder, false).await?;
+            let released = engine.store.release_pool_lease(pool, holder, false).await?;
             return Ok(released || !self.take(engine, pool, holder).await?);
         };
         let mut passes = lock(passes);
@@ -65,7 +65,7 @@ impl Turns {
         match self {
             Self::InProcess(passes) => _ = lock(passes).remove(pool),
             // If this fails, the lease runs out.
-            Self::Leased => _ = engine.store().release_pool_lease(pool, holder, true).await,
+            Self::Leased => _ = engine.store.release_pool_lease(pool, holder, true).await,
         }
     }
 }

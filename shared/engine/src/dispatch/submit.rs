@@ -1,15 +1,14 @@
 //! The one paid call, and saving what it came to.
 
-use reelq_core::{Actor, Cause, Decline, Doubt, Draft, Instant, Pool, PoolName, Ring, Stage, Submission};
+use reelq_core::{Actor, Cause, Decline, Doubt, Draft, Instant, JobId, Pool, Stage, Submission};
 use reelq_providers::{Answer, Render};
 use reelq_store::StoreError;
 
 use super::Dispatcher;
 use super::callback::callback_url;
 use super::claim::Prepared;
-use crate::engine::{Patience, Retry, persist};
+use crate::engine::{Patience, Retry, retry};
 use crate::error::Error;
-use crate::ports::SecretId;
 
 impl Dispatcher {
     pub(super) async fn submit(&self, claimed: Prepared, deadline: Instant) {
@@ -18,15 +17,13 @@ impl Dispatcher {
         let accepted = matches!(submission, Submission::Accepted(_));
         if !accepted {
             // A pause must stand before the freed slot rings the pool.
-            self.learn(&task.pool, pool, &submission, sent_at).await;
+            self.record_health(&task.pool, pool, &submission, sent_at).await;
         }
         if let Err(error) = self.save(&claimed, submission.clone(), &cause, deadline).await {
-            // The lease will put the task in `checking`. This line is then where an operator finds the job.
-            let job = if let Submission::Accepted(job) = &submission { job.as_str() } else { "" };
-            tracing::error!(task = %task.id, job, %error, "a submit's outcome could not be saved");
+            self.keep_aside(&claimed, &submission, &error).await;
         }
         if accepted && !claimed.pool_was_healthy {
-            self.learn(&task.pool, pool, &submission, sent_at).await;
+            self.record_health(&task.pool, pool, &submission, sent_at).await;
         }
     }
 
@@ -83,49 +80,13 @@ impl Dispatcher {
         }
     }
 
-    /// Lets an outcome pause the pool, or end its pause. If this fails, the next outcome teaches the same.
-    pub(super) async fn learn(&self, name: &PoolName, pool: &Pool, submission: &Submission, sent_at: Instant) {
-        if *submission == Submission::Declined(Decline::Account) {
-            self.engine.doubt_secret(&SecretId::ProviderKey(pool.secret.clone()));
+    /// The task may be in a newer release's format by now. Its lease will run out, and the search then finds the id.
+    async fn keep_aside(&self, Prepared { task, token, .. }: &Prepared, submission: &Submission, error: &Error) {
+        let job = if let Submission::Accepted(job) = submission { Some(job) } else { None };
+        // If that fails too, this line is where an operator finds the job.
+        tracing::error!(task = %task.id, job = job.map(JobId::as_str), %error, "a submit's outcome could not be saved");
+        if let Some(job) = job {
+            _ = retry!(&self.engine, Patience::BRIEF, self.engine.store.keep_job_aside(&task.id, token, job).await);
         }
-        if let Err(error) =
-            persist!(&self.engine, Patience::BRIEF, self.learn_once(name, pool, submission, sent_at).await)
-        {
-            tracing::warn!(pool = %name, %error, "the pool's health could not be saved");
-        }
-    }
-
-    async fn learn_once(
-        &self,
-        name: &PoolName,
-        pool: &Pool,
-        submission: &Submission,
-        sent_at: Instant,
-    ) -> Result<(), Error> {
-        let engine = &self.engine;
-        if engine.current_policy().await?.pools.get(name).is_some_and(|now| !now.learns_from(pool, submission)) {
-            return Ok(());
-        }
-        let before = engine.store().health(name).await?;
-        let mut health = before.clone();
-        health.record(submission, sent_at, pool, engine.now(), engine.random().number());
-        if health == before {
-            return Ok(());
-        }
-        let pause = health.pause;
-        engine.store().save_health(name, health).await?;
-        match pause {
-            _ if pause == before.pause => {}
-            Some(pause) => {
-                tracing::warn!(pool = %name, reason = ?pause.reason, until = %pause.until, "pool paused");
-                // The first ring lets tasks with a fallback leave.
-                engine.ring(vec![Ring::pool(name.clone()), Ring::pool_at(name.clone(), pause.until)]).await;
-            }
-            None => {
-                tracing::info!(pool = %name, "pool resumed");
-                engine.ring(vec![Ring::pool(name.clone())]).await;
-            }
-        }
-        Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures::future::BoxFuture;
 use reelq_core::{Actor, Draft, Duration, Ending, Instant, LaneKey, Task, TenantId, Waits};
 
-use super::{Engine, Patience, persist};
+use super::{Engine, Patience, retry};
 use crate::error::{Error, skip_unreadable};
 
 /// A transaction takes 100 items: 23 for the counters and the tasks that its lane seats, and five for each task that ends.
@@ -37,7 +37,7 @@ impl Engine {
                 for batch in tasks.chunks(if is_plain { TASKS_PER_CHANGE } else { BUSY_TASKS_PER_CHANGE }) {
                     let mut loaded = Some(batch.to_vec());
                     let stepped =
-                        persist!(self, Patience::WORK, self.step_batch(lane, batch, loaded.take(), actor, step).await);
+                        retry!(self, Patience::WORK, self.step_batch(lane, batch, loaded.take(), actor, step).await);
                     changed += skip_unreadable(stepped)?.unwrap_or(0);
                     if self.now() >= deadline {
                         return Ok(changed);
@@ -59,7 +59,7 @@ impl Engine {
     ) -> Result<usize, Error> {
         let tasks = match loaded {
             Some(tasks) => tasks,
-            None => self.store().tasks(batch.iter().map(|task| task.id.clone()).collect()).await?,
+            None => self.store.tasks(batch.iter().map(|task| task.id.clone()).collect()).await?,
         };
         let mut drafts = Vec::new();
         for task in tasks.into_iter().filter(Task::waits_for_slot) {

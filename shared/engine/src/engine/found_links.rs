@@ -12,9 +12,9 @@ const MOST_KEPT: usize = 256;
 const FRESH_FOR: Duration = Duration::seconds(10);
 
 #[derive(Default)]
-pub(crate) struct Handover(Mutex<VecDeque<(TaskId, JobId, Instant, Status)>>);
+pub(crate) struct FoundLinks(Mutex<VecDeque<(TaskId, JobId, Instant, Status)>>);
 
-impl Handover {
+impl FoundLinks {
     pub fn give(&self, task: TaskId, job: JobId, status: Status, now: Instant) {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         kept.push_front((task, job, now, status));

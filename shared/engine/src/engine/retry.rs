@@ -46,14 +46,14 @@ impl<'a> Retry<'a> {
 
 /// Evaluates an expression of type `Result<_, Error>` until it succeeds, fails for good, or patience runs out.
 /// It is a macro because an async closure that borrows cannot yet be required to be `Send`.
-macro_rules! persist {
+macro_rules! retry {
     ($engine:expr, $patience:expr, $attempt:expr) => {{
-        let mut retry = $crate::engine::Retry::new($engine, $patience);
+        let mut pauses = $crate::engine::Retry::new($engine, $patience);
         loop {
             match $attempt {
                 Ok(value) => break Ok::<_, $crate::Error>(value),
                 Err(error) => {
-                    if let Err(error) = retry.after(error.into()).await {
+                    if let Err(error) = pauses.after(error.into()).await {
                         break Err(error);
                     }
                 }
@@ -62,4 +62,4 @@ macro_rules! persist {
     }};
 }
 
-pub(crate) use persist;
+pub(crate) use retry;

@@ -11,7 +11,7 @@ use reelq_core::{
 };
 use url::Url;
 
-use crate::engine::{Engine, Patience, persist};
+use crate::engine::{Engine, Patience, retry};
 use crate::error::Error;
 
 const UPLOAD_WITHIN: Duration = Duration::minutes(10);
@@ -49,9 +49,9 @@ impl Engine {
         upload.require_acceptable()?;
         tenant.require_not_suspended()?;
         if let (Some(limits), Some(user)) = (&policy.plan(&tenant.plan)?.user, &user) {
-            persist!(self, Patience::REQUEST, self.count_upload(&tenant.id, user, limits).await)?;
+            retry!(self, Patience::REQUEST, self.count_upload(&tenant.id, user, limits).await)?;
         }
-        persist!(self, Patience::REQUEST, self.store().save_upload(&upload).await)?;
+        retry!(self, Patience::REQUEST, self.store.save_upload(&upload).await)?;
         // A file that came after its record had gone would never be deleted.
         let life = UPLOAD_WITHIN.min(policy.keep_results);
         let link = self.ports.files.upload_link(&path(&upload), &upload, life).await?;
@@ -60,8 +60,8 @@ impl Engine {
 
     async fn count_upload(&self, tenant: &TenantId, user: &UserId, limits: &UserLimits) -> Result<(), Error> {
         let (Some(_), now) = (limits.max_requests_per_minute, self.now()) else { return Ok(()) };
-        limits.require_request(self.store().usage(tenant, user, now).await?)?;
-        Ok(self.store().count_request(tenant, user, now, *limits).await?)
+        limits.require_request(self.store.usage(tenant, user, now).await?)?;
+        Ok(self.store.count_request(tenant, user, now, *limits).await?)
     }
 
     /// Checks each image's owner, statement, size and type. Returns until when all of them are kept.
@@ -69,7 +69,7 @@ impl Engine {
         let mut until = Vec::new();
         for Source { upload: id, .. } in sources {
             let unknown = || Refusal::Invalid(format!("This tenant and user have no upload `{id}`."));
-            let upload = self.store().upload(owner, id).await?.ok_or_else(unknown)?;
+            let upload = self.store.upload(owner, id).await?.ok_or_else(unknown)?;
             let file = self.read_upload(&upload, Some((0..Upload::SIGNATURE_BYTES).into())).await?;
             upload.require_usable(file.as_ref().map(|(size, start)| (*size, &start[..])), self.now())?;
             until.push(upload.keep_until);
@@ -87,7 +87,7 @@ impl Engine {
         let owner = Upload::owner(&task.tenant, task.user.as_ref());
         let mut links = Vec::new();
         for Source { role, upload: id } in &content.sources {
-            let upload = self.store().upload(&owner, id).await?;
+            let upload = self.store.upload(&owner, id).await?;
             let link = match &upload {
                 Some(upload) if inline && let Some(link) = self.data_url(upload).await? => link,
                 Some(upload) => self.ports.files.link(&path(upload), PROVIDER_LINK_LIFE).await?,
@@ -125,7 +125,7 @@ impl Engine {
             Upload { keep_until: Instant::default(), ..upload.clone() },
             Target::Upload { owner: upload.owner, id: upload.id },
         );
-        persist!(self, Patience::REQUEST, self.store().save_upload(&upload).await)?;
+        retry!(self, Patience::REQUEST, self.store.save_upload(&upload).await)?;
         self.ring(vec![Ring { target, at: None }]).await;
         Ok(())
     }
@@ -133,14 +133,13 @@ impl Engine {
     /// Deletes an upload's file if its time has come. The record outlasts the upload link, so that a file put late
     /// is deleted by a later sweep.
     pub(crate) async fn drop_upload(&self, owner: &str, id: &UploadId) -> Result<(), Error> {
-        let Some(upload) = self.store().upload(owner, id).await?.filter(|upload| upload.keep_until <= self.now())
-        else {
+        let Some(upload) = self.store.upload(owner, id).await?.filter(|upload| upload.keep_until <= self.now()) else {
             return Ok(());
         };
         let link_has_expired = self.now() > upload.created_at + UPLOAD_WITHIN + UPLOAD_WITHIN;
         self.delete_file(&path(&upload)).await?;
         if link_has_expired {
-            self.store().delete_upload(owner, id).await?;
+            self.store.delete_upload(owner, id).await?;
         }
         Ok(())
     }

@@ -85,13 +85,13 @@ impl Engine {
         let mut progress = match progress {
             Some(progress) => progress,
             None => {
-                findings.extend(damaged(tenant, self.store().damaged_counters(tenant, None).await?));
+                findings.extend(damaged(tenant, self.store.damaged_counters(tenant, None).await?));
                 self.begin_recount(tenant, None).await?
             }
         };
         let after = progress.after.take();
         if let Part::Tasks = progress.reading {
-            let page = self.store().tasks_to_audit(tenant, after.as_deref(), TASKS_PER_STEP).await?;
+            let page = self.store.tasks_to_audit(tenant, after.as_deref(), TASKS_PER_STEP).await?;
             page.rows.iter().flatten().for_each(|task| progress.recount.add_task(task));
             if progress.suspects.is_none() {
                 findings.extend(self.audit_tasks(tenant, page.rows).await?);
@@ -99,7 +99,7 @@ impl Engine {
             progress.reading = if page.next.is_some() { Part::Tasks } else { Part::Ledger };
             return Ok(Some(AuditProgress { after: page.next, ..progress }));
         }
-        let page = self.store().ledger(tenant, after.as_deref(), ROWS_PER_STEP).await?;
+        let page = self.store.ledger(tenant, after.as_deref(), ROWS_PER_STEP).await?;
         page.rows.iter().for_each(|row| progress.recount.add_row(row));
         if page.next.is_some() {
             return Ok(Some(AuditProgress { after: page.next, ..progress }));
@@ -139,7 +139,7 @@ impl Engine {
     }
 
     async fn whole_account(&self, tenant: &TenantId) -> Result<Account, Error> {
-        Ok(self.store().whole_account(tenant).await?.ok_or(Refusal::NotFound("tenant"))?)
+        Ok(self.store.whole_account(tenant).await?.ok_or(Refusal::NotFound("tenant"))?)
     }
 
     async fn audit_tasks(&self, id: &TenantId, page: Vec<Result<Task, StoreError>>) -> Result<Vec<Finding>, Error> {
@@ -151,7 +151,7 @@ impl Engine {
         let suspects = self.check_tasks(id, &tasks).await?;
         let ids: Vec<_> = suspects.into_iter().map(|(task, _)| task.id).collect();
         let check_again = || async {
-            let checked = self.check_tasks(id, &self.store().readable_tasks(ids.clone()).await?).await?;
+            let checked = self.check_tasks(id, &self.store.readable_tasks(ids.clone()).await?).await?;
             Ok(checked.into_iter().flat_map(|(_, findings)| findings).collect())
         };
         if !ids.is_empty() {
@@ -174,8 +174,8 @@ impl Engine {
 
     async fn check_task(&self, tenant: &Tenant, task: &Task) -> Result<Vec<Finding>, Error> {
         let ended_at = task.ended_at(&*self.policy(&task.policy).await?);
-        let ledger = self.store().ledger_of(task, ended_at).await?;
-        let slot = self.store().slot_of(task).await?;
+        let ledger = self.store.ledger_of(task, ended_at).await?;
+        let slot = self.store.slot_of(task).await?;
         let slot_holder = slot.as_ref().map(|slot| &slot.task);
         Ok(TaskRecords { ledger: &ledger, slot_holder, lane: tenant.lanes.get(&task.lane()) }.findings(task))
     }
@@ -185,23 +185,23 @@ impl Engine {
         let users = BTreeSet::from_iter(tasks.iter().filter(|task| task.metered).filter_map(|task| task.user.clone()));
         let batches = BTreeSet::from_iter(tasks.iter().filter_map(|task| task.batch.clone()));
         let of_users =
-            stream::iter(users).map(|user| async move { self.store().damaged_counters(tenant, Some(&user)).await });
+            stream::iter(users).map(|user| async move { self.store.damaged_counters(tenant, Some(&user)).await });
         let of_batches =
-            stream::iter(batches).map(|batch| async move { self.store().damaged_batch_counts(tenant, &batch).await });
+            stream::iter(batches).map(|batch| async move { self.store.damaged_batch_counts(tenant, &batch).await });
         let counters = of_users.buffered(READS_AT_ONCE).chain(of_batches.buffered(READS_AT_ONCE)).try_concat().await?;
         Ok(damaged(tenant, counters))
     }
 
     async fn check_slots(&self, pool: &PoolName) -> Result<Vec<Finding>, Error> {
         let check = |slot: Slot| async move {
-            match self.store().task(&slot.task).await {
+            match self.store.task(&slot.task).await {
                 Ok(holder) => Ok(Finding::of_slot(pool, &slot, holder.as_ref())),
                 // The audit of its tenant reports it.
                 Err(error) if error.is_about_one_item() => Ok(None),
                 Err(error) => Err(error),
             }
         };
-        let checks = stream::iter(self.store().slots(pool).await?).map(check).buffered(READS_AT_ONCE);
+        let checks = stream::iter(self.store.slots(pool).await?).map(check).buffered(READS_AT_ONCE);
         Ok(checks.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
     }
 

@@ -24,7 +24,7 @@ impl Engine {
         }
         let (own, current, account) =
             futures::try_join!(self.policy(&task.policy), self.current_policy(), self.account(&task.tenant))?;
-        let (health, busy) = futures::try_join!(self.store().health(&task.pool), self.store().slots(&task.pool))?;
+        let (health, busy) = futures::try_join!(self.store.health(&task.pool), self.store.slots(&task.pool))?;
         let (floor, now) =
             (Floor::new(current.pools.get(&task.pool).unwrap_or(&own.pools[&task.pool]), &busy), self.now());
         let mut obstacles =
@@ -54,7 +54,7 @@ impl Engine {
     /// A task with its whole journal.
     pub async fn history(&self, id: &TaskId) -> Result<(Task, Vec<Event>), Error> {
         let task = self.task(id).await?;
-        let journal = self.store().journal(id, 0, task.event_count as usize).await?.rows;
+        let journal = self.store.journal(id, 0, task.event_count as usize).await?.rows;
         Ok((task, journal))
     }
 }

@@ -1,61 +1,14 @@
-//! Reading and applying policy versions.
+//! Checking and applying policy versions.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use reelq_core::{Duration, Instant, Policy, PolicyVersion, Refusal, Ring};
-use reelq_store::{Activation, LineStart, StoreError, StoredPolicy};
+use reelq_core::{Duration, Policy, Refusal, Ring};
+use reelq_store::{Activation, LineStart, StoredPolicy};
 
-use crate::engine::{Engine, Patience, persist};
+use crate::engine::{CURRENT_FOR, Engine, Patience, retry};
 use crate::error::Error;
 
-/// How long a process may go on using a policy that is no longer current.
-const CURRENT_FOR: Duration = Duration::seconds(3);
-
-#[derive(Default)]
-pub(crate) struct PolicyCache(Mutex<Cached>);
-
-#[derive(Default)]
-struct Cached {
-    current: Option<(Instant, Arc<Policy>)>,
-    /// Versions never change.
-    versions: BTreeMap<PolicyVersion, Arc<Policy>>,
-}
-
 impl Engine {
-    pub async fn current_policy(&self) -> Result<Arc<Policy>, Error> {
-        let now = self.now();
-        let cached = self.cached().current.clone();
-        if let Some((_, policy)) = cached.filter(|(read_at, _)| (*read_at..*read_at + CURRENT_FOR).contains(&now)) {
-            return Ok(policy);
-        }
-        let Some(activation) = self.store().current_activation().await? else {
-            return Err(Refusal::Conflict("No policy has been applied yet.".to_owned()).into());
-        };
-        let policy = persist!(self, Patience::BRIEF, self.policy(&activation.version).await)?;
-        self.cached().current = Some((now, policy.clone()));
-        Ok(policy)
-    }
-
-    /// `None` before the first is applied.
-    pub(crate) async fn applied_policy(&self) -> Result<Option<Arc<Policy>>, Error> {
-        match self.current_policy().await {
-            Err(Error::Refused(Refusal::Conflict(_))) => Ok(None),
-            other => other.map(Some),
-        }
-    }
-
-    pub async fn policy(&self, version: &PolicyVersion) -> Result<Arc<Policy>, Error> {
-        if let Some(policy) = self.cached().versions.get(version) {
-            return Ok(policy.clone());
-        }
-        // The transaction that stores a version can show its activation first.
-        let missing = || StoreError::Unavailable(format!("policy version {version} is not in the table"));
-        let policy = Arc::new(self.store().policy(version).await?.ok_or_else(missing)?.policy);
-        self.cached().versions.insert(version.clone(), policy.clone());
-        Ok(policy)
-    }
-
     /// Refuses what [`Engine::apply_policy`] would, and changes nothing. It also gives the current policy.
     pub async fn check_policy(&self, source: &str) -> Result<(Policy, Option<Arc<Policy>>), Error> {
         let (new, current) = (self.read_policy(source)?, self.applied_policy().await?);
@@ -69,8 +22,8 @@ impl Engine {
     /// Makes a policy file current. A known version is a rollback.
     pub async fn apply_policy(&self, source: &str, by: &str) -> Result<Activation, Error> {
         let new = self.read_policy(source)?;
-        let activation = persist!(self, Patience::REQUEST, self.activate(&new, by).await)?;
-        self.cached().current = None;
+        let activation = retry!(self, Patience::REQUEST, self.activate(&new, by).await)?;
+        self.forget_current_policy();
         tracing::info!(version = %activation.version, "policy applied");
         // Limits may have been raised. The second ring finds every process on the new version.
         let everywhere = self.now() + CURRENT_FOR + Duration::seconds(1);
@@ -107,7 +60,7 @@ impl Engine {
     /// A known version must mean what it meant before.
     async fn is_known(&self, new: &StoredPolicy) -> Result<bool, Error> {
         let version = &new.policy.version;
-        let known = self.store().policy(version).await?;
+        let known = self.store.policy(version).await?;
         if known.as_ref().is_some_and(|known| known.policy != new.policy && known.source != new.source) {
             let cause =
                 format!("Version `{version}` is already known with other content. Give the file a new `version`.");
@@ -119,7 +72,7 @@ impl Engine {
     async fn activate(&self, new: &StoredPolicy, by: &str) -> Result<Activation, Error> {
         let (version, is_known) = (&new.policy.version, self.is_known(new).await?);
         let mut number = 1;
-        if let Some(current) = self.store().current_activation().await? {
+        if let Some(current) = self.store.current_activation().await? {
             if current.version == *version {
                 return Ok(current);
             }
@@ -131,7 +84,7 @@ impl Engine {
             number += current.number;
         }
         let activation = Activation { number, version: version.clone(), at: self.now(), by: by.to_owned() };
-        self.store().activate(&activation, (!is_known).then_some(new)).await?;
+        self.store.activate(&activation, (!is_known).then_some(new)).await?;
         Ok(activation)
     }
 
@@ -141,16 +94,12 @@ impl Engine {
             self.all_accounts().await?.iter().try_for_each(|account| new.require_place_for(&account.tenant))?;
         }
         for pool in Vec::from_iter(new.dropped_pools(old)) {
-            let waiting = self.store().line(pool, LineStart::First, 1).await?.entries;
-            if !waiting.is_empty() || !self.store().slots(pool).await?.is_empty() {
+            let waiting = self.store.line(pool, LineStart::First, 1).await?.entries;
+            if !waiting.is_empty() || !self.store.slots(pool).await?.is_empty() {
                 let cause = format!("The pool `{pool}` has unfinished tasks, and this version drops it.");
                 return Err(Refusal::Conflict(cause).into());
             }
         }
         Ok(())
-    }
-
-    fn cached(&self) -> MutexGuard<'_, Cached> {
-        self.policies.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -3,7 +3,7 @@
 use reelq_core::{Actor, Resolution, Task, TaskId};
 use reelq_store::StoreError;
 
-use crate::engine::{Engine, Patience, persist};
+use crate::engine::{Engine, Patience, retry};
 use crate::error::Error;
 
 impl Engine {
@@ -21,7 +21,7 @@ impl Engine {
         operator: &Actor,
     ) -> Result<Task, Error> {
         let mut offered = None;
-        persist!(self, Patience::REQUEST, self.resolve_once(id, seen, resolution, operator, &mut offered).await)
+        retry!(self, Patience::REQUEST, self.resolve_once(id, seen, resolution, operator, &mut offered).await)
     }
 
     /// `offered` is the journal number of a decision whose reply may have been lost. If that decision stands, it
@@ -37,7 +37,7 @@ impl Engine {
         let task = self.task(id).await?;
         if let Some(seq) = offered.filter(|seq| *seq <= task.event_count) {
             // The task can show before its journal does.
-            let event = self.store().journal(id, seq - 1, 1).await?.rows.pop().filter(|event| event.seq == seq);
+            let event = self.store.journal(id, seq - 1, 1).await?.rows.pop().filter(|event| event.seq == seq);
             if event.ok_or(StoreError::Raced)?.actor == *operator {
                 return Ok(task);
             }

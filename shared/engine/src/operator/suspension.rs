@@ -1,42 +1,20 @@
-//! Pausing a pool, or suspending a tenant, by hand.
+//! Suspending a tenant.
 
-use reelq_core::{
-    Change, Draft, Duration, Instant, PoolHealth, PoolName, Refusal, Ring, Suspension, TaskId, Tenant, TenantId,
-};
+use reelq_core::{Change, Draft, Duration, Instant, Suspension, TaskId, Tenant, TenantId};
 use reelq_store::LineStart;
 
-use crate::engine::{Engine, Patience, persist};
+use crate::engine::{Engine, Patience, retry};
 use crate::error::Error;
 
 /// How long a request spends on cancelling. The sweep finishes a longer backlog.
 const CANCEL_TIME: Duration = Duration::seconds(10);
 
 impl Engine {
-    /// With an operator's name, no task starts in the pool; running ones go on. With `None` the pool starts again,
-    /// also from a pause of its own.
-    pub async fn pause_pool(&self, pool: &PoolName, paused_by: Option<&str>) -> Result<(), Error> {
-        if !self.current_policy().await?.pools.contains_key(pool) {
-            return Err(Refusal::NotFound("pool").into());
-        }
-        persist!(self, Patience::REQUEST, self.set_pool_paused(pool, paused_by).await)?;
-        self.ring(vec![Ring::pool(pool.clone())]).await;
-        Ok(())
-    }
-
-    async fn set_pool_paused(&self, pool: &PoolName, paused_by: Option<&str>) -> Result<(), Error> {
-        let health = self.store().health(pool).await?;
-        let health = match paused_by {
-            Some(name) => PoolHealth { paused_by: Some(name.to_owned()), ..health },
-            None => PoolHealth { rev: health.rev, ..PoolHealth::default() },
-        };
-        Ok(self.store().save_health(pool, health).await?)
-    }
-
     /// A suspended tenant can order nothing, and what it has waiting is cancelled. Its running tasks finish.
     /// `None` ends the suspension.
     pub async fn suspend_tenant(&self, id: &TenantId, suspension: Option<&Suspension>) -> Result<(), Error> {
         // It retries faster than the orders that it may be meant to stop.
-        persist!(self, Patience::WORK, self.set_suspension(id, suspension.cloned()).await)?;
+        retry!(self, Patience::WORK, self.set_suspension(id, suspension.cloned()).await)?;
         self.cancel_if_suspended(id, self.now() + CANCEL_TIME).await
     }
 
@@ -48,7 +26,7 @@ impl Engine {
         loop {
             let tenant = self.tenant(id).await?;
             let Some(suspension) = tenant.suspension.as_ref().filter(|_| self.now() < deadline) else { return Ok(()) };
-            let waiting = self.store().readable_tasks(self.some_waiting(&tenant).await?).await?;
+            let waiting = self.store.readable_tasks(self.some_waiting(&tenant).await?).await?;
             if self.step_waiting(waiting, &suspension.actor(), deadline, Draft::cancel_for_suspension).await? == 0 {
                 return Ok(());
             }
@@ -59,11 +37,11 @@ impl Engine {
     async fn some_waiting(&self, tenant: &Tenant) -> Result<Vec<TaskId>, Error> {
         let mut ids = Vec::new();
         for (lane, _) in tenant.lanes.iter().filter(|(_, lane)| lane.backlog) {
-            ids.extend(self.store().backlog_ids(&tenant.id, lane, 300).await?);
+            ids.extend(self.store.backlog_ids(&tenant.id, lane, 300).await?);
         }
         if ids.is_empty() {
             for pool in tenant.waits_in().collect::<std::collections::BTreeSet<_>>() {
-                let line = self.store().line(pool, LineStart::First, usize::MAX).await?.entries;
+                let line = self.store.line(pool, LineStart::First, usize::MAX).await?.entries;
                 ids.extend(line.into_iter().filter(|entry| entry.tenant == tenant.id).map(|entry| entry.task));
             }
         }

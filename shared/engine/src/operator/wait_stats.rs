@@ -23,7 +23,7 @@ impl Engine {
         let mut cohorts = BTreeMap::<String, Waits>::new();
         samples.into_iter().for_each(|(cohort, waits)| cohorts.entry(cohort).or_default().merge(&waits));
         for (cohort, waits) in &cohorts {
-            let add = |grain| self.store().add_waits(grain, cohort, self.now(), waits);
+            let add = |grain| self.store.add_waits(grain, cohort, self.now(), waits);
             if let Err(error) = futures::try_join!(add(Grain::Minute), add(Grain::Hour)) {
                 tracing::warn!(%error, "waits were not recorded");
             }
@@ -32,7 +32,7 @@ impl Engine {
 
     /// By `version/class`, over the last `window`, widened to whole minutes or hours.
     pub async fn waits(&self, window: Duration) -> Result<BTreeMap<String, Cohort>, Error> {
-        let (store, now, mut cohorts) = (self.store(), self.now(), BTreeMap::<String, Cohort>::new());
+        let (store, now, mut cohorts) = (&self.store, self.now(), BTreeMap::<String, Cohort>::new());
         let grain = if window <= Grain::Minute.longest_window() { Grain::Minute } else { Grain::Hour };
         for (start, name, waits) in store.waits(grain, now - window).await? {
             let cohort = cohorts.entry(name).or_default();

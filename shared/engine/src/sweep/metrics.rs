@@ -105,7 +105,7 @@ impl Engine {
     }
 
     async fn pool_report(&self, name: &PoolName) -> Result<PoolReport, Error> {
-        let store = self.store();
+        let store = &self.store;
         let line = store.line(name, LineStart::First, usize::MAX).await?.entries;
         let (slots, health) = future::try_join(store.slots(name), store.health(name)).await?;
         let now = self.now();
@@ -118,15 +118,15 @@ impl Engine {
     }
 
     async fn review_count(&self) -> Result<usize, Error> {
-        Ok(self.store().review_count(1000).await?)
+        Ok(self.store.review_count(1000).await?)
     }
 
     async fn late_copies(&self) -> Result<usize, Error> {
         let now = self.now();
         let mut late = 0;
         for shard in 0..DUE_SHARDS {
-            let ids = self.store().due_tasks(Timer::Copy, shard, now + FAR_AHEAD, 100).await?;
-            let copying = self.store().readable_tasks(ids).await?;
+            let ids = self.store.due_tasks(Timer::Copy, shard, now + FAR_AHEAD, 100).await?;
+            let copying = self.store.readable_tasks(ids).await?;
             late +=
                 copying.iter().filter(|task| task.rendered_at().is_some_and(|at| now.since(at) > LATE_COPY)).count();
         }

@@ -1,80 +1,23 @@
-//! Webhooks to tenants: their endpoints, and delivery.
+//! Delivering webhooks to tenants.
 
-use base64::Engine as _;
-use base64::prelude::BASE64_STANDARD;
 use futures::future::BoxFuture;
-use reelq_core::{Change, Duration, Instant, Notice, NoticeId, Refusal, Ring, Target, Tenant, TenantId};
+use reelq_core::{Duration, Notice, NoticeId, Refusal, Ring, Target, TenantId};
 use reelq_providers::{Request, standard_webhooks};
-use reelq_store::{EarlierSecret, Endpoint, StoreError};
+use reelq_store::{Endpoint, StoreError};
 use secrecy::SecretString;
 use serde_json::json;
-use url::Url;
 
-use crate::engine::{Engine, Patience, persist};
+use crate::engine::{Engine, Patience, retry};
 use crate::error::Error;
 use crate::logging::word;
 
 const TIMEOUT: Duration = Duration::seconds(15);
 /// An endpoint that hangs is left alone for this long, so that it cannot tie up other tenants' deliveries.
 const DOWN_FOR: Duration = Duration::minutes(1);
-const MOST_ROTATIONS_A_DAY: usize = 5;
-const ROTATION_OVERLAP: Duration = Duration::days(1);
 
 impl Engine {
-    /// Sets the tenant's endpoint, for tasks ordered from now on. It keeps its secret if it has one.
-    pub async fn put_endpoint(&self, tenant: &TenantId, url: &Url) -> Result<Endpoint, Error> {
-        if !self.ports.reach.allows_url(url)
-            || !url.username().is_empty()
-            || url.password().is_some()
-            || url.as_str().len() > 2000
-        {
-            return Err(Refusal::Invalid(
-                "`url` must be HTTPS to a public address, with no password, in 2000 characters.".to_owned(),
-            )
-            .into());
-        }
-        let secret = self.new_secret();
-        let change = |old: Option<Endpoint>| {
-            let endpoint = old.unwrap_or(Endpoint {
-                rev: 0,
-                url: String::new(),
-                secret: secret.clone(),
-                previous: Vec::new(),
-                down_until: Instant::default(),
-            });
-            Ok(Endpoint { url: url.to_string(), down_until: Instant::default(), ..endpoint })
-        };
-        let endpoint = persist!(self, Patience::REQUEST, self.change_endpoint(tenant, &change).await)?;
-        persist!(self, Patience::REQUEST, self.set_has_webhook(tenant, true).await)?;
-        Ok(endpoint)
-    }
-
-    /// Deliveries are signed with the old secret as well, for a day.
-    pub async fn rotate_endpoint(&self, tenant: &TenantId) -> Result<Endpoint, Error> {
-        let secret = self.new_secret();
-        let change = |old: Option<Endpoint>| match old.ok_or(Refusal::NotFound("webhook endpoint"))? {
-            rotated if rotated.secret == secret => Ok(rotated),
-            mut endpoint => {
-                // A client that repeats a rotation whose reply it lost must not lose the secret that it has deployed.
-                endpoint.previous.retain(|earlier| self.now() < earlier.signs_until);
-                if endpoint.previous.len() >= MOST_ROTATIONS_A_DAY {
-                    return Err(Refusal::Conflict("The secret has been rotated too often in a day.".to_owned()));
-                }
-                let secret = std::mem::replace(&mut endpoint.secret, secret.clone());
-                endpoint.previous.push(EarlierSecret { secret, signs_until: self.now() + ROTATION_OVERLAP });
-                Ok(endpoint)
-            }
-        };
-        persist!(self, Patience::REQUEST, self.change_endpoint(tenant, &change).await)
-    }
-
-    pub async fn delete_endpoint(&self, tenant: &TenantId) -> Result<(), Error> {
-        persist!(self, Patience::REQUEST, self.set_has_webhook(tenant, false).await)?;
-        persist!(self, Patience::REQUEST, self.store().delete_endpoint(tenant).await)
-    }
-
     pub async fn replay_notice(&self, tenant: &TenantId, id: &NoticeId) -> Result<Notice, Error> {
-        persist!(self, Patience::REQUEST, self.replay_once(tenant, id).await)
+        retry!(self, Patience::REQUEST, self.replay_once(tenant, id).await)
     }
 
     /// Answers a ring from the notify queue.
@@ -85,11 +28,11 @@ impl Engine {
                 return Ok(());
             }
             // A ring names the time that it is for, so a repeated one finds the notice due later, and ends here.
-            let notice = self.store().notice(tenant, id).await?;
+            let notice = self.store.notice(tenant, id).await?;
             let Some(notice) = notice.filter(|notice| notice.next_at().is_some_and(|at| at <= self.now())) else {
                 return Ok(());
             };
-            let (status, retry_after) = match self.store().endpoint(tenant).await? {
+            let (status, retry_after) = match self.store.endpoint(tenant).await? {
                 Some(endpoint) if self.now() < endpoint.down_until => (None, None),
                 Some(endpoint) => match tokio::time::timeout(TIMEOUT.std(), self.post(&endpoint, &notice)).await {
                     Ok(answer) => answer.map_or((None, None), |(status, wait)| (Some(status), wait)),
@@ -133,32 +76,13 @@ impl Engine {
     }
 
     async fn replay_once(&self, tenant: &TenantId, id: &NoticeId) -> Result<Notice, Error> {
-        let notice = self.store().notice(tenant, id).await?.ok_or(Refusal::NotFound("delivery"))?.sent_anew(self.now());
+        let notice = self.store.notice(tenant, id).await?.ok_or(Refusal::NotFound("delivery"))?.sent_anew(self.now());
         self.save_notice(&notice).await.map(|()| notice)
     }
 
     async fn save_notice(&self, notice: &Notice) -> Result<(), Error> {
-        self.store().save_notice(notice).await?;
+        self.store.save_notice(notice).await?;
         self.ring(notice.ring().into_iter().collect()).await;
         Ok(())
-    }
-
-    async fn change_endpoint(
-        &self,
-        tenant: &TenantId,
-        change: &(impl Fn(Option<Endpoint>) -> Result<Endpoint, Refusal> + Sync),
-    ) -> Result<Endpoint, Error> {
-        let mut endpoint = change(self.store().endpoint(tenant).await?)?;
-        endpoint.rev += 1;
-        self.store().save_endpoint(tenant, &endpoint).await?;
-        Ok(endpoint)
-    }
-
-    async fn set_has_webhook(&self, id: &TenantId, has_webhook: bool) -> Result<(), Error> {
-        self.commit(&mut Change::of_tenant(Tenant { has_webhook, ..self.tenant(id).await? })).await
-    }
-
-    fn new_secret(&self) -> String {
-        format!("whsec_{}", BASE64_STANDARD.encode(self.random().bytes::<32>()))
     }
 }

@@ -1,0 +1,66 @@
+//! Reading policy versions.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use reelq_core::{Duration, Instant, Policy, PolicyVersion, Refusal};
+use reelq_store::StoreError;
+
+use super::{Engine, Patience, retry};
+use crate::error::Error;
+
+/// How long a process may go on using a policy that is no longer current.
+pub(crate) const CURRENT_FOR: Duration = Duration::seconds(3);
+
+#[derive(Default)]
+pub(crate) struct PolicyCache(Mutex<Cached>);
+
+#[derive(Default)]
+struct Cached {
+    current: Option<(Instant, Arc<Policy>)>,
+    /// Versions never change.
+    versions: BTreeMap<PolicyVersion, Arc<Policy>>,
+}
+
+impl Engine {
+    pub async fn current_policy(&self) -> Result<Arc<Policy>, Error> {
+        let now = self.now();
+        let cached = self.cached().current.clone();
+        if let Some((_, policy)) = cached.filter(|(read_at, _)| (*read_at..*read_at + CURRENT_FOR).contains(&now)) {
+            return Ok(policy);
+        }
+        let Some(activation) = self.store.current_activation().await? else {
+            return Err(Refusal::Conflict("No policy has been applied yet.".to_owned()).into());
+        };
+        let policy = retry!(self, Patience::BRIEF, self.policy(&activation.version).await)?;
+        self.cached().current = Some((now, policy.clone()));
+        Ok(policy)
+    }
+
+    /// `None` before the first is applied.
+    pub(crate) async fn applied_policy(&self) -> Result<Option<Arc<Policy>>, Error> {
+        match self.current_policy().await {
+            Err(Error::Refused(Refusal::Conflict(_))) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    pub async fn policy(&self, version: &PolicyVersion) -> Result<Arc<Policy>, Error> {
+        if let Some(policy) = self.cached().versions.get(version) {
+            return Ok(policy.clone());
+        }
+        // The transaction that stores a version can show its activation first.
+        let missing = || StoreError::Unavailable(format!("policy version {version} is not in the table"));
+        let policy = Arc::new(self.store.policy(version).await?.ok_or_else(missing)?.policy);
+        self.cached().versions.insert(version.clone(), policy.clone());
+        Ok(policy)
+    }
+
+    pub(crate) fn forget_current_policy(&self) {
+        self.cached().current = None;
+    }
+
+    fn cached(&self) -> MutexGuard<'_, Cached> {
+        self.policies.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,32 @@
+//! Sending rings, and telling whether one still applies.
+
+use reelq_core::{Ring, Task, TaskId};
+
+use super::{Engine, Patience, retry};
+use crate::error::Error;
+
+impl Engine {
+    pub(crate) async fn ring(&self, mut rings: Vec<Ring>) {
+        if rings.is_empty() {
+            return;
+        }
+        // Pools compete for a tenant's freed place among its active tasks, so none may always hear first.
+        rings.sort_by_cached_key(|_| self.random().number());
+        self.ports.doorbell.ring(rings, self.now()).await;
+    }
+
+    /// Sends a ring on if it has come before its time, as a wait too long for the queue or a skewed clock makes it.
+    pub(crate) async fn ring_later_if_early(&self, ring: &Ring) -> bool {
+        let early = ring.at.is_some_and(|at| self.now() < at);
+        if early {
+            self.ring(vec![ring.clone()]).await;
+        }
+        early
+    }
+
+    /// The task that a ring is for, unless the ring is out of date.
+    pub(crate) async fn rung_task(&self, id: &TaskId, rev: Option<u64>) -> Result<Option<Task>, Error> {
+        let task = retry!(self, Patience::WORK, self.store.task(id).await)?;
+        Ok(task.filter(|task| rev.is_none_or(|rev| rev == task.rev)))
+    }
+}

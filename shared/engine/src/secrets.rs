@@ -1,0 +1,80 @@
+//! The deployment's secrets, and their names on one machine and on AWS.
+
+use async_trait::async_trait;
+use reelq_core::{Pool, SecretName};
+use reelq_providers::{Credential, Signer, abilities};
+use secrecy::SecretString;
+
+use crate::error::Error;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SecretId {
+    AdminKey,
+    JwtSecret,
+    ProviderKey(SecretName),
+    WebhookSecret(SecretName),
+    /// Opens a provider's list of jobs, where its API key does not.
+    DashboardToken(SecretName),
+}
+
+impl SecretId {
+    /// The secrets that a pool can use.
+    pub fn all_of(pool: &Pool) -> impl Iterator<Item = Self> {
+        let token = Self::for_look_up(pool).filter(Self::is_optional);
+        [Self::ProviderKey(pool.secret.clone())].into_iter().chain(Self::for_callbacks(pool)).chain(token)
+    }
+
+    pub fn for_callbacks(pool: &Pool) -> Option<Self> {
+        let is_shared = abilities(pool.provider).callbacks == Some(Signer::SharedSecret);
+        is_shared.then(|| Self::WebhookSecret(pool.secret.clone()))
+    }
+
+    pub fn for_look_up(pool: &Pool) -> Option<Self> {
+        Some(match abilities(pool.provider).look_up? {
+            Credential::ApiKey => Self::ProviderKey(pool.secret.clone()),
+            Credential::DashboardToken => Self::DashboardToken(pool.secret.clone()),
+        })
+    }
+
+    pub fn is_optional(&self) -> bool {
+        matches!(self, Self::DashboardToken(_))
+    }
+
+    /// The environment variable that holds it on one machine.
+    pub fn variable(&self) -> String {
+        let name = match self {
+            Self::AdminKey => "reelq_admin_key".to_owned(),
+            Self::JwtSecret => "reelq_jwt_secret".to_owned(),
+            Self::ProviderKey(name) => format!("{name}_api_key"),
+            Self::WebhookSecret(name) => format!("{name}_webhook_secret"),
+            Self::DashboardToken(name) => format!("{name}_dashboard_token"),
+        };
+        name.to_ascii_uppercase().replace('-', "_")
+    }
+
+    /// Its name in Secrets Manager, below the stack's prefix.
+    pub fn path(&self) -> String {
+        match self {
+            Self::AdminKey => "admin-key".to_owned(),
+            Self::JwtSecret => "jwt-secret".to_owned(),
+            Self::ProviderKey(name) => format!("api-keys/{name}"),
+            Self::WebhookSecret(name) => format!("webhook-secrets/{name}"),
+            Self::DashboardToken(name) => format!("dashboard-tokens/{name}"),
+        }
+    }
+
+    /// Whether things signed with its previous value are still on their way after a rotation.
+    pub fn outlives_rotation(&self) -> bool {
+        matches!(self, Self::JwtSecret | Self::WebhookSecret(_))
+    }
+}
+
+#[async_trait]
+pub trait Secrets: Send + Sync {
+    /// The current value first. A secret that verifies others may be followed by its previous one.
+    /// Empty if it is not set.
+    async fn values(&self, id: &SecretId) -> Result<Vec<SecretString>, Error>;
+
+    /// Says that the value was refused, so that a cache reads it again soon.
+    fn doubt(&self, _id: &SecretId) {}
+}

@@ -1,0 +1,54 @@
+//! Ringing again for whatever should have happened by now, since any ring can be lost.
+
+use futures::future;
+use reelq_core::{Queue, Ring, Target, Timer};
+use reelq_store::{DUE_SHARDS, LineStart};
+
+use super::FAR_AHEAD;
+use crate::engine::Engine;
+use crate::error::{Error, skip_unreadable};
+
+/// For each kind and shard in one sweep. The rest wait for the next.
+const MOST_RINGS: usize = 2500;
+
+impl Engine {
+    pub(super) async fn ring_overdue(&self, timer: Timer, queue: Queue, shard: u8) -> Result<(), Error> {
+        let ids = self.store.due_tasks(timer, shard, self.now(), MOST_RINGS).await?;
+        self.ring(ids.into_iter().map(|id| Ring { target: Target::Task { id, rev: None, queue }, at: None }).collect())
+            .await;
+        Ok(())
+    }
+
+    pub(super) async fn ring_uploads_and_notices(&self) -> Result<(), Error> {
+        let (store, now) = (&self.store, self.now());
+        let (uploads, notices) =
+            future::try_join(store.due_uploads(now, MOST_RINGS), store.due_notices(now, MOST_RINGS)).await?;
+        self.ring(uploads.into_iter().chain(notices).map(|target| Ring { target, at: None }).collect()).await;
+        Ok(())
+    }
+
+    pub(super) async fn ring_pools(&self) -> Result<(), Error> {
+        for name in self.current_policy().await?.pools.keys() {
+            if !self.store.line(name, LineStart::First, 1).await?.entries.is_empty() {
+                self.ring(vec![Ring::pool(name.clone())]).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Rings for every poll and copy that is planned, after a restart has lost the local timers.
+    pub async fn resume(&self) -> Result<(), Error> {
+        for (timer, queue) in [(Timer::Provider, Queue::Dispatch), (Timer::Copy, Queue::Archive)] {
+            for shard in 0..DUE_SHARDS {
+                let ids = self.store.due_tasks(timer, shard, self.now() + FAR_AHEAD, usize::MAX).await?;
+                for task in self.store.readable_tasks(ids).await? {
+                    let Some(policy) = skip_unreadable(self.policy(&task.policy).await)? else { continue };
+                    let at = task.timer(&policy).map(|(_, at)| at);
+                    self.ring(vec![Ring { target: Target::Task { id: task.id, rev: Some(task.rev), queue }, at }])
+                        .await;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,25 @@
+//! Cancelling the tasks that have not started in time.
+
+use reelq_core::{Actor, Instant, Timer};
+
+use crate::engine::Engine;
+use crate::error::Error;
+
+const EXPIRED_AT_ONCE: usize = 300;
+
+impl Engine {
+    pub(super) async fn expire(&self, shard: u8, deadline: Instant) -> Result<(), Error> {
+        loop {
+            let ids = self.store.due_tasks(Timer::StartDeadline, shard, self.now(), EXPIRED_AT_ONCE).await?;
+            let ended = self
+                .step_waiting(self.store.readable_tasks(ids).await?, &Actor::Reconciler, deadline, |draft| {
+                    _ = draft.wake()
+                })
+                .await?;
+            // The index lags, so it may keep naming tasks that have already ended.
+            if ended == 0 || self.now() >= deadline {
+                return Ok(());
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Copying a finished video from the provider to our storage.
+
+use reelq_core::{
+    Actor, Cause, Draft, Duration, Instant, JobId, JobStatus, Reading, Stage, Task, Unreadable, VideoType,
+};
+use reelq_providers::{DownloadError, TransportError};
+
+use crate::engine::Engine;
+use crate::error::Error;
+use crate::files::CopyError;
+
+/// A long copy says this often that it is alive, and holds others off for twice as long.
+const HEARTBEAT: Duration = Duration::seconds(2);
+
+/// Time kept at the end of an invocation for recording a copy that took too long.
+const RECORD_RESERVE: Duration = Duration::seconds(15);
+
+impl Engine {
+    pub(super) async fn copy(&self, task: Task, job: &JobId, due: Instant, deadline: Instant) -> Result<(), Error> {
+        let mut retry_after = Duration::default();
+        let time_left = (deadline - RECORD_RESERVE).since(self.now());
+        let copied = tokio::select! {
+            biased;
+            copied = tokio::time::timeout(time_left.std(), self.fetch(&task, job, &mut retry_after)) => copied,
+            // Another copier has taken over, or the task has ended.
+            () = self.heartbeat(task.clone(), due) => return Ok(()),
+        };
+        match copied.unwrap_or(Err(DownloadError::Transport(TransportError::Timeout).into())) {
+            Ok((reading, kind)) => {
+                let task = self.apply(task, Actor::Archiver, |draft| draft.stored_as(job, &reading, kind)).await?;
+                // This copy may have landed after another one's had been stored and deleted.
+                if task.ending().is_some() && task.result_until(self.now()).is_err() {
+                    self.delete_video(&task.id).await?;
+                }
+            }
+            Err(error) => {
+                tracing::warn!(task = %task.id, %error, "copy failed");
+                let (Stage::Copying { failures, .. }, jitter) = (task.stage.clone(), self.random().number()) else {
+                    return Ok(());
+                };
+                let cause = Cause::new(&error.to_string());
+                let record = |draft: &mut Draft| {
+                    draft.copy_failed(job, failures, retry_after, jitter);
+                    draft.note_job_cause(job, &cause);
+                };
+                self.apply(task, Actor::Archiver, record).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the job again for a fresh link, unless the poll has just handed one over.
+    async fn fetch(
+        &self,
+        task: &Task,
+        job: &JobId,
+        retry_after: &mut Duration,
+    ) -> Result<(Reading, VideoType), CopyError> {
+        let policy = self.policy(&task.policy).await?;
+        let pool = &policy.pools[&task.pool];
+        let provider = self.provider(task, &policy, self.provider_key(pool).await?.ok_or(CopyError::NoKey)?);
+        let status = match self.found_links.take(&task.id, job, self.now()) {
+            Some(status) => status,
+            None => self.job_status(&provider, task, job).await,
+        };
+        if let JobStatus::Unreadable(Unreadable::Unavailable { retry_after: Some(wait) }) = status.reading.status {
+            *retry_after = wait;
+        }
+        if status.reading.status != JobStatus::Succeeded {
+            return Err(CopyError::NotFinished);
+        }
+        let (video, _memory) = match provider.open_video(&status.links).await {
+            Err(_) if status.may_hold_video => {
+                let memory = self.inline_video.lock().await;
+                let links = provider.inline_links(job).await.map_err(DownloadError::from)?;
+                (provider.open_video(&links).await?, Some(memory))
+            }
+            opened => (opened?, None),
+        };
+        let kind = video.kind;
+        self.store_video(&task.id, video, u64::from(pool.max_video_mb) * 1_000_000).await?;
+        Ok((status.reading, kind))
+    }
+
+    /// Returns only once the copy is no longer ours to make.
+    async fn heartbeat(&self, mut task: Task, mut due: Instant) {
+        loop {
+            tokio::time::sleep(HEARTBEAT.std()).await;
+            let until = self.now() + HEARTBEAT + HEARTBEAT;
+            match self.apply(task.clone(), Actor::Archiver, |draft| draft.extend_copy(due, until)).await {
+                Ok(extended) if matches!(extended.stage, Stage::Copying { copy_at, .. } if copy_at == Some(until)) => {
+                    (task, due) = (extended, until);
+                }
+                Ok(_) => return,
+                // Two copies at once waste a download and nothing else.
+                Err(error) => tracing::warn!(task = %task.id, %error, "a copy's heartbeat failed"),
+            }
+        }
+    }
+}
