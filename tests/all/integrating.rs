@@ -2,7 +2,7 @@ use futures::StreamExt;
 use futures::future::join_all;
 use object_store::ObjectStore;
 use reelq_core::Duration;
-use reelq_providers::{Delivery, standard_webhooks};
+use reelq_providers::{IncomingCallback, standard_webhooks};
 use reelq_sandbox::{Callback, Outcome};
 use reelq_tests::{PNG, Trouble, World, sleep_ms};
 use serde_json::{Value, json};
@@ -191,7 +191,7 @@ fn a_batch_is_ordered_counted_filtered_and_cancelled() {
 
 fn verifies(world: &World, hook: &Callback, secret: &str) -> bool {
     let headers = hook.headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-    standard_webhooks::verify(&Delivery {
+    standard_webhooks::verify(&IncomingCallback {
         public_keys: &[],
         account_id: None,
         headers: &headers,

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use futures::StreamExt;
 use reelq_core::{Cause, Decline, Doubt, Duration, Instant, JobStatus, Policy, Submission, Unreadable};
 use reelq_providers::{
-    Delivery, Provider, Reach, Render, Request, Response, Transport, TransportError, standard_webhooks,
+    IncomingCallback, Provider, Reach, Render, Request, Response, Transport, TransportError, standard_webhooks,
 };
 use reelq_tests::policy;
 use serde_json::{Value, json};
@@ -175,7 +175,7 @@ fn a_signature_made_with_either_of_two_secrets_verifies() {
     let signed = standard_webhooks::sign(&secrets, "msg_1", now, b"{}").unwrap();
     let headers = signed.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
     let verify = |secret: &str| {
-        standard_webhooks::verify(&Delivery {
+        standard_webhooks::verify(&IncomingCallback {
             headers: &headers,
             body: b"{}",
             secrets: &[secret.into()],

@@ -85,7 +85,7 @@ fn tasks_admitted_on_a_frozen_clock_start_in_order() {
         let prompts: Vec<_> = (0..100).map(|n| format!("clip {n}")).collect();
         for (n, prompt) in prompts.iter().enumerate() {
             let order = serde_json::from_value(json!({ "model": "polled", "prompt": prompt })).unwrap();
-            let (key, account) = (reelq_core::digest(&[prompt]), engine.account(&caller.tenant).await.unwrap());
+            let (key, account) = (reelq_core::digest(&[prompt]), engine.tenant_state(&caller.tenant).await.unwrap());
             let change =
                 reelq_core::admit(&caller, &order, &key, account, &policy, frozen, u32::MAX - n as u32).unwrap();
             world.store().commit(&change).await.unwrap();

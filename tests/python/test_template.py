@@ -35,7 +35,7 @@ def test_time_outs_fit_the_gateway_and_the_longest_submit():
         unit, count = re.search(rf"const {name}: Duration = Duration::(\w+)\((\d+)\)", RUST).groups()
         return int(count) * {"seconds": 1, "minutes": 60}[unit]
 
-    needed = sum(map(seconds, ("LONGEST_SUBMIT", "LEASE_MARGIN", "SAVE_RESERVE", "LONGEST_PASS")))
+    needed = sum(map(seconds, ("LONGEST_SUBMIT", "SUBMIT_LEASE_MARGIN", "SAVE_RESERVE", "LONGEST_PASS")))
     assert FUNCTIONS["Dispatch"]["Timeout"] > needed
     assert FUNCTIONS["Reconcile"]["Timeout"] > seconds("LONGEST_SWEEP")
 

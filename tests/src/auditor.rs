@@ -192,7 +192,7 @@ impl World {
         let tasks: Vec<Task> = lock(&self.table.mirror).finished.values().cloned().collect();
         for name in tenants.keys() {
             let id = name.parse().expect("a tenant id");
-            let account = store.whole_account(&id).await.expect("calm").expect("a tenant");
+            let account = store.whole_tenant_state(&id).await.expect("calm").expect("a tenant");
             let mine: Vec<&Task> = tasks.iter().filter(|task| task.tenant == id).collect();
             let unfinished: u64 = account.tenant.admitted.keys().map(|class| account.unfinished(class)).sum();
             let left = (

@@ -53,7 +53,7 @@ impl World {
         for number in 0..tenants {
             let id = format!("tenant-{number}").parse().expect("a tenant id");
             engine.put_tenant(&id, &"pro".parse().expect("a plan"), budget).await.expect("calm");
-            accounts.push(engine.account(&id).await.expect("calm"));
+            accounts.push(engine.tenant_state(&id).await.expect("calm"));
         }
         let policy = engine.current_policy().await.expect("calm");
         let order: Order = serde_json::from_value(json!({ "model": "polled", "prompt": "a cat" })).expect("an order");

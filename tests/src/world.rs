@@ -7,7 +7,7 @@ use aws_sdk_dynamodb::config::retry::{RetryConfig, RetryPartition};
 use object_store::memory::InMemory;
 use reelq::serve::embedded;
 use reelq_core::{Duration, Task, TaskId};
-use reelq_engine::{Dispatcher, Engine, Ports, Random, SecretId, Turns, logging};
+use reelq_engine::{Dispatcher, Engine, PoolLeases, Ports, Random, SecretId, logging};
 use reelq_providers::Reach;
 use reelq_sandbox::{Callback, Job, Outcome};
 use reelq_store::Store;
@@ -99,7 +99,11 @@ impl World {
             (reelq_api::finish(reelq_api::all(&engine)), "https://reelq.test".parse().expect("a URL"));
         // Clocks are off only in runs with faults. There these copies do as `serve` does; the benchmarks' do as on AWS.
         let hands_over_links = skew_ms != 0;
-        Copy { routes, store, dispatcher: Dispatcher { engine, public_url, turns: Turns::Leased, hands_over_links } }
+        Copy {
+            routes,
+            store,
+            dispatcher: Dispatcher { engine, public_url, turns: PoolLeases::Leased, hands_over_links },
+        }
     }
 
     async fn post_callbacks(self: Arc<Self>) {

@@ -1,11 +1,11 @@
 //! Submits, polls and cancels.
 
-use reelq_engine::{Dispatcher, Turns};
+use reelq_engine::{Dispatcher, PoolLeases};
 use reelq_functions::{Error, connect, serve_queue, variable};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     let (engine, public_url) = (connect().await?, variable("REELQ_PUBLIC_URL")?.parse()?);
-    let dispatcher = Dispatcher { engine, public_url, turns: Turns::Leased, hands_over_links: false };
+    let dispatcher = Dispatcher { engine, public_url, turns: PoolLeases::Leased, hands_over_links: false };
     serve_queue(async |ring, deadline| dispatcher.handle(ring, deadline).await).await
 }

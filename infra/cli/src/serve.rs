@@ -23,7 +23,7 @@ use axum::middleware::map_response_with_state;
 use axum::response::Response;
 use futures::TryFutureExt;
 use reelq_core::{Duration, Policy};
-use reelq_engine::{Dispatcher, Engine, Ports, Random, SystemClock, Turns};
+use reelq_engine::{Dispatcher, Engine, PoolLeases, Ports, Random, SystemClock};
 use reelq_providers::{Network, Reach};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -136,7 +136,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let routes = reelq_api::finish(reelq_api::all(&engine).merge(files.router()).merge(example))
         .layer(map_response_with_state(disk, once_durable))
         .layer(cors(&options.allow_origin));
-    let dispatcher = Dispatcher { engine, public_url: url, turns: Turns::in_process(), hands_over_links: true };
+    let dispatcher = Dispatcher { engine, public_url: url, turns: PoolLeases::in_process(), hands_over_links: true };
     let stop = CancellationToken::new();
     stop_on_signal(stop.clone())?;
     tokio::join!(

@@ -3,12 +3,8 @@
 //! [`Sandbox`] does no I/O, so a simulation can drive it in virtual time; [`listen`] puts it on a socket.
 
 mod call;
-mod fal;
+mod formats;
 mod job;
-mod openrouter;
-mod replicate;
-mod runway;
-mod russiaapi;
 mod sandbox;
 mod server;
 

@@ -14,7 +14,7 @@ use crate::ids::{PoolName, TaskId, TenantId};
 use crate::money::{LedgerKind, LedgerRow, Money};
 use crate::schedule::Slot;
 use crate::task::{Stage, Task};
-use crate::tenant::{Account, Lane};
+use crate::tenant::{Lane, TenantState};
 
 /// A task that changes while it is read can cause one of these. It is real only if a second look finds the same
 /// `check` and `subject`, which for a task says how long its journal is.
@@ -86,11 +86,11 @@ impl TaskRecords<'_> {
 
 /// The audit of a tenant whose records are all in memory, read in the order of these fields.
 pub struct Audit {
-    pub before: Account,
+    pub before: TenantState,
     pub tasks: Vec<Task>,
     pub ledger: Vec<LedgerRow>,
     pub slots: Vec<(PoolName, Slot)>,
-    pub after: Account,
+    pub after: TenantState,
 }
 
 impl Audit {

@@ -9,8 +9,8 @@ mod ledger_rows;
 mod wakeup;
 mod webhook;
 
-pub use counters::{Intake, Tally, TenantEdit};
-pub use lane_fill::{Backlog, BacklogNeed, LaneWrite, Seating, Shift};
+pub use counters::{AdmissionDelta, CounterDeltas, TenantEdit};
+pub use lane_fill::{Backlog, BacklogNeed, LaneFill, LaneWrite, PlacesDelta};
 pub use wakeup::{Queue, Ring, Target};
 pub use webhook::{Delivery, Notice, NoticeData, NoticeKind, Try};
 
@@ -30,7 +30,7 @@ pub struct Change {
     pub tenant_edit: TenantEdit,
     pub lane: Option<LaneWrite>,
     pub tasks: Vec<TaskWrite>,
-    pub tally: Tally,
+    pub tally: CounterDeltas,
     pub ledger: Vec<LedgerRow>,
     /// For an admission: the new task's content, and the record of its idempotency key.
     pub admission: Option<(Content, Receipt)>,
@@ -46,7 +46,7 @@ impl Change {
             tenant_edit: TenantEdit::Whole,
             lane: None,
             tasks: Vec::new(),
-            tally: Tally::default(),
+            tally: CounterDeltas::default(),
             ledger: Vec::new(),
             admission: None,
             notices: Vec::new(),
@@ -81,7 +81,7 @@ impl Change {
     }
 
     /// Writes tasks of one lane, and seats its backlog. With no drafts it only fills the lane's free places.
-    pub fn of_lane(lane: &LaneKey, mut drafts: Vec<Draft>, mut seating: Seating) -> Self {
+    pub fn of_lane(lane: &LaneKey, mut drafts: Vec<Draft>, mut seating: LaneFill) -> Self {
         let (lane, mut tenant) = (seating.seat(lane, &mut drafts), seating.tenant);
         let (mut change, mut counts_a_wait) = (Self { lane, ..Self::empty(tenant.id.clone()) }, false);
         for draft in drafts {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
-use crate::change::{Backlog, Change, Seating};
+use crate::change::{Backlog, Change, LaneFill};
 use crate::ids::{AttemptToken, ClassName, PoolName, TaskId, TenantId};
 use crate::lifecycle::{Draft, TaskWrite};
 use crate::order::{Caller, Order, admit};
@@ -12,7 +12,7 @@ use crate::policy::Policy;
 use crate::refusal::Refusal;
 use crate::schedule::{DispatchPlan, Fact, LinePosition, Need, Planner, PoolState, TenantPicks};
 use crate::task::{Actor, LaneKey, LineEntry, Stage, Task};
-use crate::tenant::Account;
+use crate::tenant::TenantState;
 use crate::time::Instant;
 
 /// A pool's lines, in the order in which a table keeps them.
@@ -21,7 +21,7 @@ type PoolLines = BTreeMap<(ClassName, Instant, TaskId), LineEntry>;
 pub struct InMemoryQueue {
     pub policy: Arc<Policy>,
     pub now: Instant,
-    pub tenants: BTreeMap<TenantId, Account>,
+    pub tenants: BTreeMap<TenantId, TenantState>,
     pub tasks: BTreeMap<TaskId, Task>,
     pub pools: BTreeMap<PoolName, PoolState>,
     backlogs: BTreeMap<(TenantId, LaneKey), BTreeSet<TaskId>>,
@@ -61,7 +61,7 @@ impl InMemoryQueue {
         step(&mut drafts[0]);
         let tenant = &self.tenants[&self.tasks[id].tenant].tenant;
         let lane = self.tasks[id].lane();
-        let mut fill = Seating::new(tenant.clone(), self.policy.max_active(tenant));
+        let mut fill = LaneFill::new(tenant.clone(), self.policy.max_active(tenant));
         if let Some(need) = fill.need(&lane, &drafts) {
             let backlog = self.backlogs.get(&(tenant.id.clone(), lane.clone())).into_iter().flatten();
             let heads = backlog.take(need.count).map(open).collect();

@@ -6,6 +6,7 @@
 mod audit;
 mod change;
 mod content;
+mod deprecated;
 mod ids;
 mod in_memory;
 mod lifecycle;
@@ -24,18 +25,20 @@ mod time;
 
 pub use audit::{Audit, Finding, Recount, TaskRecords};
 pub use change::{
-    Backlog, BacklogNeed, Change, Delivery, Intake, LaneWrite, Notice, NoticeData, NoticeKind, Queue, Ring, Seating,
-    Shift, Tally, Target, TenantEdit, Try,
+    AdmissionDelta, Backlog, BacklogNeed, Change, CounterDeltas, Delivery, LaneFill, LaneWrite, Notice, NoticeData,
+    NoticeKind, PlacesDelta, Queue, Ring, Target, TenantEdit, Try,
 };
 pub use content::{Content, ImageType, Prompt, Role, Source, Upload, VideoType};
+#[allow(deprecated)]
+pub use deprecated::*;
 pub use ids::{
     AttemptToken, BatchName, ClassName, Feature, InvalidId, JobId, ModelName, NoticeId, PlanName, PolicyVersion,
     PoolName, SecretName, TaskId, TenantId, UploadId, UserId, digest,
 };
 pub use in_memory::InMemoryQueue;
 pub use lifecycle::{Draft, Duty, Resolution, TaskWrite, Unanswered};
-pub use money::{Balance, Books, Budget, Hold, LedgerKind, LedgerRow, Money, Period, PeriodKind, Purse};
-pub use order::{Caller, Offer, Order, Standing, admit, offers};
+pub use money::{Balance, Budget, Fund, Hold, LedgerKind, LedgerRow, Money, Period, PeriodKind, Settlements};
+pub use order::{AdmissionFacts, Caller, Offer, Order, admit, offers};
 pub use policy::{
     ClaimNames, Class, Difference, Fields, Input, Login, Model, OnOverdue, Plan, Policy, PolicyError, Pool,
     ProviderKind, Size, StatusRule, UserLimits,
@@ -43,13 +46,13 @@ pub use policy::{
 pub use provider::{Candidate, Cause, Decline, Doubt, JobStatus, LookUp, Reading, Submission, Unreadable};
 pub use refusal::Refusal;
 pub use schedule::{
-    DispatchPlan, Fact, Floor, Gate, LinePosition, LineRead, Need, Obstacle, Pause, PauseReason, Pick, Planner,
-    PoolHealth, PoolState, Precedence, Slot, TenantPicks, Waits,
+    DispatchPlan, Fact, FreeSlots, Gate, LinePosition, LineRead, Need, Obstacle, Pause, PauseReason, Pick, Planner,
+    PoolHealth, PoolState, Precedence, Slot, TenantPicks, WaitHistogram,
 };
 pub use score::Score;
 pub use task::{
     Actor, Attempt, AttemptOutcome, Cancel, Ending, Event, Failure, Fallback, LaneKey, LineEntry, Reason, Receipt,
     Retention, ReviewReason, Stage, State, Task, Timer, cohort,
 };
-pub use tenant::{Account, Lane, Outflow, Run, Suspension, Tenant, Usage, UsageTally};
+pub use tenant::{EndedCounts, Lane, RunningCounts, Suspension, Tenant, TenantState, Usage, UsageDelta};
 pub use time::{Duration, Instant};

@@ -5,5 +5,5 @@ mod budget;
 mod ledger;
 
 pub use amount::Money;
-pub use budget::{Balance, Books, Budget, Hold, Period, PeriodKind, Purse};
+pub use budget::{Balance, Budget, Fund, Hold, Period, PeriodKind, Settlements};
 pub use ledger::{LedgerKind, LedgerRow};

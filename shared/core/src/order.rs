@@ -7,7 +7,7 @@ mod idempotency;
 
 use std::collections::BTreeMap;
 
-pub use admit::{Standing, admit};
+pub use admit::{AdmissionFacts, admit};
 pub use caller::Caller;
 pub use catalog::{Offer, offers};
 use serde::{Deserialize, Serialize};

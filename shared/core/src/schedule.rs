@@ -14,5 +14,5 @@ pub use facts::{Fact, Need, PoolState};
 pub use health::{Gate, Pause, PauseReason, PoolHealth};
 pub use lines::{LinePosition, LineRead};
 pub use planner::{DispatchPlan, Pick, Planner, TenantPicks};
-pub use slots::{Floor, Slot};
-pub use wait_stats::Waits;
+pub use slots::{FreeSlots, Slot};
+pub use wait_stats::WaitHistogram;

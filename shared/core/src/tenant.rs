@@ -8,11 +8,11 @@ mod user_limits;
 
 use std::collections::BTreeMap;
 
-pub use counters::{Account, Outflow, Run};
+pub use counters::{EndedCounts, RunningCounts, TenantState};
 pub use lane::Lane;
 use serde::{Deserialize, Serialize};
 pub use suspension::Suspension;
-pub use user_limits::{Usage, UsageTally};
+pub use user_limits::{Usage, UsageDelta};
 
 use crate::ids::{ClassName, PlanName, PoolName, TenantId};
 use crate::money::{Budget, Money, Period};

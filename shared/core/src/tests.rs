@@ -68,7 +68,7 @@ fn money(text: &str) -> Money {
 struct Bench {
     policy: Arc<Policy>,
     now: Instant,
-    account: Account,
+    account: TenantState,
     tasks: Vec<Task>,
     ledger: Vec<LedgerRow>,
     /// The latest change.
@@ -79,7 +79,7 @@ impl Bench {
     fn new(limit: &str) -> Self {
         let budget = Budget { limit: money(limit), period: PeriodKind::Day };
         let tenant = Tenant::new("acme".parse().unwrap(), "pro".parse().unwrap(), budget, START);
-        let account = Account::new(tenant);
+        let account = TenantState::new(tenant);
         Self {
             policy: Arc::new(Policy::parse(POLICY).unwrap()),
             now: START,
@@ -111,7 +111,7 @@ impl Bench {
         let mut drafts = vec![draft(&self.tasks[index])];
         let (result, lane) = (step(&mut drafts[0]), self.tasks[index].lane());
         let change = if drafts[0].needs_tenant() {
-            let mut seating = Seating::new(self.account.tenant.clone(), 2);
+            let mut seating = LaneFill::new(self.account.tenant.clone(), 2);
             if let Some(need) = seating.need(&lane, &drafts) {
                 let heads =
                     self.tasks.iter().filter(|task| task.stage == Stage::Backlog).take(need.count).map(draft).collect();

@@ -12,7 +12,7 @@ mod submit;
 
 pub use callback::takes_callbacks;
 use futures::future::BoxFuture;
-pub use pool_lease::Turns;
+pub use pool_lease::PoolLeases;
 use reelq_core::{Instant, JobId, Policy, Pool, Ring, Target, Task};
 use reelq_providers::{Provider, Status};
 use secrecy::SecretString;
@@ -26,7 +26,7 @@ pub struct Dispatcher {
     pub engine: Engine,
     /// Where providers can reach our callback route.
     pub public_url: Url,
-    pub turns: Turns,
+    pub turns: PoolLeases,
     /// Whether the same engine also makes the copies, which can then use the links that a poll finds.
     pub hands_over_links: bool,
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 pub(crate) use policy_cache::CURRENT_FOR;
-use reelq_core::{Account, Actor, Change, Draft, Instant, Refusal, Task, TaskId, Tenant, TenantId};
+use reelq_core::{Actor, Change, Draft, Instant, Refusal, Task, TaskId, Tenant, TenantId, TenantState};
 use reelq_providers::Transport;
 use reelq_store::{ReadOnly, Store, StoreError};
 pub(crate) use retry::{Patience, Retry, retry};
@@ -84,8 +84,8 @@ impl Engine {
         Ok(self.store.tenant(id).await?.ok_or(Refusal::NotFound("tenant"))?)
     }
 
-    pub async fn account(&self, id: &TenantId) -> Result<Account, Error> {
-        Ok(self.store.account(id).await?.ok_or(Refusal::NotFound("tenant"))?)
+    pub async fn tenant_state(&self, id: &TenantId) -> Result<TenantState, Error> {
+        Ok(self.store.tenant_state(id).await?.ok_or(Refusal::NotFound("tenant"))?)
     }
 
     pub(crate) async fn draft(&self, task: Task, actor: Actor) -> Result<Draft, Error> {
@@ -163,13 +163,13 @@ impl Engine {
         Ok(committed?)
     }
 
-    pub async fn accounts(&self, ids: Vec<TenantId>) -> Result<Vec<Account>, Error> {
-        stream::iter(ids).map(|id| async move { self.account(&id).await }).buffered(32).try_collect().await
+    pub async fn tenant_states(&self, ids: Vec<TenantId>) -> Result<Vec<TenantState>, Error> {
+        stream::iter(ids).map(|id| async move { self.tenant_state(&id).await }).buffered(32).try_collect().await
     }
 
     /// The same, less any that cannot be read.
-    pub async fn readable_accounts(&self, ids: Vec<TenantId>) -> Result<Vec<Account>, Error> {
-        let loads = stream::iter(ids).map(|id| async move { skip_unreadable(self.account(&id).await) });
+    pub async fn readable_tenant_states(&self, ids: Vec<TenantId>) -> Result<Vec<TenantState>, Error> {
+        let loads = stream::iter(ids).map(|id| async move { skip_unreadable(self.tenant_state(&id).await) });
         Ok(loads.buffered(32).try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
     }
 }

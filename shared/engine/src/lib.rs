@@ -5,6 +5,7 @@
 //! futures, so that they are compiled once, and a ring that waits its turn takes little memory.
 
 mod client;
+mod deprecated;
 mod dispatch;
 mod engine;
 mod error;
@@ -17,7 +18,9 @@ mod sweep;
 mod workers;
 
 pub use client::Admitted;
-pub use dispatch::{Dispatcher, Turns, takes_callbacks};
+#[allow(deprecated)]
+pub use deprecated::*;
+pub use dispatch::{Dispatcher, PoolLeases, takes_callbacks};
 pub use engine::Engine;
 pub use error::Error;
 pub use files::{Paced, TooSlow, video_path, video_path_for};

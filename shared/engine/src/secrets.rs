@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use reelq_core::{Pool, SecretName};
-use reelq_providers::{Credential, Signer, abilities};
+use reelq_providers::{LookUpKey, Signer, abilities};
 use secrecy::SecretString;
 
 use crate::error::Error;
@@ -31,8 +31,8 @@ impl SecretId {
 
     pub fn for_look_up(pool: &Pool) -> Option<Self> {
         Some(match abilities(pool.provider).look_up? {
-            Credential::ApiKey => Self::ProviderKey(pool.secret.clone()),
-            Credential::DashboardToken => Self::DashboardToken(pool.secret.clone()),
+            LookUpKey::ApiKey => Self::ProviderKey(pool.secret.clone()),
+            LookUpKey::DashboardToken => Self::DashboardToken(pool.secret.clone()),
         })
     }
 

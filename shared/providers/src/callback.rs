@@ -1,19 +1,16 @@
 //! A provider's callback, before and after it is verified.
 
 use http::HeaderMap;
-use reelq_core::{Instant, JobId, Pool, ProviderKind};
+use reelq_core::{Instant, JobId};
 use secrecy::SecretString;
 use serde_json::Value;
-use url::Url;
-
-use crate::wire::wire;
 
 /// How far a callback's timestamp may be from our clock.
 const TOLERANCE_SECONDS: u64 = 300;
 
 /// A callback as it arrived, and what to check it against.
 #[derive(Clone, Copy)]
-pub struct Delivery<'a> {
+pub struct IncomingCallback<'a> {
     pub headers: &'a HeaderMap,
     pub body: &'a [u8],
     /// The current signing secret, and during a rotation the previous one.
@@ -34,17 +31,7 @@ pub struct Callback {
 #[error("The callback's signature is missing, wrong or stale.")]
 pub struct Forged;
 
-/// Where a provider that signs with [published keys](crate::Signer::PublishedKeys) has them.
-pub fn public_keys_url(pool: &Pool) -> Option<Url> {
-    wire(pool.provider).public_keys_url(pool)
-}
-
-/// Checks the signature on the raw bytes before it reads anything from them.
-pub fn verify_callback(kind: ProviderKind, delivery: &Delivery) -> Result<Callback, Forged> {
-    wire(kind).read_callback(delivery)
-}
-
-impl Delivery<'_> {
+impl IncomingCallback<'_> {
     pub(crate) fn header(&self, name: &str) -> Result<&str, Forged> {
         self.headers.get(name).and_then(|value| value.to_str().ok()).ok_or(Forged)
     }

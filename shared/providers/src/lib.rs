@@ -1,19 +1,16 @@
 //! Talking to video providers. Each provider's file only builds requests and reads replies;
 //! [`Provider`] sends them, and is the one place that handles a key.
 
+mod adapters;
 mod address;
 mod callback;
 mod complaint;
-mod fal;
+mod deprecated;
 mod jwks;
 mod lenient;
 mod network;
-mod openrouter;
 mod provider;
 mod render;
-mod replicate;
-mod runway;
-mod russiaapi;
 mod schema;
 pub mod standard_webhooks;
 mod transport;
@@ -21,12 +18,15 @@ mod values;
 mod video;
 mod wire;
 
+pub use adapters::{abilities, inlines_images, public_keys_url, verify_callback};
 pub use address::Reach;
-pub use callback::{Callback, Delivery, Forged, public_keys_url, verify_callback};
+pub use callback::{Callback, Forged, IncomingCallback};
+#[allow(deprecated)]
+pub use deprecated::*;
 pub use jwks::fetch_public_keys;
 pub use network::Network;
 pub use provider::{Answer, Listing, Provider, ReadError};
 pub use render::Render;
 pub use transport::{Reply, Request, Response, Transport, TransportError};
 pub use video::{DownloadError, Video};
-pub use wire::{Abilities, Credential, Signer, Status, abilities, inlines_images};
+pub use wire::{Abilities, LookUpKey, Signer, Status};

@@ -8,11 +8,12 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::Url;
 
+use crate::adapters::wire;
 use crate::render::Render;
 use crate::schema::Description;
 use crate::transport::{Reply, Request, Response, Transport, TransportError};
 use crate::video::{Body, DownloadError, Video};
-use crate::wire::{Site, Status, Wire, wire};
+use crate::wire::{Site, Status, Wire};
 
 const READ_TIMEOUT: Duration = Duration::seconds(20);
 /// As base64, which makes a video of about 36 MB.

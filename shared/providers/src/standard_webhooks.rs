@@ -7,7 +7,7 @@ use reelq_core::Instant;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 
-use crate::callback::{Delivery, Forged};
+use crate::callback::{Forged, IncomingCallback};
 
 /// The three headers that sign `body`. `None` if no secret is base64.
 pub fn sign(secrets: &[SecretString], id: &str, now: Instant, body: &[u8]) -> Option<[(&'static str, String); 3]> {
@@ -20,7 +20,7 @@ pub fn sign(secrets: &[SecretString], id: &str, now: Instant, body: &[u8]) -> Op
 }
 
 /// Returns the event's id if any of its signatures matches any of the secrets.
-pub fn verify(delivery: &Delivery) -> Result<String, Forged> {
+pub fn verify(delivery: &IncomingCallback) -> Result<String, Forged> {
     let (id, timestamp) = (delivery.header("webhook-id")?, delivery.header("webhook-timestamp")?);
     delivery.require_recent(timestamp)?;
     let offered = delivery.header("webhook-signature")?.split(' ').take(8);

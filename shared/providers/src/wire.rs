@@ -1,18 +1,16 @@
 //! What every provider's adapter supplies.
 
 use reelq_core::{
-    Candidate, Cause, Decline, Doubt, Instant, JobId, JobStatus, Model, Pool, ProviderKind, Reading, Submission,
-    Unreadable,
+    Candidate, Cause, Decline, Doubt, Instant, JobId, JobStatus, Model, Pool, Reading, Submission, Unreadable,
 };
 use serde_json::Value;
 use url::Url;
 
-use crate::callback::{Callback, Delivery, Forged};
+use crate::callback::{Callback, Forged, IncomingCallback};
 use crate::render::{Render, UsualFields};
 use crate::schema::Description;
 use crate::transport::{Reply, Request};
 use crate::values::job_id;
-use crate::{fal, openrouter, replicate, runway, russiaapi};
 
 /// What a provider can do. The engine asks nothing else about it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,7 +19,7 @@ pub struct Abilities {
     /// It can cancel without destroying a finished video.
     pub cancel: bool,
     /// It lists an account's recent jobs, to the holder of this credential.
-    pub look_up: Option<Credential>,
+    pub look_up: Option<LookUpKey>,
     /// It cannot open a presigned link, so images go in the request.
     pub needs_inline_images: bool,
 }
@@ -33,7 +31,7 @@ pub enum Signer {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Credential {
+pub enum LookUpKey {
     ApiKey,
     DashboardToken,
 }
@@ -102,7 +100,7 @@ pub(crate) trait Wire: Sync {
         None
     }
 
-    fn read_callback(&self, _delivery: &Delivery) -> Result<Callback, Forged> {
+    fn read_callback(&self, _delivery: &IncomingCallback) -> Result<Callback, Forged> {
         Err(Forged)
     }
 
@@ -141,25 +139,6 @@ pub(crate) fn usual_submission(reply: &Reply, id_field: &str, error: Option<&str
 /// Whoever answers 413, even a proxy, has not passed the request on.
 pub(crate) fn too_large() -> Submission {
     Submission::Rejected(Cause::new("The request is too large for the provider."))
-}
-
-pub(crate) fn wire(kind: ProviderKind) -> &'static dyn Wire {
-    match kind {
-        ProviderKind::RussiaApi => &russiaapi::RussiaApi,
-        ProviderKind::Replicate => &replicate::Replicate,
-        ProviderKind::OpenRouter => &openrouter::OpenRouter,
-        ProviderKind::Fal => &fal::Fal,
-        ProviderKind::Runway => &runway::Runway,
-    }
-}
-
-pub fn abilities(kind: ProviderKind) -> Abilities {
-    wire(kind).abilities()
-}
-
-/// Whether a model's images go inside the request, in place of links.
-pub fn inlines_images(pool: &Pool, model: &Model) -> bool {
-    model.inline_images.unwrap_or_else(|| wire(pool.provider).needs_inline_images(&model.provider_model))
 }
 
 impl Abilities {

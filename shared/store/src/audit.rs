@@ -54,7 +54,7 @@ impl<A: Access> Store<A> {
         tenant: &TenantId,
         user: Option<&UserId>,
     ) -> Result<Vec<(String, String)>, StoreError> {
-        let partition = user.map_or_else(|| keys::account(tenant), |user| keys::usage(tenant, user));
+        let partition = user.map_or_else(|| keys::tenant(tenant), |user| keys::usage(tenant, user));
         let items = self.query(Range::of(partition), usize::MAX).await?.rows;
         let mut damaged: Vec<_> = items.iter().flat_map(Item::damaged_counters).collect();
         damaged.sort();

@@ -1,6 +1,6 @@
 //! Turns a [`Change`] into one transaction.
 
-use reelq_core::{Change, Tally, Task, TaskWrite, TenantId};
+use reelq_core::{Change, CounterDeltas, Task, TaskWrite, TenantId};
 
 use crate::due::Due;
 use crate::error::StoreError;
@@ -82,10 +82,10 @@ fn slot_key(task: &Task) -> Option<Key> {
     Some(keys::slot(&task.pool, task.slot?))
 }
 
-fn tally_writes(tenant: &TenantId, tally: &Tally, writes: &mut Vec<Write>) {
+fn tally_writes(tenant: &TenantId, tally: &CounterDeltas, writes: &mut Vec<Write>) {
     let claims = i128::from(tally.claims);
     let amounts = [("running", claims - i128::from(tally.slots_freed)), ("claims", claims)];
-    if let Some(write) = Write::add(key(keys::account(tenant), keys::RUN), amounts, []) {
+    if let Some(write) = Write::add(key(keys::tenant(tenant), keys::RUN), amounts, []) {
         let has_room = Condition::counter_at_most("running", i128::from(tally.max_active) - claims);
         writes.push(if claims > 0 { write.only_if(has_room) } else { write });
     }
@@ -101,7 +101,7 @@ fn tally_writes(tenant: &TenantId, tally: &Tally, writes: &mut Vec<Write>) {
         edits.push(Edit::Remove(format!("{}{cohort}", keys::STOPPED_WAITING)));
     }
     if !edits.is_empty() {
-        writes.push(Write::edit(key(keys::account(tenant), keys::OUTFLOW), edits));
+        writes.push(Write::edit(key(keys::tenant(tenant), keys::OUTFLOW), edits));
     }
 
     for (purse, books) in &tally.books {

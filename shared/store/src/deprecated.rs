@@ -1,6 +1,6 @@
 //! Earlier names.
 
-use reelq_core::{Instant, PoolName, TenantId};
+use reelq_core::{Instant, PoolName, TenantId, TenantState};
 
 use crate::error::StoreError;
 use crate::store::Store;
@@ -13,6 +13,16 @@ impl StoreError {
 }
 
 impl Store {
+    #[deprecated = "renamed to `tenant_state`"]
+    pub async fn account(&self, id: &TenantId) -> Result<Option<TenantState>, StoreError> {
+        self.tenant_state(id).await
+    }
+
+    #[deprecated = "renamed to `whole_tenant_state`"]
+    pub async fn whole_account(&self, id: &TenantId) -> Result<Option<TenantState>, StoreError> {
+        self.whole_tenant_state(id).await
+    }
+
     #[deprecated = "renamed to `take_pool_lease`"]
     pub async fn take_lease(
         &self,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use reelq_core::{BatchName, Duration, Instant, Money, State, TenantId, Usage, UsageTally, UserId, UserLimits};
+use reelq_core::{BatchName, Duration, Instant, Money, State, TenantId, Usage, UsageDelta, UserId, UserLimits};
 
 use crate::error::StoreError;
 use crate::keys::{self, key};
@@ -24,7 +24,7 @@ fn minute_key(tenant: &TenantId, user: &UserId, at: Instant) -> Key {
     key(keys::usage(tenant, user), format!("MINUTE#{}", at.seconds() / 60))
 }
 
-pub(crate) fn usage_writes(tenant: &TenantId, user: &UserId, tally: &UsageTally) -> Vec<Write> {
+pub(crate) fn usage_writes(tenant: &TenantId, user: &UserId, tally: &UsageDelta) -> Vec<Write> {
     let add = |key, amount: i128, limit: Option<u64>, needed_until: Option<Instant>| {
         let write = Write::add(key, [(COUNT, amount)], needed_until.map(|at| expire_after(at + Duration::days(1))))?;
         let Some(limit) = limit else { return Some(write) };
@@ -101,7 +101,7 @@ impl Store {
         now: Instant,
         limits: UserLimits,
     ) -> Result<(), StoreError> {
-        let tally = UsageTally { request_at: Some(now), limits, ..UsageTally::default() };
+        let tally = UsageDelta { request_at: Some(now), limits, ..UsageDelta::default() };
         self.write(usage_writes(tenant, user, &tally)).await
     }
 }

@@ -3,8 +3,8 @@
 //! No name can contain `#`, which sorts before every character that a name can contain.
 
 use reelq_core::{
-    AttemptToken, BatchName, Instant, LaneKey, LedgerKind, LedgerRow, LineEntry, PolicyVersion, PoolName, Purse,
-    TaskId, TenantId, UserId, digest,
+    AttemptToken, BatchName, Fund, Instant, LaneKey, LedgerKind, LedgerRow, LineEntry, PolicyVersion, PoolName, TaskId,
+    TenantId, UserId, digest,
 };
 
 use crate::table::Key;
@@ -37,15 +37,15 @@ pub const BEGAN_WAITING: &str = "w:";
 pub const STOPPED_WAITING: &str = "w:";
 pub const FINISHED: &str = "f:";
 
-pub fn account(tenant: &TenantId) -> String {
+pub fn tenant(tenant: &TenantId) -> String {
     format!("TENANT#{tenant}")
 }
 
-pub fn books(tenant: &TenantId, purse: Purse) -> Key {
-    if purse == Purse::CREDIT {
-        key(account(tenant), CREDIT)
+pub fn books(tenant: &TenantId, purse: Fund) -> Key {
+    if purse == Fund::CREDIT {
+        key(self::tenant(tenant), CREDIT)
     } else {
-        key(account(tenant), format!("{BOOKS}{:010}", purse.0))
+        key(self::tenant(tenant), format!("{BOOKS}{:010}", purse.0))
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::BoxFuture;
 use reelq_core::{
-    Account, Books, Instant, Intake, Lane, LaneWrite, LedgerRow, Money, Outflow, PoolName, Purse, Run, Tenant,
-    TenantEdit, TenantId,
+    AdmissionDelta, EndedCounts, Fund, Instant, Lane, LaneWrite, LedgerRow, Money, PoolName, RunningCounts,
+    Settlements, Tenant, TenantEdit, TenantId, TenantState,
 };
 
 use crate::due::Due;
@@ -15,7 +15,7 @@ use crate::store::{Access, Store};
 use crate::table::{Condition, Edit, Item, Key, Page, Range, Value, Write};
 
 /// Covers a tenant with seven lanes in one query.
-const ACCOUNT_PAGE: usize = 12;
+const TENANT_PAGE: usize = 12;
 
 pub(crate) fn tenant_writes(tenant: &Tenant, edit: &TenantEdit) -> Vec<Write> {
     match edit {
@@ -26,7 +26,7 @@ pub(crate) fn tenant_writes(tenant: &Tenant, edit: &TenantEdit) -> Vec<Write> {
 }
 
 fn settings_write(tenant: &Tenant) -> Write {
-    let item = Item::document(key(keys::account(&tenant.id), keys::TENANT), tenant);
+    let item = Item::document(key(keys::tenant(&tenant.id), keys::TENANT), tenant);
     let mut edits: Vec<Edit> = item.values.into_iter().map(|(name, value)| Edit::Set(name, value)).collect();
     edits.push(Edit::SetToNext { name: "base_rev", of: "rev" });
     edits.push(Edit::SetToNext { name: "rev", of: "rev" });
@@ -34,7 +34,7 @@ fn settings_write(tenant: &Tenant) -> Write {
 }
 
 fn whole_writes(tenant: &Tenant) -> Vec<Write> {
-    let item = Item::document(key(keys::account(&tenant.id), keys::TENANT), tenant)
+    let item = Item::document(key(keys::tenant(&tenant.id), keys::TENANT), tenant)
         .with("taken", Value::number(tenant.period.taken.millionths()))
         .with("credit_taken", Value::number(tenant.credit_taken.millionths()))
         .with("last_id", Value::number(tenant.last_id_micros));
@@ -47,7 +47,7 @@ fn whole_writes(tenant: &Tenant) -> Vec<Write> {
 }
 
 /// It holds after other admissions that came since the read, for as long as every limit does.
-fn admission_write(tenant: &Tenant, delta: &Intake) -> Option<Write> {
+fn admission_write(tenant: &Tenant, delta: &AdmissionDelta) -> Option<Write> {
     let amounts = [
         ("rev".to_owned(), 1),
         ("taken".to_owned(), delta.hold.period_part().millionths().into()),
@@ -56,7 +56,7 @@ fn admission_write(tenant: &Tenant, delta: &Intake) -> Option<Write> {
         (format!("{}{}", keys::BEGAN_WAITING, delta.cohort), 1),
     ];
     let last_id = Edit::set("last_id", Value::number(tenant.last_id_micros));
-    let write = Write::add(key(keys::account(&tenant.id), keys::TENANT), amounts, [last_id])?
+    let write = Write::add(key(keys::tenant(&tenant.id), keys::TENANT), amounts, [last_id])?
         .if_only_added_to(tenant.rev)
         .only_if(Condition::AtMost("rev", delta.most_rev.into()))
         .only_if(Condition::AtMost("taken", delta.most_taken.millionths().into()))
@@ -66,7 +66,7 @@ fn admission_write(tenant: &Tenant, delta: &Intake) -> Option<Write> {
 }
 
 pub(crate) fn lane_write(tenant: &TenantId, LaneWrite { key: lane, after, shift }: &LaneWrite) -> Option<Write> {
-    let key = key(keys::account(tenant), format!("{}{}", keys::LANE, lane.as_str()));
+    let key = key(keys::tenant(tenant), format!("{}{}", keys::LANE, lane.as_str()));
     let Some(shift) = shift else {
         let item = Item::document(key, after).with("places", Value::number(after.places));
         let item = match after.backlog.then(Instant::default).or(after.emptied_at) {
@@ -81,17 +81,17 @@ pub(crate) fn lane_write(tenant: &TenantId, LaneWrite { key: lane, after, shift 
 
 impl<A: Access> Store<A> {
     pub async fn tenant(&self, id: &TenantId) -> Result<Option<Tenant>, StoreError> {
-        Ok(self.account(id).await?.map(|account| account.tenant))
+        Ok(self.tenant_state(id).await?.map(|account| account.tenant))
     }
 
     /// The tenant, its lanes, its counters, its credit and its latest books.
-    pub async fn account(&self, id: &TenantId) -> Result<Option<Account>, StoreError> {
-        self.account_items(id, ACCOUNT_PAGE).await
+    pub async fn tenant_state(&self, id: &TenantId) -> Result<Option<TenantState>, StoreError> {
+        self.tenant_items(id, TENANT_PAGE).await
     }
 
     /// The same with the books of every period.
-    pub async fn whole_account(&self, id: &TenantId) -> Result<Option<Account>, StoreError> {
-        self.account_items(id, usize::MAX).await
+    pub async fn whole_tenant_state(&self, id: &TenantId) -> Result<Option<TenantState>, StoreError> {
+        self.tenant_items(id, usize::MAX).await
     }
 
     pub async fn tenant_ids(&self, after: Option<&str>, limit: usize) -> Result<Page<TenantId>, StoreError> {
@@ -120,15 +120,15 @@ impl<A: Access> Store<A> {
         self.list(range, limit).await?.try_map(|item| item.read())
     }
 
-    fn account_items<'a>(
+    fn tenant_items<'a>(
         &'a self,
         id: &'a TenantId,
         limit: usize,
-    ) -> BoxFuture<'a, Result<Option<Account>, StoreError>> {
+    ) -> BoxFuture<'a, Result<Option<TenantState>, StoreError>> {
         Box::pin(async move {
             let (mut tenant, mut run, mut outflow, mut books) =
-                (None, Run::default(), Outflow::default(), BTreeMap::new());
-            let (range, mut lanes) = (Range::of(keys::account(id)).descending(), BTreeMap::new());
+                (None, RunningCounts::default(), EndedCounts::default(), BTreeMap::new());
+            let (range, mut lanes) = (Range::of(keys::tenant(id)).descending(), BTreeMap::new());
             let Page { mut rows, mut next } = self.query(range.clone(), limit).await?;
             while let Some(after) = next.filter(|last| !last.starts_with(keys::BOOKS)) {
                 let page = self.query(range.clone().after(Some(&after)), rows.len()).await?;
@@ -145,20 +145,20 @@ impl<A: Access> Store<A> {
                     keys::RUN => {
                         let until = Instant::from_millis(item.count("reserved_until") as i64);
                         let reserved = item.text("reserved_for").parse().ok().map(|pool| (pool, until));
-                        run = Run { active: item.count("running"), claims: item.count("claims"), reserved };
+                        run = RunningCounts { active: item.count("running"), claims: item.count("claims"), reserved };
                     }
                     keys::OUTFLOW => outflow = read_outflow(&item),
-                    keys::CREDIT => books.extend([(Purse::CREDIT, read_books(&item))]),
+                    keys::CREDIT => books.extend([(Fund::CREDIT, read_books(&item))]),
                     other => {
                         let period = other.strip_prefix(keys::BOOKS).and_then(|number| number.parse().ok());
                         books.insert(
-                            Purse(period.ok_or_else(|| item.key.broken("is of no known kind"))?),
+                            Fund(period.ok_or_else(|| item.key.broken("is of no known kind"))?),
                             read_books(&item),
                         );
                     }
                 }
             }
-            Ok(tenant.map(|tenant| Account { tenant: Tenant { lanes, ..tenant }, run, outflow, books }))
+            Ok(tenant.map(|tenant| TenantState { tenant: Tenant { lanes, ..tenant }, run, outflow, books }))
         })
     }
 }
@@ -175,7 +175,7 @@ impl Store {
             Edit::set("reserved_for", Value::text(pool)),
             Edit::set("reserved_until", Value::number(until.millis())),
         ];
-        self.write(vec![Write::edit(key(keys::account(tenant), keys::RUN), edits)]).await
+        self.write(vec![Write::edit(key(keys::tenant(tenant), keys::RUN), edits)]).await
     }
 }
 
@@ -198,14 +198,14 @@ fn read_lane(item: &Item) -> Result<Lane, StoreError> {
     Ok(Lane { emptied_at: is_emptied.then(|| Instant::from_millis(item.signed("due_at"))), ..lane })
 }
 
-fn read_outflow(item: &Item) -> Outflow {
-    Outflow {
+fn read_outflow(item: &Item) -> EndedCounts {
+    EndedCounts {
         stopped_waiting: item.counts(keys::STOPPED_WAITING).map(|(cohort, count)| (cohort.to_owned(), count)).collect(),
         finished: item.counts(keys::FINISHED).filter_map(|(class, count)| Some((class.parse().ok()?, count))).collect(),
     }
 }
 
-fn read_books(item: &Item) -> Books {
+fn read_books(item: &Item) -> Settlements {
     let amount = |name| Money::from_millionths(item.count(name));
-    Books { charged: amount("charged"), released: amount("released"), refunded: amount("refunded") }
+    Settlements { charged: amount("charged"), released: amount("released"), refunded: amount("refunded") }
 }

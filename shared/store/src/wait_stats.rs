@@ -1,6 +1,6 @@
 //! Histograms of waits, by the minute and by the hour. They are statistics, written outside any transaction.
 
-use reelq_core::{Duration, Instant, Waits};
+use reelq_core::{Duration, Instant, WaitHistogram};
 
 use crate::error::StoreError;
 use crate::keys::{self, key};
@@ -37,7 +37,11 @@ impl Grain {
 
 impl<A: Access> Store<A> {
     /// Each interval since the one that holds `from`: its start, its cohort and its waits.
-    pub async fn waits(&self, grain: Grain, from: Instant) -> Result<Vec<(Instant, String, Waits)>, StoreError> {
+    pub async fn waits(
+        &self,
+        grain: Grain,
+        from: Instant,
+    ) -> Result<Vec<(Instant, String, WaitHistogram)>, StoreError> {
         let (partition, start) = grain.locate(from);
         let items = self.query(Range::of(partition).between(keys::time(start), "~".to_owned()), usize::MAX).await?;
         let read = |item: Item| {
@@ -47,7 +51,7 @@ impl<A: Access> Store<A> {
             Some((
                 Instant::from_millis(start.parse().ok()?),
                 cohort.to_owned(),
-                Waits { buckets, expired: item.count("expired") },
+                WaitHistogram { buckets, expired: item.count("expired") },
             ))
         };
         Ok(items.rows.into_iter().filter_map(read).collect())
@@ -55,7 +59,13 @@ impl<A: Access> Store<A> {
 }
 
 impl Store {
-    pub async fn add_waits(&self, grain: Grain, cohort: &str, at: Instant, waits: &Waits) -> Result<(), StoreError> {
+    pub async fn add_waits(
+        &self,
+        grain: Grain,
+        cohort: &str,
+        at: Instant,
+        waits: &WaitHistogram,
+    ) -> Result<(), StoreError> {
         let (partition, start) = grain.locate(at);
         let counts = waits.buckets.iter().map(|(bucket, count)| (format!("{BUCKET}{bucket}"), i128::from(*count)));
         let counts = counts.chain([("expired".to_owned(), waits.expired.into())]);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use reelq_core::{
-    Account, AttemptToken, Budget, ClassName, Duration, Ending, InMemoryQueue, Instant, JobId, JobStatus, Money,
-    PeriodKind, Policy, PoolName, Reading, Refusal, Submission, TaskId, Tenant,
+    AttemptToken, Budget, ClassName, Duration, Ending, InMemoryQueue, Instant, JobId, JobStatus, Money, PeriodKind,
+    Policy, PoolName, Reading, Refusal, Submission, TaskId, Tenant, TenantState,
 };
 use serde_json::json;
 
@@ -81,7 +81,7 @@ impl<'a> Replay<'a> {
         let queue = &mut self.queue;
         let budget = Budget { limit: Money::from_millionths(u64::MAX), period: PeriodKind::Total };
         let tenant = Tenant::new(arrival.tenant.clone(), arrival.plan.clone(), budget, queue.now);
-        queue.tenants.entry(arrival.tenant.clone()).or_insert_with(|| Account::new(tenant));
+        queue.tenants.entry(arrival.tenant.clone()).or_insert_with(|| TenantState::new(tenant));
         let model = arrival.model.as_ref().or(queue.policy.models.keys().next());
         let order = serde_json::from_value(json!({ "model": model, "prompt": "-", "feature": arrival.feature }))?;
         match queue.admit(&arrival.tenant, &order) {

@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use reelq_core::{Account, Budget, PlanName, Suspension, TenantId};
+use reelq_core::{Budget, PlanName, Suspension, TenantId, TenantState};
 use reelq_engine::Engine;
 use serde::{Deserialize, Serialize};
 
@@ -41,15 +41,15 @@ struct SuspensionView {
 }
 
 impl TenantView {
-    async fn new(engine: &Engine, account: Account) -> Result<Self, Problem> {
-        let budget = BudgetView::new(&account, &engine.current_policy().await?.currency, engine.now());
-        let (active, waiting, tenant) = (account.run.active, account.waiting(), account.tenant);
+    async fn new(engine: &Engine, state: TenantState) -> Result<Self, Problem> {
+        let budget = BudgetView::new(&state, &engine.current_policy().await?.currency, engine.now());
+        let (active, waiting, tenant) = (state.run.active, state.waiting(), state.tenant);
         let view = |Suspension { at, operator, note }| SuspensionView { at: at.to_string(), by: operator, note };
         Ok(Self { id: tenant.id, plan: tenant.plan, suspended: tenant.suspension.map(view), budget, active, waiting })
     }
 
     pub async fn load(engine: &Engine, id: &TenantId) -> Result<Json<Self>, Problem> {
-        Self::new(engine, engine.account(id).await?).await.map(Json)
+        Self::new(engine, engine.tenant_state(id).await?).await.map(Json)
     }
 }
 
@@ -63,8 +63,8 @@ struct Settings {
 async fn list(State(engine): State<Engine>, _: Operator, paging: Paging) -> Result<Json<List<TenantView>>, Problem> {
     let ids = engine.reader().tenant_ids(paging.after(), paging.limit).await?;
     let mut data = Vec::new();
-    for account in engine.readable_accounts(ids.rows).await? {
-        data.push(TenantView::new(&engine, account).await?);
+    for state in engine.readable_tenant_states(ids.rows).await? {
+        data.push(TenantView::new(&engine, state).await?);
     }
     Ok(Json(List { data, next: ids.next }))
 }

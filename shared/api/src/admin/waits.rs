@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::routing::get;
 use axum::{Json, Router};
-use reelq_core::{Duration, Waits};
+use reelq_core::{Duration, WaitHistogram};
 use reelq_engine::{Cohort, Engine};
 use reelq_store::Grain;
 use serde::{Deserialize, Serialize};
@@ -53,7 +53,7 @@ struct Figures {
     expired: u64,
 }
 
-fn figures(waits: &Waits) -> Figures {
+fn figures(waits: &WaitHistogram) -> Figures {
     let [p50_seconds, p95_seconds, max_seconds] =
         [0.5, 0.95, 1.0].map(|share| waits.quantile(share).map(Duration::as_seconds));
     Figures { count: waits.count(), p50_seconds, p95_seconds, max_seconds, expired: waits.expired }

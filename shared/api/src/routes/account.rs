@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::extract::State;
 use axum::routing::get;
 use axum::{Json, Router};
-use reelq_core::{Account, Balance, Feature, Input, Instant, ModelName, Money, Offer, PeriodKind, offers};
+use reelq_core::{Balance, Feature, Input, Instant, ModelName, Money, Offer, PeriodKind, TenantState, offers};
 use reelq_engine::Engine;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -34,13 +34,13 @@ pub struct BudgetView {
 }
 
 impl BudgetView {
-    pub fn new(account: &Account, currency: &str, now: Instant) -> Self {
+    pub fn new(state: &TenantState, currency: &str, now: Instant) -> Self {
         Self {
             currency: currency.to_owned(),
-            balance: account.balance(now),
-            period: account.tenant.budget.period,
-            period_ends_at: account.tenant.period_at(now).ends_at.map(|at| at.to_string()),
-            credit: account.credit(),
+            balance: state.balance(now),
+            period: state.tenant.budget.period,
+            period_ends_at: state.tenant.period_at(now).ends_at.map(|at| at.to_string()),
+            credit: state.credit(),
         }
     }
 }
@@ -48,8 +48,8 @@ impl BudgetView {
 /// Show the tenant's budget
 #[utoipa::path(get, path = "/v1/budget", responses((status = 200, description = "The current period", body = BudgetView)))]
 pub async fn show_budget(State(engine): State<Engine>, Backend(tenant): Backend) -> Result<Json<BudgetView>, Problem> {
-    let (account, policy) = futures::try_join!(engine.account(&tenant), engine.current_policy())?;
-    Ok(Json(BudgetView::new(&account, &policy.currency, engine.now())))
+    let (state, policy) = futures::try_join!(engine.tenant_state(&tenant), engine.current_policy())?;
+    Ok(Json(BudgetView::new(&state, &policy.currency, engine.now())))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -47,7 +47,7 @@ pub async fn admit(engine: &Engine, caller: &Caller, order: &Order, key: &str) -
 async fn balance_behind(engine: &Engine, caller: &Caller, order: &Order, error: &Error) -> Option<Balance> {
     match error {
         Error::Refused(Refusal::BudgetExceeded(_)) if caller.user.is_none() => {
-            Some(engine.account(&caller.tenant).await.ok()?.whole_balance(engine.now()))
+            Some(engine.tenant_state(&caller.tenant).await.ok()?.whole_balance(engine.now()))
         }
         Error::Refused(Refusal::UserBudgetExceeded(_)) => {
             engine.user_balance(&caller.tenant, &order.owner(caller).ok()??).await.ok()?

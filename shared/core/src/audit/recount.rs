@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Finding;
-use crate::money::{LedgerKind, LedgerRow, Money, Purse};
+use crate::money::{Fund, LedgerKind, LedgerRow, Money};
 use crate::task::{State, Task};
-use crate::tenant::Account;
+use crate::tenant::TenantState;
 
 /// A recount under way. Its size does not grow with the tenant's history, so it can travel in a cursor.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recount {
     /// The period that was current when it began. All earlier ones are counted together.
-    period: Purse,
+    period: Fund,
     activity: u64,
     before: BySubject<Counter>,
     found: BySubject<i128>,
@@ -69,22 +69,22 @@ fn millionths(amount: Money) -> i128 {
 }
 
 /// Grows whenever one of the tenant's tasks takes or leaves a place.
-fn activity(account: &Account) -> u64 {
-    let finished: u64 = account.outflow.finished.values().sum();
-    let lane_writes: u64 = account.tenant.lanes.values().map(|lane| lane.rev).sum();
-    account.tenant.rev + account.run.claims + finished + lane_writes
+fn activity(state: &TenantState) -> u64 {
+    let finished: u64 = state.outflow.finished.values().sum();
+    let lane_writes: u64 = state.tenant.lanes.values().map(|lane| lane.rev).sum();
+    state.tenant.rev + state.run.claims + finished + lane_writes
 }
 
 impl Recount {
-    /// `account` must have the books of every period.
-    pub fn begin(account: &Account) -> Self {
+    /// `state` must have the books of every period.
+    pub fn begin(state: &TenantState) -> Self {
         let mut recount = Self {
-            period: account.tenant.period.purse,
-            activity: activity(account),
+            period: state.tenant.period.purse,
+            activity: activity(state),
             before: BTreeMap::new(),
             found: BTreeMap::new(),
         };
-        recount.before = recount.counters(account);
+        recount.before = recount.counters(state);
         recount
     }
 
@@ -93,7 +93,7 @@ impl Recount {
             return;
         }
         for (purse, amount) in task.hold.parts() {
-            self.add(Check::Held, self.purse_name(purse), millionths(amount));
+            self.add(Check::Held, self.fund_name(purse), millionths(amount));
         }
         self.add(Check::Unfinished, task.class.to_string(), 1);
         self.add(Check::Waiting, task.cohort(), task.waiting.into());
@@ -110,16 +110,16 @@ impl Recount {
             LedgerKind::Credit => Check::Granted,
         };
         for (purse, amount) in row.hold.parts() {
-            self.add(check, self.purse_name(purse), millionths(amount));
+            self.add(check, self.fund_name(purse), millionths(amount));
         }
     }
 
-    /// `account` must have been read after every task and row.
-    pub fn findings(&self, account: &Account) -> Vec<Finding> {
+    /// `state` must have been read after every task and row.
+    pub fn findings(&self, state: &TenantState) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for (check, counters) in self.counters(account) {
+        for (check, counters) in self.counters(state) {
             // Places go up and down, so they are checked only if nothing moved.
-            if check == Check::Places && activity(account) != self.activity {
+            if check == Check::Places && activity(state) != self.activity {
                 continue;
             }
             for (subject, Counter(came, went)) in counters {
@@ -136,7 +136,7 @@ impl Recount {
                     format!("{} to {}", check.show(least), check.show(most))
                 };
                 let detail = format!("The counter says {counted}; the records say {}.", check.show(found));
-                findings.push(Finding { tenant: account.tenant.id.clone(), check: check.name(), subject, detail });
+                findings.push(Finding { tenant: state.tenant.id.clone(), check: check.name(), subject, detail });
             }
         }
         findings
@@ -147,36 +147,36 @@ impl Recount {
         *found = found.saturating_add(amount);
     }
 
-    fn purse_name(&self, purse: Purse) -> String {
+    fn fund_name(&self, purse: Fund) -> String {
         match purse {
-            Purse::CREDIT => "credit".to_owned(),
+            Fund::CREDIT => "credit".to_owned(),
             _ if purse < self.period => "earlier periods".to_owned(),
-            Purse(number) => format!("period {number}"),
+            Fund(number) => format!("period {number}"),
         }
     }
 
-    fn counters(&self, account: &Account) -> BySubject<Counter> {
-        let Account { tenant, run, outflow, .. } = account;
+    fn counters(&self, state: &TenantState) -> BySubject<Counter> {
+        let TenantState { tenant, run, outflow, .. } = state;
         let mut counters = BySubject::<Counter>::new();
         let mut add = |check, subject: &str, came: i128, went: i128| {
             let counter: &mut Counter = counters.entry(check).or_default().entry(subject.to_owned()).or_default();
             *counter = Counter(counter.0 + came, counter.1 + went);
         };
 
-        // A purse whose books are missing altogether must still be checked.
-        let open = [(Purse::CREDIT, tenant.credit_taken), (tenant.period.purse, tenant.period.taken)];
-        let unwritten = [Purse::CREDIT, Purse(1), tenant.period.purse].map(|purse| (purse, Default::default()));
-        for (purse, books) in account.books.iter().map(|(purse, books)| (*purse, *books)).chain(unwritten) {
-            let name = self.purse_name(purse);
+        // A fund whose books are missing altogether must still be checked.
+        let open = [(Fund::CREDIT, tenant.credit_taken), (tenant.period.purse, tenant.period.taken)];
+        let unwritten = [Fund::CREDIT, Fund(1), tenant.period.purse].map(|purse| (purse, Default::default()));
+        for (purse, books) in state.books.iter().map(|(purse, books)| (*purse, *books)).chain(unwritten) {
+            let name = self.fund_name(purse);
             add(Check::Charged, &name, millionths(books.charged), 0);
             add(Check::Released, &name, millionths(books.released), 0);
             add(Check::Refunded, &name, millionths(books.refunded), 0);
         }
         add(Check::Granted, "credit", millionths(tenant.credit_granted), 0);
         for (purse, taken) in open {
-            let books = account.books_of(purse);
-            add(Check::Taken, &self.purse_name(purse), millionths(taken), 0);
-            add(Check::Held, &self.purse_name(purse), millionths(taken), millionths(books.charged + books.released));
+            let books = state.settlements_of(purse);
+            add(Check::Taken, &self.fund_name(purse), millionths(taken), 0);
+            add(Check::Held, &self.fund_name(purse), millionths(taken), millionths(books.charged + books.released));
         }
 
         for (class, admitted) in &tenant.admitted {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::Change;
 use crate::ids::{BatchName, ClassName, UserId};
 use crate::lifecycle::TaskWrite;
-use crate::money::{Books, Hold, Money, Purse};
+use crate::money::{Fund, Hold, Money, Settlements};
 use crate::task::State;
-use crate::tenant::{Account, Outflow, UsageTally};
+use crate::tenant::{EndedCounts, TenantState, UsageDelta};
 
 /// What a change does to the tenant's own item. The narrower it is, the more writes it can follow without a new read.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,12 +15,12 @@ pub enum TenantEdit {
     Whole,
     /// No counter moves, so a flood of admissions cannot keep it out.
     Settings,
-    Intake(Intake),
+    Intake(AdmissionDelta),
 }
 
 /// What one admission adds, and how far others may have got since the read with this one still inside every limit.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Intake {
+pub struct AdmissionDelta {
     pub class: ClassName,
     pub cohort: String,
     pub hold: Hold,
@@ -31,15 +31,15 @@ pub struct Intake {
 
 /// What one change adds to a tenant's counters. It is applied without reading them.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tally {
+pub struct CounterDeltas {
     /// How many slots are taken. The commit fails if that makes more than `max_active`.
     pub claims: u32,
     pub max_active: u32,
     pub slots_freed: u64,
-    pub outflow: Outflow,
+    pub outflow: EndedCounts,
     pub dropped_cohorts: Vec<String>,
-    pub books: BTreeMap<Purse, Books>,
-    pub users: BTreeMap<UserId, UsageTally>,
+    pub books: BTreeMap<Fund, Settlements>,
+    pub users: BTreeMap<UserId, UsageDelta>,
     /// How many more, or fewer, of each batch's tasks are in each state.
     pub batches: BTreeMap<BatchName, BTreeMap<State, i64>>,
 }
@@ -74,7 +74,7 @@ impl Change {
     }
 }
 
-impl Account {
+impl TenantState {
     /// Does to these values what a commit does to the stored ones.
     pub fn apply(&mut self, Change { tenant, lane, tally, .. }: &Change) {
         if let Some(tenant) = tenant {

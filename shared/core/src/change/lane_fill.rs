@@ -14,11 +14,11 @@ pub struct LaneWrite {
     /// Its `rev` is already the new one.
     pub after: Lane,
     /// Set if only the count of places moves. The write then holds whatever other shifts have come since the read.
-    pub shift: Option<Shift>,
+    pub shift: Option<PlacesDelta>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Shift {
+pub struct PlacesDelta {
     pub places: i32,
     /// The most places that the lane may have before it.
     pub most_places: u32,
@@ -37,14 +37,14 @@ pub struct Backlog {
 }
 
 /// Works out what a set of drafts does to their lane.
-pub struct Seating {
+pub struct LaneFill {
     pub(crate) tenant: Tenant,
     max_active: u32,
     backlog: Option<Backlog>,
     now: Instant,
 }
 
-impl Seating {
+impl LaneFill {
     /// Keeps a change within DynamoDB's 100 items. A lane with more room is filled by the next changes.
     pub const MOST_PROMOTIONS: usize = 4;
 
@@ -117,7 +117,7 @@ impl Seating {
         }
         let room =
             u32::try_from(places).ok().filter(|taken| *taken > 0).map(|taken| self.max_active.saturating_sub(taken));
-        let shift = Shift { places, most_places: room.map_or(u32::MAX, |room| room.max(before.places)) };
+        let shift = PlacesDelta { places, most_places: room.map_or(u32::MAX, |room| room.max(before.places)) };
         // A place that is given up beside a backlog may have to be refilled, which takes the exact count.
         let commutes = before.rev > 0 && keeps_shape && (places >= 0 || !after.backlog);
         Some(LaneWrite {

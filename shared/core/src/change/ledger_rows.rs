@@ -2,7 +2,7 @@
 
 use super::Change;
 use crate::lifecycle::TaskWrite;
-use crate::money::{Hold, LedgerKind, LedgerRow, Money, Purse};
+use crate::money::{Fund, Hold, LedgerKind, LedgerRow, Money};
 use crate::refusal::Refusal;
 use crate::task::Ending;
 use crate::tenant::Tenant;
@@ -35,7 +35,7 @@ impl Change {
             tenant: tenant.id.clone(),
             at,
             kind: LedgerKind::Credit,
-            hold: Hold { amount, period: Purse::CREDIT, from_credit: amount },
+            hold: Hold { amount, period: Fund::CREDIT, from_credit: amount },
             task: None,
             model: None,
             reference: Some(reference.to_owned()),

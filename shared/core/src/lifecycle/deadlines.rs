@@ -30,7 +30,7 @@ impl Draft {
         let (_, due) = self.task.timer(&self.policy).filter(|(_, due)| *due <= self.now)?;
         match self.task.stage {
             Stage::Backlog | Stage::InLine { .. } => self.miss_start_deadline(),
-            Stage::Sending { .. } => self.expire_lease(),
+            Stage::Sending { .. } => self.expire_submit_lease(),
             Stage::Lost { look_at: Some(_), .. } => return Some(Duty::LookUp),
             Stage::Lost { look_at: None, .. } => self.end_search(),
             // The finish deadline came before the next poll, which the provider may have asked us to delay.

@@ -5,7 +5,7 @@ use crate::refusal::Refusal;
 use crate::task::{Ending, Reason, Stage};
 
 impl Draft {
-    /// Gives a charged task's price back, to the purses that paid it. A repeat changes nothing.
+    /// Gives a charged task's price back, to the funds that paid it. A repeat changes nothing.
     pub fn refund(&mut self) -> Result<(), Refusal> {
         let Stage::Done { ending: Ending::Ready { refunded } | Ending::ChargedByOperator { refunded }, .. } =
             &mut self.task.stage

@@ -5,7 +5,7 @@ use crate::ids::JobId;
 use crate::policy::Policy;
 use crate::refusal::Refusal;
 use crate::task::{Attempt, Ending, Failure, Fallback, Reason, Stage};
-use crate::tenant::Account;
+use crate::tenant::TenantState;
 use crate::time::Instant;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +33,7 @@ impl Draft {
     }
 
     /// Settles a task that stands on the review list.
-    pub fn resolve(&mut self, resolution: &Resolution, account: &Account, current: &Policy) -> Result<(), Refusal> {
+    pub fn resolve(&mut self, resolution: &Resolution, state: &TenantState, current: &Policy) -> Result<(), Refusal> {
         if self.task.review.is_none() {
             return Err(Refusal::Conflict("The task is not on the review list.".to_owned()));
         }
@@ -65,7 +65,7 @@ impl Draft {
             Resolution::Release => self.end(Ending::Failed(Failure::ReleasedByOperator), Reason::OperatorReleased),
             Resolution::Charge => self.end(Ending::ChargedByOperator { refunded: false }, Reason::OperatorCharged),
             Resolution::Resubmit => {
-                self.require_may_wait_again(account, current)?;
+                self.require_may_wait_again(state, current)?;
                 self.task.start_by = self.now + self.class().start_within;
                 let task = &mut self.task;
                 (task.stage, task.waiting, task.slot, task.review) = (Stage::Backlog, true, None, None);
@@ -79,17 +79,17 @@ impl Draft {
         Ok(())
     }
 
-    fn require_may_wait_again(&self, account: &Account, current: &Policy) -> Result<(), Refusal> {
+    fn require_may_wait_again(&self, state: &TenantState, current: &Policy) -> Result<(), Refusal> {
         let cause = if self.task.cancel.is_some() || self.task.erased {
             "The client has asked to cancel or delete this task."
-        } else if account.tenant.is_suspended() {
+        } else if state.tenant.is_suspended() {
             "The task's tenant is suspended."
         } else if !current.pools.contains_key(&self.task.pool) {
             "The current policy no longer has the task's pool."
         } else if self.task.waiting {
             return Ok(());
         } else {
-            return account.require_room_to_wait(current.plan(&account.tenant.plan)?.max_waiting);
+            return state.require_room_to_wait(current.plan(&state.tenant.plan)?.max_waiting);
         };
         Err(Refusal::Conflict(cause.to_owned()))
     }

@@ -11,7 +11,7 @@ const POLL_SPREAD_SECONDS: u64 = 10;
 
 impl Draft {
     /// How far the lease outlasts `submit_timeout`: the time in which to commit the claim and start the call.
-    pub const LEASE_MARGIN: Duration = Duration::seconds(5);
+    pub const SUBMIT_LEASE_MARGIN: Duration = Duration::seconds(5);
 
     /// Takes a slot for one attempt. The provider may be called only once this is committed.
     /// Does nothing unless the task is in line, has finished backing off and is within its start deadline.
@@ -20,7 +20,7 @@ impl Draft {
         if !self.task.line_entry().is_some_and(|entry| entry.may_start(self.now)) {
             return;
         }
-        let lease_until = self.now + self.pool().submit_timeout + Self::LEASE_MARGIN;
+        let lease_until = self.now + self.pool().submit_timeout + Self::SUBMIT_LEASE_MARGIN;
         let task = &mut self.task;
         let number = task.attempt().map_or(1, |attempt| attempt.number + 1);
         task.attempts.retain(Attempt::may_bill);
@@ -96,7 +96,7 @@ impl Draft {
     }
 
     /// The dispatcher that held the lease is gone, and may or may not have called the provider.
-    pub(super) fn expire_lease(&mut self) {
+    pub(super) fn expire_submit_lease(&mut self) {
         if let Some(token) = self.task.attempt().map(|attempt| attempt.token.clone()) {
             self.answer(&token, &Submission::Unknown(Doubt::LeaseExpired), 0);
         }

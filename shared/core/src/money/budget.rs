@@ -1,6 +1,6 @@
 //! Budgets, their periods, and holds.
 //!
-//! Every counter only grows: `taken` lives with the tenant and is written by admissions; the [`Books`] are written
+//! Every counter only grows: `taken` lives with the tenant and is written by admissions; the [`Settlements`] are written
 //! by settlements. A stale read of the books can therefore only understate what is available.
 
 use serde::{Deserialize, Serialize};
@@ -37,16 +37,16 @@ impl PeriodKind {
 
 /// What money is drawn from: one budget period by its number, or the prepaid credit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Purse(pub u32);
+pub struct Fund(pub u32);
 
-impl Purse {
+impl Fund {
     pub const CREDIT: Self = Self(0);
 }
 
 /// Periods are numbered rather than dated, so neither a slow clock nor a change of kind can reopen one.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Period {
-    pub purse: Purse,
+    pub purse: Fund,
     pub ends_at: Option<Instant>,
     /// The sum of all holds ever taken in this period.
     #[serde(skip)]
@@ -55,20 +55,20 @@ pub struct Period {
 
 impl Period {
     pub(crate) fn first(kind: PeriodKind, now: Instant) -> Self {
-        Self { purse: Purse(1), ends_at: kind.end(now), taken: Money::ZERO }
+        Self { purse: Fund(1), ends_at: kind.end(now), taken: Money::ZERO }
     }
 
     pub(crate) fn at(self, kind: PeriodKind, now: Instant) -> Self {
         match self.ends_at {
-            Some(end) if now >= end => Self { purse: Purse(self.purse.0 + 1), ..Self::first(kind, now) },
+            Some(end) if now >= end => Self { purse: Fund(self.purse.0 + 1), ..Self::first(kind, now) },
             Some(_) | None => self,
         }
     }
 }
 
-/// What became of the holds taken from one purse.
+/// What became of the holds taken from one fund.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct Books {
+pub struct Settlements {
     pub charged: Money,
     pub released: Money,
     pub refunded: Money,
@@ -82,18 +82,18 @@ pub struct Balance {
     pub available: Money,
 }
 
-impl Books {
+impl Settlements {
     pub(crate) fn balance(self, limit: Money, taken: Money) -> Balance {
         let (held, spent) = (taken.less(self.charged + self.released), self.charged.less(self.refunded));
         Balance { limit, held, spent, available: limit.less(held + spent) }
     }
 }
 
-/// A task's price, and where it was drawn from. It settles in the same purses.
+/// A task's price, and where it was drawn from. It settles in the same funds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
     pub amount: Money,
-    pub period: Purse,
+    pub period: Fund,
     /// The part of `amount` that the period could not cover.
     #[serde(default, skip_serializing_if = "Money::is_zero")]
     pub from_credit: Money,
@@ -104,8 +104,8 @@ impl Hold {
         self.amount.less(self.from_credit)
     }
 
-    pub fn parts(self) -> impl Iterator<Item = (Purse, Money)> {
-        [(self.period, self.period_part()), (Purse::CREDIT, self.from_credit)]
+    pub fn parts(self) -> impl Iterator<Item = (Fund, Money)> {
+        [(self.period, self.period_part()), (Fund::CREDIT, self.from_credit)]
             .into_iter()
             .filter(|(_, amount)| !amount.is_zero())
     }

@@ -4,27 +4,27 @@ use std::sync::Arc;
 
 use super::catalog::require_allowed;
 use super::{Caller, Order};
-use crate::change::{Change, Intake, Seating, TenantEdit};
+use crate::change::{AdmissionDelta, Change, LaneFill, TenantEdit};
 use crate::content::{Role, VideoType};
 use crate::ids::TaskId;
 use crate::lifecycle::Draft;
 use crate::policy::Policy;
 use crate::refusal::Refusal;
 use crate::task::{Fallback, Receipt, Stage, Task, cohort};
-use crate::tenant::{Account, Usage};
+use crate::tenant::{TenantState, Usage};
 use crate::time::Instant;
 
 /// What was loaded for an admission.
-pub struct Standing {
-    pub account: Account,
+pub struct AdmissionFacts {
+    pub account: TenantState,
     /// Needed only if the plan has limits for users.
     pub usage: Usage,
     /// Until when the order's images, which have been checked, are kept.
     pub sources_until: Option<Instant>,
 }
 
-impl From<Account> for Standing {
-    fn from(account: Account) -> Self {
+impl From<TenantState> for AdmissionFacts {
+    fn from(account: TenantState) -> Self {
         Self { account, usage: Usage::default(), sources_until: None }
     }
 }
@@ -34,13 +34,13 @@ pub fn admit(
     caller: &Caller,
     order: &Order,
     key: &str,
-    standing: impl Into<Standing>,
+    standing: impl Into<AdmissionFacts>,
     policy: &Arc<Policy>,
     now: Instant,
     random: u32,
 ) -> Result<Change, Refusal> {
     let content = order.content()?;
-    let (Standing { mut account, usage, sources_until }, user) = (standing.into(), order.owner(caller)?);
+    let (AdmissionFacts { mut account, usage, sources_until }, user) = (standing.into(), order.owner(caller)?);
     account.tenant.require_not_suspended()?;
     let plan = policy.plan(&account.tenant.plan)?;
     let feature = order.feature.clone().unwrap_or_default();
@@ -66,7 +66,7 @@ pub fn admit(
     let hold = account.hold(price, now)?;
     let dropped_cohorts = drop_drained_cohorts(&mut account, policy);
     let only_counts = dropped_cohorts.is_empty() && hold.period == period.purse;
-    let intake = Intake {
+    let intake = AdmissionDelta {
         class: class_name.clone(),
         cohort: cohort(&policy.version, class_name),
         hold,
@@ -113,7 +113,7 @@ pub fn admit(
     };
     let (lane, receipt) = (task.lane(), Receipt { task: task.id.clone(), fingerprint: order.fingerprint() });
     let draft = Draft::admitted(task, policy.clone(), now);
-    let mut change = Change::of_lane(&lane, vec![draft], Seating::new(tenant, plan.max_active));
+    let mut change = Change::of_lane(&lane, vec![draft], LaneFill::new(tenant, plan.max_active));
     change.tenant_edit = if only_counts { TenantEdit::Intake(intake) } else { TenantEdit::Whole };
     change.tally.dropped_cohorts = dropped_cohorts;
     change.tally.users.values_mut().for_each(|usage| usage.limits = user_limits.copied().unwrap_or_default());
@@ -122,7 +122,7 @@ pub fn admit(
 }
 
 /// Keeps the tenant's items from growing with every policy version.
-fn drop_drained_cohorts(account: &mut Account, policy: &Policy) -> Vec<String> {
+fn drop_drained_cohorts(account: &mut TenantState, policy: &Policy) -> Vec<String> {
     let current = format!("{}/", policy.version);
     let drained = account.cohorts().filter(|(cohort, waiting)| *waiting == 0 && !cohort.starts_with(&current));
     let drained: Vec<String> = drained.map(|(cohort, _)| cohort.clone()).collect();

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use super::{Floor, Gate, PoolHealth};
+use super::{FreeSlots, Gate, PoolHealth};
 use crate::policy::Class;
 use crate::score::Score;
 use crate::task::{Event, Reason, Stage, State, Task};
-use crate::tenant::Account;
+use crate::tenant::TenantState;
 use crate::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -25,18 +25,18 @@ impl Obstacle {
     /// Everything that keeps a waiting task from starting now. With none, the next dispatch pass starts it.
     pub fn all(
         task: &Task,
-        account: &Account,
+        state: &TenantState,
         max_active: u32,
         health: &PoolHealth,
-        floor: &Floor,
+        floor: &FreeSlots,
         now: Instant,
     ) -> Vec<Self> {
-        let suspended = account.tenant.is_suspended();
+        let suspended = state.tenant.is_suspended();
         let obstacles = [
             (Self::Backlog, task.stage == Stage::Backlog),
             (Self::BackingOff, matches!(task.stage, Stage::InLine { not_before: Some(at), .. } if now < at)),
             (Self::TenantSuspended, suspended),
-            (Self::TenantLimit, !suspended && account.room_to_run(max_active, &task.pool, now) == 0),
+            (Self::TenantLimit, !suspended && state.room_to_run(max_active, &task.pool, now) == 0),
             (Self::PoolPaused, health.gate(now) == Gate::Closed),
             (Self::PoolFull, floor.room() == 0),
         ];

@@ -8,7 +8,7 @@ use super::{LineRead, PoolHealth, Slot};
 use crate::ids::{PolicyVersion, SecretName, TenantId};
 use crate::policy::Policy;
 use crate::task::LineEntry;
-use crate::tenant::Account;
+use crate::tenant::TenantState;
 
 /// What the planner must know before it can go on.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,7 +34,7 @@ pub enum Fact {
     Pool(PoolState),
     Policy(PolicyVersion, Option<Arc<Policy>>),
     Key { secret: SecretName, is_set: bool },
-    Tenants { asked: Vec<TenantId>, found: Vec<Account> },
+    Tenants { asked: Vec<TenantId>, found: Vec<TenantState> },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -48,7 +48,7 @@ pub(super) struct Facts {
     pub pool: Option<PoolState>,
     pub policies: BTreeMap<PolicyVersion, Option<Arc<Policy>>>,
     pub keys: BTreeMap<SecretName, bool>,
-    pub tenants: BTreeMap<TenantId, Option<Account>>,
+    pub tenants: BTreeMap<TenantId, Option<TenantState>>,
 }
 
 impl Facts {

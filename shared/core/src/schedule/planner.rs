@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::facts::Facts;
-use super::{Fact, Floor, Gate, Need, PoolHealth, PoolState};
+use super::{Fact, FreeSlots, Gate, Need, PoolHealth, PoolState};
 use crate::ids::{PoolName, TaskId, TenantId};
 use crate::policy::{Policy, Pool};
 use crate::score::Score;
 use crate::task::LineEntry;
-use crate::tenant::Account;
+use crate::tenant::TenantState;
 use crate::time::Instant;
 
 /// One tenant's claims go a few at a time, so a plan ends at this many rather than keep other tenants waiting.
@@ -30,7 +30,7 @@ pub struct Pick {
 /// One tenant's picks, best first, and the tenant as it was read.
 #[derive(Debug)]
 pub struct TenantPicks {
-    pub state: Account,
+    pub state: TenantState,
     pub picks: Vec<Pick>,
 }
 
@@ -66,7 +66,7 @@ pub struct Planner {
     unfit: BTreeSet<TaskId>,
     facts: Facts,
     /// Set once the lines that may start are known.
-    free: Option<Floor>,
+    free: Option<FreeSlots>,
     picks: BTreeMap<TenantId, Vec<Pick>>,
     moves: Vec<TaskId>,
     /// The first entry of each tenant that was passed over for its limit.
@@ -104,7 +104,7 @@ impl Planner {
             return Ok(DispatchPlan { moves: self.choose_fallbacks()?, ..DispatchPlan::default() });
         }
         if self.free.is_none() {
-            let free = Floor::new(pool, &self.facts.pool()?.busy);
+            let free = FreeSlots::new(pool, &self.facts.pool()?.busy);
             if free.room() == 0 {
                 return Ok(DispatchPlan::default());
             }
@@ -165,7 +165,7 @@ impl Planner {
 
     /// Gives the best task that may start a slot. False if there is no such task, or no slot.
     fn pick_next(&mut self) -> Result<bool, Need> {
-        let room = self.free.as_ref().map_or(0, Floor::room);
+        let room = self.free.as_ref().map_or(0, FreeSlots::room);
         if room == 0 {
             return Ok(false);
         }
@@ -209,7 +209,7 @@ impl Planner {
         Need::Tenants(BTreeSet::from_iter(unknown).into_iter().cloned().collect())
     }
 
-    fn has_room(&self, state: &Account) -> bool {
+    fn has_room(&self, state: &TenantState) -> bool {
         let picked = self.picks.get(&state.tenant.id).map_or(0, Vec::len);
         state.room_to_run(self.current.max_active(&state.tenant), &self.name, self.now) > picked as u64
     }

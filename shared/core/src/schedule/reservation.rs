@@ -3,12 +3,12 @@
 use super::Slot;
 use crate::ids::PoolName;
 use crate::task::LineEntry;
-use crate::tenant::Account;
+use crate::tenant::TenantState;
 use crate::time::{Duration, Instant};
 
 const STARVING: Duration = Duration::minutes(5);
 
-impl Account {
+impl TenantState {
     /// How many more of its tasks may take a slot in `pool` now.
     pub fn room_to_run(&self, max_active: u32, pool: &PoolName, now: Instant) -> u64 {
         let kept = self.reserved(now).is_some_and(|other| other != pool);

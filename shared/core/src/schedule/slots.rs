@@ -35,13 +35,13 @@ impl Task {
 
 /// One pool's slots during a dispatch pass.
 #[derive(Debug)]
-pub struct Floor {
+pub struct FreeSlots {
     free: VecDeque<u32>,
     running: BTreeMap<ClassName, u32>,
     guaranteed: BTreeMap<ClassName, u32>,
 }
 
-impl Floor {
+impl FreeSlots {
     /// Offers the lowest free numbers, and only as many as keep the total within `slots`. Overlapping passes then
     /// reach for the same numbers, so they stay within a lowered limit even while higher numbers are still busy.
     pub fn new(pool: &Pool, busy: &[Slot]) -> Self {

@@ -8,12 +8,12 @@ use crate::time::Duration;
 const GROWTH: f64 = 1.05;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Waits {
+pub struct WaitHistogram {
     pub buckets: BTreeMap<u16, u64>,
     pub expired: u64,
 }
 
-impl Waits {
+impl WaitHistogram {
     pub fn of(wait: Duration) -> Self {
         let bucket = (wait.millis().max(1) as f64).log(GROWTH).ceil() as u16;
         Self { buckets: [(bucket, 1)].into(), expired: 0 }

@@ -1,18 +1,18 @@
 //! What a tenant can spend, and holding a price against it.
 
-use super::Account;
-use crate::money::{Balance, Books, Hold, Money, Purse};
+use super::TenantState;
+use crate::money::{Balance, Fund, Hold, Money, Settlements};
 use crate::refusal::Refusal;
 use crate::time::Instant;
 
-impl Account {
+impl TenantState {
     pub fn balance(&self, now: Instant) -> Balance {
         let period = self.tenant.period_at(now);
-        self.books_of(period.purse).balance(self.tenant.budget.limit, period.taken)
+        self.settlements_of(period.purse).balance(self.tenant.budget.limit, period.taken)
     }
 
     pub fn credit(&self) -> Balance {
-        self.books_of(Purse::CREDIT).balance(self.tenant.credit_granted, self.tenant.credit_taken)
+        self.settlements_of(Fund::CREDIT).balance(self.tenant.credit_granted, self.tenant.credit_taken)
     }
 
     /// The period and the credit together: all that an order may draw on.
@@ -27,7 +27,7 @@ impl Account {
         }
     }
 
-    pub fn books_of(&self, purse: Purse) -> Books {
+    pub fn settlements_of(&self, purse: Fund) -> Settlements {
         self.books.get(&purse).copied().unwrap_or_default()
     }
 

@@ -1,20 +1,20 @@
 //! How many of a tenant's tasks wait and run.
 //!
 //! The counters are separate items, so that a flood of admissions cannot starve the tenant's claims and settlements:
-//! admissions write [`Tenant`], claims write [`Run`], and answers and endings write [`Outflow`].
+//! admissions write [`Tenant`], claims write [`RunningCounts`], and answers and endings write [`EndedCounts`].
 
 use std::collections::BTreeMap;
 
 use super::Tenant;
 use crate::ids::{ClassName, PoolName};
-use crate::money::{Books, Purse};
+use crate::money::{Fund, Settlements};
 use crate::refusal::Refusal;
 use crate::time::Instant;
 
 /// The tasks that hold a slot now.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Run {
-    /// A pool for which the tenant's last free slot is kept, and until when. See [`Account::starves_at`].
+pub struct RunningCounts {
+    /// A pool for which the tenant's last free slot is kept, and until when. See [`TenantState::starves_at`].
     pub reserved: Option<(PoolName, Instant)>,
     pub active: u64,
     /// How many slots were ever taken. It tells an audit how far `active` can have moved while it looked.
@@ -23,24 +23,24 @@ pub struct Run {
 
 /// The counterparts of the tenant's `began_waiting` and `admitted`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Outflow {
+pub struct EndedCounts {
     pub stopped_waiting: BTreeMap<String, u64>,
     pub finished: BTreeMap<ClassName, u64>,
 }
 
 /// A tenant with its counters, as loaded.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Account {
+pub struct TenantState {
     pub tenant: Tenant,
-    pub run: Run,
-    pub outflow: Outflow,
+    pub run: RunningCounts,
+    pub outflow: EndedCounts,
     /// At least those of the credit and of the tenant's latest period.
-    pub books: BTreeMap<Purse, Books>,
+    pub books: BTreeMap<Fund, Settlements>,
 }
 
-impl Account {
+impl TenantState {
     pub fn new(tenant: Tenant) -> Self {
-        Self { tenant, run: Run::default(), outflow: Outflow::default(), books: BTreeMap::new() }
+        Self { tenant, run: RunningCounts::default(), outflow: EndedCounts::default(), books: BTreeMap::new() }
     }
 
     /// How many tasks wait in each cohort.

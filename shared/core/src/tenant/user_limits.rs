@@ -15,7 +15,7 @@ pub struct Usage {
 
 /// What one change adds to a user's counters.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct UsageTally {
+pub struct UsageDelta {
     pub unfinished: i64,
     /// In millionths, by the end of the day.
     pub spent: std::collections::BTreeMap<Instant, i128>,

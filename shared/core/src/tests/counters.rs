@@ -40,7 +40,7 @@ fn a_users_and_a_batchs_counters_follow_their_task() {
     Arc::make_mut(&mut bench.policy).plans.get_mut("pro").unwrap().user =
         serde_json::from_value(json!({ "max_unfinished": 9 })).unwrap();
     let moved = |bench: &Bench| {
-        let Tally { users, batches, .. } = &bench.change().tally;
+        let CounterDeltas { users, batches, .. } = &bench.change().tally;
         let (user, states) = (&users["ann"], batches["catalogue"].clone());
         (user.unfinished, user.spent.values().sum::<i128>(), user.request_at, Vec::from_iter(states))
     };

@@ -34,7 +34,7 @@ fn a_period_ends_at_midnight_utc_and_never_reopens() {
     bench.pass(1);
     bench.admit(json!({})).unwrap();
     bench.now = START;
-    assert_eq!((bench.tasks[1].hold.period, bench.account.balance(START).available), (Purse(2), Money::ZERO));
+    assert_eq!((bench.tasks[1].hold.period, bench.account.balance(START).available), (Fund(2), Money::ZERO));
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_credit_and_an_operators_charge_are_in_the_ledger_with_their_time_and_name()
     let bob = Actor::Operator { name: "bob".to_owned(), note: String::new() };
     let mut draft = Draft::new(bench.tasks[0].clone(), bench.policy.clone(), bob, bench.now);
     draft.resolve(&Resolution::Charge, &bench.account, &bench.policy).unwrap();
-    bench.commit(Change::of_lane(&bench.tasks[0].lane(), vec![draft], Seating::new(bench.account.tenant.clone(), 2)));
+    bench.commit(Change::of_lane(&bench.tasks[0].lane(), vec![draft], LaneFill::new(bench.account.tenant.clone(), 2)));
     let rows: Vec<_> = bench.ledger.iter().map(|row| (row.kind, row.at, row.operator.as_deref())).collect();
     assert_eq!(
         rows,

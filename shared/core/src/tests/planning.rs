@@ -37,7 +37,7 @@ pub(super) fn queue(changes: &[(&str, &str)]) -> InMemoryQueue {
     let mut queue = InMemoryQueue::new(Arc::new(Policy::parse(&policy).unwrap()), START);
     let budget = Budget { limit: money("100000"), period: PeriodKind::Total };
     for number in 0..TENANTS {
-        let state = Account::new(Tenant::new(tenant(number), "pro".parse().unwrap(), budget, START));
+        let state = TenantState::new(Tenant::new(tenant(number), "pro".parse().unwrap(), budget, START));
         queue.tenants.insert(tenant(number), state);
     }
     queue
@@ -80,7 +80,7 @@ fn apply(queue: &mut InMemoryQueue, input: Input) {
 /// Every task that could start, best first, found by looking at all of them.
 fn startable(queue: &InMemoryQueue) -> Vec<LineEntry> {
     let busy = &queue.pools[&main_pool()].busy;
-    let free = Floor::new(&queue.policy.pools[&main_pool()], busy);
+    let free = FreeSlots::new(&queue.policy.pools[&main_pool()], busy);
     let has_room = |entry: &LineEntry| busy.iter().filter(|slot| slot.tenant == entry.tenant).count() < 2;
     let score = |entry: &LineEntry| free.score(entry, &queue.policy.classes[&entry.class], queue.now);
     let mut entries: Vec<_> = queue.tasks.values().filter_map(Task::line_entry).collect();

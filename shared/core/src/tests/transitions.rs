@@ -255,7 +255,7 @@ fn a_contended_answer_is_counted_at_the_first_poll_and_a_suspension_spares_runni
     let mut bench = Bench::sending(json!({}), true);
     let token = bench.token(0);
     bench.step(0, |draft| (draft.answer(&token, &Submission::Accepted(job()), 0), draft.postpone_count()));
-    assert_eq!(bench.change().tally, Tally::default());
+    assert_eq!(bench.change().tally, CounterDeltas::default());
     bench.observe(0, RUNNING);
     assert_eq!(bench.account.waiting(), 0);
     bench.admit(json!({})).unwrap();

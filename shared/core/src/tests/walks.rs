@@ -39,7 +39,7 @@ fn apply(bench: &mut Bench, input: u8, index: usize) {
 fn check_money(bench: &Bench) {
     let Bench { account, tasks, ledger, now, .. } = bench;
     for (purse, balance) in
-        [(account.tenant.period_at(*now).purse, account.balance(*now)), (Purse::CREDIT, account.credit())]
+        [(account.tenant.period_at(*now).purse, account.balance(*now)), (Fund::CREDIT, account.credit())]
     {
         let part = |task: &Task| task.hold.parts().filter(|part| part.0 == purse).map(|part| part.1).sum::<Money>();
         assert_eq!(balance.held, tasks.iter().filter(|task| !task.held().is_zero()).map(part).sum());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use reelq_core::{Account, Caller, Change, Order, Policy, Standing, Task, TaskId, Upload, Usage, admit};
+use reelq_core::{AdmissionFacts, Caller, Change, Order, Policy, Task, TaskId, TenantState, Upload, Usage, admit};
 use reelq_store::StoreError;
 
 use crate::engine::{Engine, Patience, retry};
@@ -34,7 +34,7 @@ impl Engine {
         caller: &Caller,
         order: &Order,
         key: &str,
-        account: Account,
+        account: TenantState,
         policy: &Arc<Policy>,
     ) -> Result<Change, Error> {
         let (user, tenant) = (order.owner(caller)?, &caller.tenant);
@@ -48,7 +48,7 @@ impl Engine {
             caller,
             order,
             key,
-            Standing { account, usage, sources_until },
+            AdmissionFacts { account, usage, sources_until },
             policy,
             now,
             self.random().number() as u32,
@@ -65,7 +65,7 @@ impl Engine {
     ) -> Result<Admitted, Error> {
         let policy = self.current_policy().await?;
         let key_digest = order.key_digest(caller, key)?;
-        let (receipt, account) = futures::join!(self.store.receipt(&key_digest), self.account(&caller.tenant));
+        let (receipt, account) = futures::join!(self.store.receipt(&key_digest), self.tenant_state(&caller.tenant));
         let receipt = match receipt? {
             Some(receipt) => receipt,
             None => match self.decide(caller, order, key, account?, &policy).await {

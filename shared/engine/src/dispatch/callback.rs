@@ -2,7 +2,7 @@
 
 use http::HeaderMap;
 use reelq_core::{Actor, AttemptToken, Pool, PoolName, TaskId};
-use reelq_providers::{Callback, Delivery, Forged, Reach, abilities, public_keys_url, verify_callback};
+use reelq_providers::{Callback, Forged, IncomingCallback, Reach, abilities, public_keys_url, verify_callback};
 use reelq_store::StoreError;
 use serde_json::Value;
 use url::Url;
@@ -60,14 +60,16 @@ impl Engine {
 
     async fn verify(&self, pool: &Pool, headers: &HeaderMap, body: &[u8]) -> Result<Option<Callback>, Error> {
         let account_id = pool.account_id.as_deref();
-        let delivery = Delivery { headers, body, secrets: &[], public_keys: &[], account_id, now: self.now() };
+        let delivery = IncomingCallback { headers, body, secrets: &[], public_keys: &[], account_id, now: self.now() };
         if let Some(url) = public_keys_url(pool) {
-            let verify =
-                |public_keys: &[Value]| verify_callback(pool.provider, &Delivery { public_keys, ..delivery }).ok();
+            let verify = |public_keys: &[Value]| {
+                verify_callback(pool.provider, &IncomingCallback { public_keys, ..delivery }).ok()
+            };
             return self.with_public_keys(&url, verify).await;
         }
         let Some(secret) = SecretId::for_callbacks(pool) else { return Ok(None) };
-        let verified = verify_callback(pool.provider, &Delivery { secrets: &self.secrets(&secret).await?, ..delivery });
+        let verified =
+            verify_callback(pool.provider, &IncomingCallback { secrets: &self.secrets(&secret).await?, ..delivery });
         Ok(verified.inspect_err(|_| self.doubt_secret(&secret)).ok())
     }
 }

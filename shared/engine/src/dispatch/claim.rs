@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures::future::{join_all, try_join_all};
 use reelq_core::{
-    Account, Actor, AttemptToken, Decline, Draft, Duration, Instant, Pick, Policy, Prompt, Ring, Role, Seating, Stage,
-    Submission, Task, TaskId, TenantPicks,
+    Actor, AttemptToken, Decline, Draft, Duration, Instant, LaneFill, Pick, Policy, Prompt, Ring, Role, Stage,
+    Submission, Task, TaskId, TenantPicks, TenantState,
 };
 use reelq_providers::inlines_images;
 use reelq_store::StoreError;
@@ -48,7 +48,7 @@ impl Dispatcher {
         TenantPicks { state, picks }: TenantPicks,
         pool_was_healthy: bool,
     ) -> Result<Claims, Error> {
-        let mut account = Some(state);
+        let mut state = Some(state);
         let mut claims = Claims::default();
         let mut keyed = Vec::new();
         for pick in &picks {
@@ -72,7 +72,7 @@ impl Dispatcher {
             };
             // They stay in the order of their scores, in case the tenant has no room for all.
             let can_join = |batch: &Vec<(_, Prepared)>| {
-                batch.len() < Seating::MOST_PROMOTIONS && batch[0].1.task.lane() == prepared.task.lane()
+                batch.len() < LaneFill::MOST_PROMOTIONS && batch[0].1.task.lane() == prepared.task.lane()
             };
             match batches.last_mut().filter(|batch| can_join(batch)) {
                 Some(batch) => batch.push((pick, prepared)),
@@ -80,7 +80,7 @@ impl Dispatcher {
             }
         }
         for batch in batches {
-            let claimed = self.claim(&batch, account.take(), &mut claims).await?;
+            let claimed = self.claim(&batch, state.take(), &mut claims).await?;
             for (_, prepared) in batch {
                 match claimed.iter().find(|task| task.id == prepared.task.id) {
                     Some(task) => _ = pass.submits.unbounded_send(Prepared { task: task.clone(), ..prepared }),
@@ -95,7 +95,7 @@ impl Dispatcher {
     async fn key_for(&self, pass: &Pass<'_>, pick: &Pick) -> Result<Option<SecretString>, Error> {
         let (engine, policy) = (&self.engine, self.engine.policy(&pick.entry.policy).await?);
         let pool = &policy.pools[pass.name];
-        if engine.now() + pool.submit_timeout + Draft::LEASE_MARGIN + SAVE_RESERVE > pass.deadline {
+        if engine.now() + pool.submit_timeout + Draft::SUBMIT_LEASE_MARGIN + SAVE_RESERVE > pass.deadline {
             return Err(Error::Unavailable("too little of this invocation is left for a submit".to_owned()));
         }
         let (decline, cause) = match engine.provider_key(pool).await {
@@ -134,11 +134,10 @@ impl Dispatcher {
     async fn claim(
         &self,
         batch: &[(&Pick, Prepared)],
-        account: Option<Account>,
+        state: Option<TenantState>,
         claims: &mut Claims,
     ) -> Result<Vec<Task>, Error> {
-        let mut loaded =
-            account.map(|account| (batch.iter().map(|(_, prepared)| prepared.task.clone()).collect(), account));
+        let mut loaded = state.map(|state| (batch.iter().map(|(_, prepared)| prepared.task.clone()).collect(), state));
         let (mut retry, mut unsure) = (Retry::new(&self.engine, Patience::BRIEF), false);
         loop {
             let error = match self.claim_once(batch, loaded.take(), unsure, claims).await {
@@ -157,18 +156,18 @@ impl Dispatcher {
     async fn claim_once(
         &self,
         batch: &[(&Pick, Prepared)],
-        loaded: Option<(Vec<Task>, Account)>,
+        loaded: Option<(Vec<Task>, TenantState)>,
         may_stand: bool,
         claims: &mut Claims,
     ) -> Result<Vec<Task>, Error> {
         let (engine, (first, lane)) = (&self.engine, (&batch[0].0.entry, batch[0].1.task.lane()));
         let reload = || try_join_all(batch.iter().map(|(pick, _)| engine.task(&pick.entry.task)));
-        let (tasks, account) = match loaded {
+        let (tasks, state) = match loaded {
             Some(loaded) => loaded,
             None => {
-                // The account comes first, lest our own claim land in between and only make the tenant look full.
-                let account = engine.account(&first.tenant).await?;
-                (reload().await?, account)
+                // The tenant comes first, lest our own claim land in between and only make the tenant look full.
+                let state = engine.tenant_state(&first.tenant).await?;
+                (reload().await?, state)
             }
         };
         let is_ours = |task: &Task| {
@@ -185,7 +184,7 @@ impl Dispatcher {
                 |task: &Task| is_ours(task) && matches!(task.stage, Stage::Sending { .. } | Stage::Lost { .. });
             return Ok(tasks.into_iter().filter(is_unsent).collect());
         }
-        let (max_active, mut drafts) = (engine.max_active(&account.tenant).await?, Vec::new());
+        let (max_active, mut drafts) = (engine.max_active(&state.tenant).await?, Vec::new());
         for (task, (pick, Prepared { token, .. })) in
             tasks.into_iter().zip(batch).filter(|(task, _)| task.pool == first.pool)
         {
@@ -199,13 +198,13 @@ impl Dispatcher {
             );
             drafts.extend(draft.is_changed().then_some(draft));
         }
-        drafts.truncate(account.room_to_run(max_active, &first.pool, engine.now()) as usize);
+        drafts.truncate(state.room_to_run(max_active, &first.pool, engine.now()) as usize);
         let count = drafts.len();
         if count == 0 {
             return Ok(Vec::new());
         }
-        let uses_reservation = account.has_reserved(&first.pool, engine.now());
-        let mut change = engine.lane_change(account.tenant, &lane, drafts).await?;
+        let uses_reservation = state.has_reserved(&first.pool, engine.now());
+        let mut change = engine.lane_change(state.tenant, &lane, drafts).await?;
         // This pass will look again by itself.
         change.rings.retain(|ring| *ring != Ring::pool(first.pool.clone()));
         engine.commit(&mut change).await?;

@@ -49,7 +49,7 @@ impl Engine {
                 }
                 Fact::Key { secret, is_set }
             }
-            Need::Tenants(asked) => Fact::Tenants { found: self.readable_accounts(asked.clone()).await?, asked },
+            Need::Tenants(asked) => Fact::Tenants { found: self.readable_tenant_states(asked.clone()).await?, asked },
         })
     }
 }

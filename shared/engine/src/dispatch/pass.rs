@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::channel::mpsc::{self, UnboundedSender};
 use futures::{FutureExt, StreamExt, future};
-use reelq_core::{Actor, Draft, Duration, Instant, PoolName, Ring, TaskId, Waits};
+use reelq_core::{Actor, Draft, Duration, Instant, PoolName, Ring, TaskId, WaitHistogram};
 
 use super::Dispatcher;
 use super::claim::Prepared;
@@ -22,20 +22,23 @@ pub(super) struct Pass<'a> {
 }
 
 impl Dispatcher {
-    /// Claims while it has the pool's turn. Submits start as their claims commit, and outlast the turn.
+    /// Claims while it has the pool's lease. Submits start as their claims commit, and outlast the lease.
     pub(super) async fn pass(&self, name: &PoolName, deadline: Instant) -> Result<(), Error> {
         let (submits, claimed) = mpsc::unbounded();
         let (started, first_starts) = mpsc::unbounded();
         let claimed = claimed.map(move |claimed: Prepared| {
-            _ = claimed.task.first_wait().map(|wait| started.unbounded_send((claimed.task.cohort(), Waits::of(wait))));
+            _ = claimed
+                .task
+                .first_wait()
+                .map(|wait| started.unbounded_send((claimed.task.cohort(), WaitHistogram::of(wait))));
             claimed
         });
         let submitting = claimed.for_each_concurrent(None, |claimed| self.submit(claimed, deadline)).boxed();
         let recording = async { self.engine.record_waits(first_starts.collect().await).await };
-        future::join3(self.take_turn(Pass { name, deadline, submits }), submitting, recording).await.0
+        future::join3(self.claim_under_lease(Pass { name, deadline, submits }), submitting, recording).await.0
     }
 
-    async fn take_turn(&self, pass: Pass<'_>) -> Result<(), Error> {
+    async fn claim_under_lease(&self, pass: Pass<'_>) -> Result<(), Error> {
         let (engine, holder) = (&self.engine, self.engine.random().number());
         if !retry!(engine, Patience::BRIEF, self.turns.take(engine, pass.name, holder).await)? {
             return Ok(());
@@ -58,7 +61,7 @@ impl Dispatcher {
         Ok(())
     }
 
-    /// True once nothing is left to do and the turn is over; false if time ran out first.
+    /// True once nothing is left to do and the lease is given back; false if time ran out first.
     async fn rounds(&self, pass: &Pass<'_>, holder: u64) -> Result<bool, Error> {
         let until = self.engine.now() + LONGEST_PASS;
         let mut unfit = BTreeSet::new();

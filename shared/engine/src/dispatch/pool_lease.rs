@@ -11,9 +11,9 @@ use crate::engine::Engine;
 use crate::error::Error;
 
 /// Outlasts a pass, and is the longest that a dead dispatcher holds its pool up.
-const LEASE: Duration = Duration::seconds(5);
+const POOL_LEASE: Duration = Duration::seconds(5);
 
-pub enum Turns {
+pub enum PoolLeases {
     /// A lease in the table, for dispatchers in many processes.
     Leased,
     /// For a single process: the pools with a pass under way, and whether each was rung since it last looked.
@@ -24,18 +24,18 @@ fn lock(passes: &Mutex<BTreeMap<PoolName, bool>>) -> MutexGuard<'_, BTreeMap<Poo
     passes.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Turns {
+impl PoolLeases {
     pub fn in_process() -> Self {
         Self::InProcess(Mutex::default())
     }
 
-    /// Takes the pool's turn. If another pass has it, that pass is asked to look again, and this returns false.
+    /// Takes the pool's lease. If another pass has it, that pass is asked to look again, and this returns false.
     pub(super) async fn take(&self, engine: &Engine, pool: &PoolName, holder: u64) -> Result<bool, Error> {
         if let Self::InProcess(passes) = self {
             return Ok(!*lock(passes).entry(pool.clone()).and_modify(|rung| *rung = true).or_insert(false));
         }
         for _ in 0..3 {
-            if engine.store.take_pool_lease(pool, holder, engine.now(), engine.now() + LEASE).await? {
+            if engine.store.take_pool_lease(pool, holder, engine.now(), engine.now() + POOL_LEASE).await? {
                 return Ok(true);
             }
             if engine.store.ring_again(pool).await? {
@@ -46,7 +46,7 @@ impl Turns {
         Ok(false)
     }
 
-    /// Ends the turn and returns true, unless the pool was rung meanwhile and the turn goes on.
+    /// Gives the lease back and returns true, unless the pool was rung meanwhile and the pass goes on.
     pub(super) async fn finish(&self, engine: &Engine, pool: &PoolName, holder: u64) -> Result<bool, Error> {
         let Self::InProcess(passes) = self else {
             let released = engine.store.release_pool_lease(pool, holder, false).await?;
@@ -60,7 +60,7 @@ impl Turns {
         Ok(!rung)
     }
 
-    /// Ends the turn with work left. The caller rings the pool.
+    /// Gives the lease back with work left. The caller rings the pool.
     pub(super) async fn abandon(&self, engine: &Engine, pool: &PoolName, holder: u64) {
         match self {
             Self::InProcess(passes) => _ = lock(passes).remove(pool),

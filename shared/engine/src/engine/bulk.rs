@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures::future::BoxFuture;
-use reelq_core::{Actor, Draft, Duration, Ending, Instant, LaneKey, Task, TenantId, Waits};
+use reelq_core::{Actor, Draft, Duration, Ending, Instant, LaneKey, Task, TenantId, WaitHistogram};
 
 use super::{Engine, Patience, retry};
 use crate::error::{Error, skip_unreadable};
@@ -73,7 +73,9 @@ impl Engine {
             self.commit(&mut change).await?;
             let expired = change.tasks.iter().filter(|write| write.after.ending() == Some(&Ending::Expired));
             self.record_waits(
-                expired.map(|write| (write.after.cohort(), Waits { expired: 1, ..Waits::default() })).collect(),
+                expired
+                    .map(|write| (write.after.cohort(), WaitHistogram { expired: 1, ..WaitHistogram::default() }))
+                    .collect(),
             )
             .await;
         }

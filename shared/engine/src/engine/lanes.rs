@@ -1,7 +1,7 @@
 //! Giving a tenant's backlog the places in line that are free.
 
 use futures::future::BoxFuture;
-use reelq_core::{Actor, Backlog, Change, Draft, Lane, LaneKey, Seating, Tenant, TenantId};
+use reelq_core::{Actor, Backlog, Change, Draft, Lane, LaneFill, LaneKey, Tenant, TenantId};
 
 use super::{Engine, Patience, retry};
 use crate::error::Error;
@@ -16,7 +16,7 @@ impl Engine {
     ) -> BoxFuture<'a, Result<Change, Error>> {
         Box::pin(async move {
             let (tenant_id, max_active) = (tenant.id.clone(), self.max_active(&tenant).await?);
-            let mut seating = Seating::new(tenant, max_active).at(self.now());
+            let mut seating = LaneFill::new(tenant, max_active).at(self.now());
             if let Some(need) = seating.need(lane, &drafts) {
                 let mut heads = Vec::new();
                 for task in self.store.backlog(&tenant_id, lane, need.count).await? {

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use reelq_core::{Account, Duration, Finding, PoolName, Recount, Refusal, Slot, Task, TaskRecords, Tenant, TenantId};
+use reelq_core::{
+    Duration, Finding, PoolName, Recount, Refusal, Slot, Task, TaskRecords, Tenant, TenantId, TenantState,
+};
 use reelq_store::StoreError;
 use serde::{Deserialize, Serialize};
 
@@ -112,7 +114,7 @@ impl Engine {
         tenant: &TenantId,
         suspects: Option<BTreeSet<String>>,
     ) -> Result<AuditProgress, Error> {
-        let recount = Recount::begin(&self.whole_account(tenant).await?);
+        let recount = Recount::begin(&self.whole_tenant_state(tenant).await?);
         if suspects.is_some() {
             tokio::time::sleep(SETTLING_TIME.std()).await;
         }
@@ -129,7 +131,7 @@ impl Engine {
         if progress.suspects.is_some() {
             tokio::time::sleep(SETTLING_TIME.std()).await;
         }
-        let found = progress.recount.findings(&self.whole_account(tenant).await?);
+        let found = progress.recount.findings(&self.whole_tenant_state(tenant).await?);
         match progress.suspects {
             Some(suspects) => findings.extend(found.into_iter().filter(|finding| suspects.contains(&finding.name()))),
             None if found.is_empty() => {}
@@ -138,8 +140,8 @@ impl Engine {
         Ok(None)
     }
 
-    async fn whole_account(&self, tenant: &TenantId) -> Result<Account, Error> {
-        Ok(self.store.whole_account(tenant).await?.ok_or(Refusal::NotFound("tenant"))?)
+    async fn whole_tenant_state(&self, tenant: &TenantId) -> Result<TenantState, Error> {
+        Ok(self.store.whole_tenant_state(tenant).await?.ok_or(Refusal::NotFound("tenant"))?)
     }
 
     async fn audit_tasks(&self, id: &TenantId, page: Vec<Result<Task, StoreError>>) -> Result<Vec<Finding>, Error> {

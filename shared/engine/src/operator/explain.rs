@@ -1,6 +1,6 @@
 //! Explanations for an operator.
 
-use reelq_core::{Event, Floor, Instant, Obstacle, Precedence, Refusal, Score, Task, TaskId};
+use reelq_core::{Event, FreeSlots, Instant, Obstacle, Precedence, Refusal, Score, Task, TaskId};
 
 use crate::engine::Engine;
 use crate::error::Error;
@@ -22,13 +22,12 @@ impl Engine {
         if !task.waits_for_slot() {
             return Ok((Vec::new(), None));
         }
-        let (own, current, account) =
-            futures::try_join!(self.policy(&task.policy), self.current_policy(), self.account(&task.tenant))?;
+        let (own, current, state) =
+            futures::try_join!(self.policy(&task.policy), self.current_policy(), self.tenant_state(&task.tenant))?;
         let (health, busy) = futures::try_join!(self.store.health(&task.pool), self.store.slots(&task.pool))?;
         let (floor, now) =
-            (Floor::new(current.pools.get(&task.pool).unwrap_or(&own.pools[&task.pool]), &busy), self.now());
-        let mut obstacles =
-            Obstacle::all(task, &account, self.max_active(&account.tenant).await?, &health, &floor, now);
+            (FreeSlots::new(current.pools.get(&task.pool).unwrap_or(&own.pools[&task.pool]), &busy), self.now());
+        let mut obstacles = Obstacle::all(task, &state, self.max_active(&state.tenant).await?, &health, &floor, now);
         if obstacles.is_empty()
             && current.pools.get(&task.pool).is_some_and(|pool| pool.secret != own.pools[&task.pool].secret)
         {

@@ -91,7 +91,7 @@ impl Engine {
     async fn require_nothing_stranded(&self, old: &Policy, new: &Policy) -> Result<(), Error> {
         new.require_currency_of(old)?;
         if new.drops_from(old) {
-            self.all_accounts().await?.iter().try_for_each(|account| new.require_place_for(&account.tenant))?;
+            self.all_tenant_states().await?.iter().try_for_each(|state| new.require_place_for(&state.tenant))?;
         }
         for pool in Vec::from_iter(new.dropped_pools(old)) {
             let waiting = self.store.line(pool, LineStart::First, 1).await?.entries;

@@ -42,12 +42,12 @@ impl Engine {
                 return Ok(task);
             }
         }
-        let (account, policy) = futures::try_join!(self.account(&task.tenant), self.current_policy())?;
+        let (state, policy) = futures::try_join!(self.tenant_state(&task.tenant), self.current_policy())?;
         let (lane, next_seq, mut draft) =
             (task.lane(), task.event_count + 1, self.draft(task, operator.clone()).await?);
         seen.map_or(Ok(()), |seen| draft.require_attempt(seen))?;
-        draft.resolve(resolution, &account, &policy)?;
-        let mut change = self.lane_change(account.tenant, &lane, vec![draft]).await?;
+        draft.resolve(resolution, &state, &policy)?;
+        let mut change = self.lane_change(state.tenant, &lane, vec![draft]).await?;
         *offered = Some(next_seq);
         self.commit(&mut change).await?;
         Ok(change.tasks.swap_remove(0).after)

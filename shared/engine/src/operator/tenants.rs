@@ -1,6 +1,6 @@
 //! Making tenants, and setting their plans and budgets.
 
-use reelq_core::{Account, Budget, Change, PlanName, Refusal, Tenant, TenantId};
+use reelq_core::{Budget, Change, PlanName, Refusal, Tenant, TenantId, TenantState};
 
 use crate::engine::{Engine, Patience, retry};
 use crate::error::Error;
@@ -24,7 +24,7 @@ impl Engine {
         self.commit(&mut Change::of_terms(tenant, plan.clone(), budget, self.now())).await
     }
 
-    pub(crate) async fn all_accounts(&self) -> Result<Vec<Account>, Error> {
-        self.accounts(self.store.tenant_ids(None, usize::MAX - 1).await?.rows).await
+    pub(crate) async fn all_tenant_states(&self) -> Result<Vec<TenantState>, Error> {
+        self.tenant_states(self.store.tenant_ids(None, usize::MAX - 1).await?.rows).await
     }
 }

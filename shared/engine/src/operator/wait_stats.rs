@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use reelq_core::{Duration, Instant, Waits};
+use reelq_core::{Duration, Instant, WaitHistogram};
 use reelq_store::{Grain, LineStart};
 
 use crate::engine::Engine;
@@ -11,16 +11,16 @@ use crate::error::Error;
 /// The tasks of one policy version and class.
 #[derive(Debug, Default)]
 pub struct Cohort {
-    pub waits: Waits,
-    pub intervals: BTreeMap<Instant, Waits>,
+    pub waits: WaitHistogram,
+    pub intervals: BTreeMap<Instant, WaitHistogram>,
     pub waiting: u64,
     pub oldest_waiting: Option<Duration>,
 }
 
 impl Engine {
     /// Adds samples, each with its cohort. A fault here loses them and nothing else.
-    pub(crate) async fn record_waits(&self, samples: Vec<(String, Waits)>) {
-        let mut cohorts = BTreeMap::<String, Waits>::new();
+    pub(crate) async fn record_waits(&self, samples: Vec<(String, WaitHistogram)>) {
+        let mut cohorts = BTreeMap::<String, WaitHistogram>::new();
         samples.into_iter().for_each(|(cohort, waits)| cohorts.entry(cohort).or_default().merge(&waits));
         for (cohort, waits) in &cohorts {
             let add = |grain| self.store.add_waits(grain, cohort, self.now(), waits);
@@ -49,8 +49,8 @@ impl Engine {
                 tenants.insert(entry.tenant);
             }
         }
-        for account in self.readable_accounts(tenants.into_iter().collect()).await? {
-            for (name, waiting) in account.cohorts().filter(|(_, waiting)| *waiting > 0) {
+        for state in self.readable_tenant_states(tenants.into_iter().collect()).await? {
+            for (name, waiting) in state.cohorts().filter(|(_, waiting)| *waiting > 0) {
                 cohorts.entry(name.clone()).or_default().waiting += waiting;
             }
         }

@@ -91,7 +91,7 @@ impl Engine {
     }
 
     /// The same figures, or none if any cannot be measured.
-    pub async fn survey(&self) -> Result<Report, Error> {
+    pub async fn report(&self) -> Result<Report, Error> {
         let mut pools = BTreeMap::new();
         for name in self.pool_names().await? {
             pools.insert(name.clone(), self.pool_report(&name).await?);

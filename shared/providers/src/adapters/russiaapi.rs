@@ -7,7 +7,7 @@ use crate::render::{Render, UsualFields};
 use crate::schema::Description;
 use crate::transport::{Reply, Request};
 use crate::values::{cost, job_id, link, segment, words};
-use crate::wire::{Abilities, Credential, ListPage, Site, Status, Wire, too_large};
+use crate::wire::{Abilities, ListPage, LookUpKey, Site, Status, Wire, too_large};
 
 /// A dollar is 500,000 units of `quota`.
 const MILLIONTHS_PER_QUOTA: f64 = 2.0;
@@ -18,7 +18,7 @@ pub struct RussiaApi;
 
 impl Wire for RussiaApi {
     fn abilities(&self) -> Abilities {
-        Abilities { look_up: Some(Credential::DashboardToken), ..Abilities::NONE }
+        Abilities { look_up: Some(LookUpKey::DashboardToken), ..Abilities::NONE }
     }
 
     /// Some of its models read `duration` and some `seconds`, so both are sent. Hailuo drops an `image` in silence.

@@ -3,13 +3,13 @@
 use reelq_core::{Candidate, Cause, Instant, JobId, JobStatus, Submission, Unreadable};
 use serde_json::{Value, json};
 
-use crate::callback::{Callback, Delivery, Forged};
+use crate::callback::{Callback, Forged, IncomingCallback};
 use crate::render::{Render, UsualFields};
 use crate::schema::{Description, Schema};
 use crate::standard_webhooks;
 use crate::transport::{Reply, Request};
 use crate::values::{job_id, link, outputs, prompt, segment, words};
-use crate::wire::{Abilities, Credential, ListPage, Signer, Site, Status, Wire, usual_submission};
+use crate::wire::{Abilities, ListPage, LookUpKey, Signer, Site, Status, Wire, usual_submission};
 
 pub struct Replicate;
 
@@ -18,7 +18,7 @@ impl Wire for Replicate {
         Abilities {
             callbacks: Some(Signer::SharedSecret),
             cancel: true,
-            look_up: Some(Credential::ApiKey),
+            look_up: Some(LookUpKey::ApiKey),
             ..Abilities::NONE
         }
     }
@@ -68,7 +68,7 @@ impl Wire for Replicate {
         Some(Request::post(site.at(&format!("/v1/predictions/{}/cancel", segment(job))), &json!({})))
     }
 
-    fn read_callback(&self, delivery: &Delivery) -> Result<Callback, Forged> {
+    fn read_callback(&self, delivery: &IncomingCallback) -> Result<Callback, Forged> {
         Ok(Callback { event_id: standard_webhooks::verify(delivery)?, job: job_id(&delivery.json()["id"]) })
     }
 

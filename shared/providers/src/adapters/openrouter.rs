@@ -6,7 +6,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-use crate::callback::{Callback, Delivery, Forged};
+use crate::callback::{Callback, Forged, IncomingCallback};
 use crate::render::{Render, UsualFields};
 use crate::schema::{Description, Schema};
 use crate::transport::{Reply, Request};
@@ -85,7 +85,7 @@ impl Wire for OpenRouter {
     }
 
     /// `t=<seconds>,v1=<hex>`: an HMAC of the time, a comma and the body, with the secret's own text as its key.
-    fn read_callback(&self, delivery: &Delivery) -> Result<Callback, Forged> {
+    fn read_callback(&self, delivery: &IncomingCallback) -> Result<Callback, Forged> {
         let parts = delivery.header("x-openrouter-signature")?.split(',').take(8).map(str::trim);
         let timestamp = parts.clone().find_map(|part| part.strip_prefix("t=")).ok_or(Forged)?;
         delivery.require_recent(timestamp)?;

@@ -9,12 +9,12 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::callback::{Callback, Delivery, Forged};
+use crate::callback::{Callback, Forged, IncomingCallback};
 use crate::render::{Render, UsualFields};
 use crate::schema::{Description, Schema};
 use crate::transport::{Reply, Request};
 use crate::values::{job_id, outputs, prompt, segment};
-use crate::wire::{Abilities, Credential, ListPage, Signer, Site, Status, Wire, usual_submission};
+use crate::wire::{Abilities, ListPage, LookUpKey, Signer, Site, Status, Wire, usual_submission};
 
 const QUEUE: &str = "https://queue.fal.run/";
 const HISTORY: &str = "https://api.fal.ai/v1/models/requests/by-endpoint";
@@ -51,7 +51,7 @@ fn bad_ending(body: &Value) -> Option<JobStatus> {
 
 impl Wire for Fal {
     fn abilities(&self) -> Abilities {
-        let (callbacks, look_up) = (Some(Signer::PublishedKeys), Some(Credential::ApiKey));
+        let (callbacks, look_up) = (Some(Signer::PublishedKeys), Some(LookUpKey::ApiKey));
         Abilities { callbacks, cancel: true, look_up, ..Abilities::NONE }
     }
 
@@ -128,7 +128,7 @@ impl Wire for Fal {
         Some(beside_queue(pool, PUBLIC_KEYS))
     }
 
-    fn read_callback(&self, delivery: &Delivery) -> Result<Callback, Forged> {
+    fn read_callback(&self, delivery: &IncomingCallback) -> Result<Callback, Forged> {
         let header = |name| delivery.header(&format!("x-fal-webhook-{name}"));
         let (request, user, timestamp) = (header("request-id")?, header("user-id")?, header("timestamp")?);
         delivery.require_recent(timestamp)?;
