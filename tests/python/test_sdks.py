@@ -94,3 +94,14 @@ def test_the_javascript_sdks(sandbox, script):
     environment = {"PATH": os.environ["PATH"], "SANDBOX_URL": sandbox.url, "SANDBOX_KEY": sandbox.key}
     node = ["node", "--input-type=module"]
     subprocess.run(node, input=source, text=True, cwd=BINARIES.parent / "sdks", env=environment, timeout=60, check=True)
+
+
+def test_a_client_generated_from_the_openapi_document_compiles(tmp_path):
+    root = Path(__file__).parent.parent.parent
+    modules = BINARIES.parent / "sdks/node_modules"
+    (tmp_path / "node_modules").symlink_to(modules)
+    (tmp_path / "client.mts").write_text((root / "tests/sdks/generated.ts").read_text())
+    generate = [modules / ".bin/openapi-typescript", root / "docs/openapi.json", "--output", "reelq.d.ts"]
+    subprocess.run(generate, cwd=tmp_path, timeout=120, check=True)
+    compile_it = [modules / ".bin/tsc", "--strict", "--noEmit", "--module", "nodenext", "client.mts"]
+    subprocess.run(compile_it, cwd=tmp_path, timeout=120, check=True)

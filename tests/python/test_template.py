@@ -81,6 +81,7 @@ def test_writers_of_the_table_and_the_bucket():
 def test_the_gateway_has_exactly_the_client_routes_of_the_openapi_document():
     paths = json.loads((template.ROOT / "docs/openapi.json").read_text())["paths"]
     documented = {(method.upper(), path) for path, methods in paths.items() for method in methods}
+    documented = {route for route in documented if not route[1].startswith(("/admin/", "/v1/callbacks/"))}
     routed = {
         (route["Method"], route["Path"])
         for name, route in template.events("HttpApi")

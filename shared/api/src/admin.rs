@@ -12,11 +12,11 @@ mod tasks;
 mod tenants;
 mod waits;
 
-use axum::Router;
-use reelq_engine::Engine;
 use serde::Deserialize;
 
-pub fn router() -> Router<Engine> {
+use crate::openapi::Routes;
+
+pub fn router() -> Routes {
     let routers = [
         audit::router,
         console::router,
@@ -30,11 +30,11 @@ pub fn router() -> Router<Engine> {
         tenants::router,
         waits::router,
     ];
-    routers.into_iter().fold(Router::new(), |all, router| all.merge(router()))
+    routers.into_iter().fold(Routes::new(), |all, router| all.merge(router()))
 }
 
 /// The body of a decision that needs nothing but its reason.
-#[derive(Deserialize)]
+#[derive(Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Note {
     note: String,

@@ -4,44 +4,58 @@ mod admin;
 mod auth;
 mod extract;
 mod messages;
+mod openapi;
 mod paging;
 mod problem;
 mod routes;
 mod tokens;
 mod views;
 
-use axum::Router;
 use axum::extract::{MatchedPath, Request};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::Response;
+use axum::routing::get;
+use axum::{Json, Router};
 pub use extract::read_body;
 pub use problem::Problem;
 use reelq_engine::Engine;
 
+use crate::openapi::Routes;
+
+fn enqueue_routes() -> Routes {
+    routes::create::router().merge(routes::batches::creating_router()).merge(routes::uploads::router())
+}
+
+fn task_routes() -> Routes {
+    use routes::{account, batches, erase, tasks, webhooks};
+    let routers = [account::router, batches::router, erase::router, tasks::router, webhooks::router];
+    routers.into_iter().fold(Routes::new(), |all, router| all.merge(router()))
+}
+
+fn document() -> serde_json::Value {
+    let functions = [enqueue_routes, task_routes, routes::result::router, routes::callbacks::router, admin::router];
+    openapi::document(functions.into_iter().fold(Routes::new(), |all, routes| all.merge(routes())))
+}
+
 pub fn enqueue(engine: Engine) -> Router {
-    routes::create::router()
-        .merge(routes::batches::creating_router())
-        .merge(routes::uploads::router())
-        .with_state(engine)
+    enqueue_routes().with_state(engine).into()
 }
 
 pub fn tasks(engine: Engine) -> Router {
-    use routes::{account, batches, erase, openapi, tasks, webhooks};
-    let routers = [account::router, batches::router, erase::router, openapi::router, tasks::router, webhooks::router];
-    routers.into_iter().fold(Router::new(), |all, router| all.merge(router())).with_state(engine)
+    task_routes().route("/v1/openapi.json", get(|| async { Json(document()) })).with_state(engine).into()
 }
 
 pub fn result_url(engine: Engine) -> Router {
-    routes::result::router().with_state(engine)
+    routes::result::router().with_state(engine).into()
 }
 
 pub fn webhook(engine: Engine) -> Router {
-    routes::callbacks::router().with_state(engine)
+    routes::callbacks::router().with_state(engine).into()
 }
 
 pub fn admin(engine: Engine) -> Router {
-    admin::router().with_state(engine)
+    admin::router().with_state(engine).into()
 }
 
 /// Every route, for a single process.
@@ -64,7 +78,8 @@ pub fn finish(routes: Router) -> Router {
 
 /// Logs the route's pattern, never its path or query: those can hold a token or a link's signature.
 async fn around(request: Request, next: Next) -> Response {
-    let (method, route) = (request.method().clone(), request.extensions().get::<MatchedPath>().cloned());
+    let method = request.method().clone();
+    let route = request.extensions().get::<MatchedPath>().cloned();
     let mut response = next.run(request).await;
     tracing::debug!(%method, route = route.as_ref().map(MatchedPath::as_str), status = response.status().as_u16(), "request");
     let headers = response.headers_mut();

@@ -70,9 +70,11 @@ impl<S: Sync> FromRequestParts<S> for Paging {
 }
 
 /// Paging through work that carries its sums so far in a [`Cursor`].
-#[derive(Deserialize)]
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 pub struct Resumable {
+    #[param(minimum = 1, maximum = 100, default = 20, required = false)]
     #[serde(default = "default_limit")]
     pub limit: usize,
     pub after: Option<String>,

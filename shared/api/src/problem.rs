@@ -143,7 +143,8 @@ impl From<StoreError> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let (status, body) = (self.status, json!(self.body()));
+        let status = self.status;
+        let body = json!(self.body());
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], body.to_string()).into_response();
         let (name, value) = match status {

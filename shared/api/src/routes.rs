@@ -5,7 +5,6 @@ pub mod batches;
 pub mod callbacks;
 pub mod create;
 pub mod erase;
-pub mod openapi;
 pub mod result;
 pub mod tasks;
 pub mod uploads;

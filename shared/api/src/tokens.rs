@@ -75,7 +75,8 @@ fn claim<T: DeserializeOwned>(claims: &Value, name: &str) -> Result<T, Problem> 
 }
 
 fn caller(engine: &Engine, claims: &Value, names: &ClaimNames, tenant: Option<TenantId>) -> Result<Caller, Problem> {
-    let (now, not_before) = (engine.now().millis() as f64 / 1000.0, claim::<Option<f64>>(claims, "nbf")?);
+    let now = engine.now().millis() as f64 / 1000.0;
+    let not_before = claim::<Option<f64>>(claims, "nbf")?;
     if now >= claim(claims, "exp")? || not_before.is_some_and(|at| now + NOT_BEFORE_LEEWAY_SECONDS < at) {
         return Err(refuse("has expired, or is not valid yet"));
     }

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use recount::Recount;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::ids::{PoolName, TaskId, TenantId};
 use crate::money::{LedgerKind, LedgerRow, Money};
@@ -18,7 +19,7 @@ use crate::tenant::{Lane, TenantState};
 
 /// A task that changes while it is read can cause one of these. It is real only if a second look finds the same
 /// `check` and `subject`, which for a task says how long its journal is.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 pub struct Finding {
     pub tenant: TenantId,
     pub check: &'static str,

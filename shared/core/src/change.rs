@@ -82,8 +82,10 @@ impl Change {
 
     /// Writes tasks of one lane, and seats its backlog. With no drafts it only fills the lane's free places.
     pub fn of_lane(lane: &LaneKey, mut drafts: Vec<Draft>, mut seating: LaneFill) -> Self {
-        let (lane, mut tenant) = (seating.seat(lane, &mut drafts), seating.tenant);
-        let (mut change, mut counts_a_wait) = (Self { lane, ..Self::empty(tenant.id.clone()) }, false);
+        let lane = seating.seat(lane, &mut drafts);
+        let mut tenant = seating.tenant;
+        let mut change = Self { lane, ..Self::empty(tenant.id.clone()) };
+        let mut counts_a_wait = false;
         for draft in drafts {
             if draft.task().waiting && !draft.was(|task| task.waiting) {
                 *tenant.began_waiting.entry(draft.task().cohort()).or_default() += 1;
@@ -121,7 +123,8 @@ impl Change {
         }
         let now = draft.now();
         if let Some(max_active) = draft.claimed_under() {
-            (self.tally.claims, self.tally.max_active) = (self.tally.claims + 1, max_active);
+            self.tally.claims += 1;
+            self.tally.max_active = max_active;
         }
         let write = draft.into_write();
         self.count(&write);

@@ -139,7 +139,9 @@ impl Draft {
         let retention = Retention::after(self.now, &self.policy);
         let task = &mut self.task;
         task.stage = Stage::Done { ending, retention };
-        (task.waiting, task.slot, task.review) = (false, None, None);
+        task.waiting = false;
+        task.slot = None;
+        task.review = None;
         let answer = if task.state() == State::Cancelled { Cancel::Done } else { Cancel::TooLate };
         task.cancel = task.cancel.map(|_| answer);
         self.forget_if_erased();

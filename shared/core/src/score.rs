@@ -3,12 +3,14 @@
 use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::policy::Class;
 use crate::time::Duration;
 
 /// What a task in line is ranked by.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = ScoreParts)]
 pub struct Score {
     /// Its class runs fewer tasks than it is guaranteed, which outranks any points.
     pub guaranteed: bool,

@@ -76,7 +76,8 @@ impl Tenant {
         if budget.period != self.budget.period {
             self.period.ends_at = budget.period.end(now);
         }
-        (self.plan, self.budget) = (plan, budget);
+        self.plan = plan;
+        self.budget = budget;
     }
 
     pub fn period_at(&self, now: Instant) -> Period {

@@ -91,7 +91,8 @@ impl Bench {
     }
 
     fn admit(&mut self, mut fields: Value) -> Result<(), Refusal> {
-        (fields["model"], fields["prompt"]) = (json!("video"), json!("a cat"));
+        fields["model"] = json!("video");
+        fields["prompt"] = json!("a cat");
         let caller = Caller { tenant: self.account.tenant.id.clone(), user: None, features: None };
         let change = admit(
             &caller,
@@ -109,7 +110,8 @@ impl Bench {
     fn step<T>(&mut self, index: usize, step: impl FnOnce(&mut Draft) -> T) -> T {
         let draft = |task: &Task| Draft::new(task.clone(), self.policy.clone(), Actor::Dispatcher, self.now);
         let mut drafts = vec![draft(&self.tasks[index])];
-        let (result, lane) = (step(&mut drafts[0]), self.tasks[index].lane());
+        let result = step(&mut drafts[0]);
+        let lane = self.tasks[index].lane();
         let change = if drafts[0].needs_tenant() {
             let mut seating = LaneFill::new(self.account.tenant.clone(), 2);
             if let Some(need) = seating.need(&lane, &drafts) {
@@ -146,7 +148,8 @@ impl Bench {
     }
 
     fn resolve(&mut self, index: usize, resolution: Resolution) -> Result<(), Refusal> {
-        let (account, policy) = (self.account.clone(), self.policy.clone());
+        let account = self.account.clone();
+        let policy = self.policy.clone();
         self.step(index, |draft| draft.resolve(&resolution, &account, &policy))
     }
 

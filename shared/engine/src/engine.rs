@@ -102,7 +102,8 @@ impl Engine {
         patience: Patience,
         step: impl Fn(&mut Draft) -> Result<T, Refusal> + Sync,
     ) -> Result<(Task, T), Error> {
-        let (id, mut loaded) = (task.id.clone(), Some(task));
+        let id = task.id.clone();
+        let mut loaded = Some(task);
         retry!(self, patience, self.update_once(&id, loaded.take(), &actor, &step).await)
     }
 
@@ -137,7 +138,8 @@ impl Engine {
             return Ok((draft.task().clone(), result));
         }
         let mut change = if draft.needs_tenant() {
-            let (tenant, lane) = (self.tenant(&draft.task().tenant).await?, draft.task().lane());
+            let tenant = self.tenant(&draft.task().tenant).await?;
+            let lane = draft.task().lane();
             draft.heed_suspension(&tenant);
             self.lane_change(tenant, &lane, vec![draft]).await?
         } else {
@@ -177,8 +179,9 @@ impl Engine {
 fn log_events(change: &Change) {
     for write in &change.tasks {
         for event in &write.events {
-            let (task, to, reason) =
-                (&write.after, crate::logging::word(&event.to), crate::logging::word(&event.reason));
+            let task = &write.after;
+            let to = crate::logging::word(&event.to);
+            let reason = crate::logging::word(&event.reason);
             tracing::info!(task = %task.id, tenant = %task.tenant, to, reason, actor = event.actor.kind(), "transition");
         }
     }

@@ -132,14 +132,16 @@ impl<'a> Provider<'a> {
 
     /// The jobs made within `window`. Call it with the credential that [`crate::Abilities::look_up`] names.
     pub async fn recent_jobs(&self, window: (Instant, Instant)) -> Result<Listing, ReadError> {
-        let (mut listing, mut cursor) = (Listing { jobs: Vec::new(), date: None }, None);
+        let mut listing = Listing { jobs: Vec::new(), date: None };
+        let mut cursor = None;
         for _ in 0..MOST_PAGES {
             let request = self.wire.list(self.site, window, cursor.as_deref()).ok_or(ReadError::Unsupported)?;
             let reply = self.call(request, READ_TIMEOUT).await?;
             let page = self.wire.read_list(&reply.body).filter(|_| reply.is_success());
             let page = page.ok_or(ReadError::Unexpected(reply.status))?;
             listing.jobs.extend(page.jobs);
-            (listing.date, cursor) = (reply.date, page.next);
+            listing.date = reply.date;
+            cursor = page.next;
             if cursor.is_none() {
                 break;
             }

@@ -41,7 +41,8 @@ impl Render<'_> {
         let mut body = Value::Object(Map::new());
         merge(&mut body, &model.extra);
         merge(&mut body, &self.size.extra);
-        let (fields, size) = (&model.fields, self.size.send_as.as_ref().unwrap_or(&self.size.size));
+        let fields = &model.fields;
+        let size = self.size.send_as.as_ref().unwrap_or(&self.size.size);
         let text = format!("{}{}", self.seconds, fields.seconds_unit.as_deref().unwrap_or(""));
         let mut values = [
             (fields.seconds.as_deref(), usual.seconds, Value::from(self.seconds)),

@@ -21,7 +21,8 @@ pub fn sign(secrets: &[SecretString], id: &str, now: Instant, body: &[u8]) -> Op
 
 /// Returns the event's id if any of its signatures matches any of the secrets.
 pub fn verify(delivery: &IncomingCallback) -> Result<String, Forged> {
-    let (id, timestamp) = (delivery.header("webhook-id")?, delivery.header("webhook-timestamp")?);
+    let id = delivery.header("webhook-id")?;
+    let timestamp = delivery.header("webhook-timestamp")?;
     delivery.require_recent(timestamp)?;
     let offered = delivery.header("webhook-signature")?.split(' ').take(8);
     let signatures: Vec<_> =

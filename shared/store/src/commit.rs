@@ -58,7 +58,8 @@ fn task_writes(TaskWrite { before, after, backstop, events, new_jobs, .. }: &Tas
     }
 
     // These need no conditions of their own: only a write to their task touches them.
-    let (old, new) = (before.as_ref().map(listings).unwrap_or_default(), listings(after));
+    let old = before.as_ref().map(listings).unwrap_or_default();
+    let new = listings(after);
     let gone = old.iter().map(|item| item.key.clone()).filter(|key| new.iter().all(|item| item.key != *key));
     writes.extend(gone.map(Write::delete));
     writes.extend(new.iter().filter(|item| !old.contains(item)).cloned().map(Write::put));

@@ -24,7 +24,8 @@ pub struct LinePage {
 
 impl<A: Access> Store<A> {
     pub async fn line(&self, pool: &PoolName, start: LineStart<'_>, limit: usize) -> Result<LinePage, StoreError> {
-        let (range, end_of) = (Range::of(keys::lines(pool)), |entry| format!("{}$", keys::line(entry)));
+        let range = Range::of(keys::lines(pool));
+        let end_of = |entry| format!("{}$", keys::line(entry));
         let range = match start {
             LineStart::First => range,
             LineStart::WithinLineAfter(entry) => {

@@ -54,7 +54,8 @@ impl<A: Access> Store<A> {
 
     /// Up to `limit` events after number `after`, oldest first.
     pub async fn journal(&self, id: &TaskId, after: u32, limit: usize) -> Result<Page<Event>, StoreError> {
-        let (low, high) = (keys::journal(id, after.saturating_add(1)), keys::journal(id, u32::MAX));
+        let low = keys::journal(id, after.saturating_add(1));
+        let high = keys::journal(id, u32::MAX);
         let mut rows = Vec::new();
         for item in self.query(Range::of(low.pk).between(low.sk, high.sk), limit + 1).await?.rows {
             rows.extend(item.read::<Vec<Event>>()?.into_iter().filter(|event| event.seq > after));
@@ -143,8 +144,8 @@ impl<A: Access> Store<A> {
         after: Option<&TaskId>,
         limit: usize,
     ) -> Result<Page<Task>, StoreError> {
-        let (low, high) =
-            (TaskId::bound(from).max(after.map(|id| format!("{id}!")).unwrap_or_default()), TaskId::bound(to));
+        let low = TaskId::bound(from).max(after.map(|id| format!("{id}!")).unwrap_or_default());
+        let high = TaskId::bound(to);
         if low > high {
             return Ok(Page { rows: Vec::new(), next: None });
         }

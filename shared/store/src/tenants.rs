@@ -126,9 +126,12 @@ impl<A: Access> Store<A> {
         limit: usize,
     ) -> BoxFuture<'a, Result<Option<TenantState>, StoreError>> {
         Box::pin(async move {
-            let (mut tenant, mut run, mut outflow, mut books) =
-                (None, RunningCounts::default(), EndedCounts::default(), BTreeMap::new());
-            let (range, mut lanes) = (Range::of(keys::tenant(id)).descending(), BTreeMap::new());
+            let mut tenant = None;
+            let mut run = RunningCounts::default();
+            let mut outflow = EndedCounts::default();
+            let mut books = BTreeMap::new();
+            let range = Range::of(keys::tenant(id)).descending();
+            let mut lanes = BTreeMap::new();
             let Page { mut rows, mut next } = self.query(range.clone(), limit).await?;
             while let Some(after) = next.filter(|last| !last.starts_with(keys::BOOKS)) {
                 let page = self.query(range.clone().after(Some(&after)), rows.len()).await?;

@@ -32,7 +32,8 @@ struct Totals {
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let (next, totals) = (AtomicU64::new(options.first), Mutex::new(Totals::default()));
+    let next = AtomicU64::new(options.first);
+    let totals = Mutex::new(Totals::default());
     let totals = || totals.lock().expect("no panic while it is held");
     let work = || loop {
         let seed = next.fetch_add(1, Ordering::Relaxed);
@@ -43,8 +44,9 @@ fn main() -> ExitCode {
         let mut totals = totals();
         totals.seeds += 1;
         if let Some(run) = &run {
-            (totals.tasks, totals.bills, totals.conflicts) =
-                (totals.tasks + run.tasks, totals.bills + run.bills, totals.conflicts + run.conflicts);
+            totals.tasks += run.tasks;
+            totals.bills += run.bills;
+            totals.conflicts += run.conflicts;
             print!("{}", if options.log { &run.log } else { "" });
             run.violations.iter().take(3).for_each(|violation| println!("seed {seed}: {violation}"));
         }

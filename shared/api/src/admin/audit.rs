@@ -1,14 +1,16 @@
 //! The audit, in pages that each fit a function's time.
 
+use axum::Json;
 use axum::extract::State;
-use axum::routing::get;
-use axum::{Json, Router};
 use reelq_core::{Duration, Finding, TenantId};
 use reelq_engine::{AuditProgress, Engine};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use crate::Problem;
 use crate::auth::Operator;
+use crate::openapi::Routes;
 use crate::paging::{Cursor, Resumable};
 
 /// A page ends early once it has taken this long.
@@ -16,11 +18,12 @@ const PAGE_TIME: Duration = Duration::seconds(5);
 /// It goes on for this much longer rather than say `ok` about something that it is still confirming.
 const TIME_TO_CONFIRM: Duration = Duration::seconds(10);
 
-pub fn router() -> Router<Engine> {
-    Router::new().route("/admin/v1/audit", get(audit))
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(audit))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Audit)]
 struct AuditView {
     /// Whether this page has no findings.
     ok: bool,
@@ -36,6 +39,8 @@ struct Position {
     within: Option<(TenantId, AuditProgress)>,
 }
 
+/// Check the counters against the tasks and the ledger
+#[utoipa::path(get, path = "/admin/v1/audit", params(Resumable), responses((status = OK, body = AuditView)))]
 async fn audit(State(engine): State<Engine>, _: Operator, page: Resumable) -> Result<Json<AuditView>, Problem> {
     let until = engine.now() + PAGE_TIME;
     let mut position = match page.after.as_deref() {

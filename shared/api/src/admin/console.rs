@@ -1,9 +1,9 @@
 //! The operator's console: static files that call the operator routes from the browser. They hold no data.
 
-use axum::Router;
 use axum::http::header;
 use axum::routing::get;
-use reelq_engine::Engine;
+
+use crate::openapi::Routes;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const FILES: [(&str, &str, &str); 10] = [
@@ -22,8 +22,8 @@ const FILES: [(&str, &str, &str); 10] = [
 /// Even if a prompt ever became markup, it could run nothing and send nothing away.
 const POLICY: &str = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
-pub fn router() -> Router<Engine> {
-    FILES.into_iter().fold(Router::new(), |router, (path, kind, text)| {
+pub fn router() -> Routes {
+    FILES.into_iter().fold(Routes::new(), |router, (path, kind, text)| {
         router.route(path, get(move || async move { ([(header::CONTENT_TYPE, kind), (header::CONTENT_SECURITY_POLICY, POLICY)], text) }))
     })
 }

@@ -1,20 +1,21 @@
 //! The CSV export for finance: what tenants were charged, beside what providers say that it cost.
 
-use axum::Router;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{AppendHeaders, IntoResponse};
-use axum::routing::get;
 use reelq_core::{Attempt, Duration, Instant, Money, Task, TaskId, Tenant, TenantId};
 use reelq_engine::Engine;
 use reelq_engine::logging::word;
 use reelq_store::Page;
 use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 
 use super::tasks::AttemptView;
 use crate::Problem;
 use crate::auth::Operator;
 use crate::extract::Params;
+use crate::openapi::Routes;
 use crate::paging::Cursor;
 
 /// These keep a page within a function's time and reply size.
@@ -27,20 +28,23 @@ const BY_TENANT: &str =
 const BY_ATTEMPT: &str = "tenant,plan,task,created_at,user,feature,model,seconds,size,state,currency,price,charged,\
     attempt,pool,submitted_at,outcome,provider_job_id,render_seconds,provider_cost_usd";
 
-pub fn router() -> Router<Engine> {
-    Router::new().route("/admin/v1/export", get(export))
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(export))
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
+#[schema(as = ExportBy)]
 #[serde(rename_all = "snake_case")]
 enum By {
     Tenant,
     Attempt,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 struct Query {
+    #[param(inline)]
     by: By,
     from: String,
     to: String,
@@ -48,7 +52,10 @@ struct Query {
     after: Option<String>,
 }
 
+/// Export charges and costs as CSV
+///
 /// Every page has the header row. `Reelq-Next`, if present, is the `after` of the next page.
+#[utoipa::path(get, path = "/admin/v1/export", params(Query), responses((status = OK, body = String, content_type = "text/csv")))]
 async fn export(
     State(engine): State<Engine>,
     _: Operator,
@@ -56,7 +63,8 @@ async fn export(
 ) -> Result<impl IntoResponse, Problem> {
     let time =
         |name, text: &str| text.parse::<Instant>().map_err(|cause| Problem::invalid(format!("`{name}`: {cause}.")));
-    let (from, to) = (time("from", &query.from)?, time("to", &query.to)?);
+    let from = time("from", &query.from)?;
+    let to = time("to", &query.to)?;
     if from >= to {
         return Err(Problem::invalid("`from` must be before `to`, which is not included."));
     }

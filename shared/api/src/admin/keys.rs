@@ -1,30 +1,35 @@
 //! Tenants' API keys, and operators' named keys.
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::routing::{delete, get};
-use axum::{Json, Router};
 use reelq_core::{TenantId, UserId};
 use reelq_engine::Engine;
 use reelq_store::{Credential, Holder};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use crate::Problem;
 use crate::auth::Operator;
 use crate::extract::{Body, Ids, NoBody};
+use crate::openapi::Routes;
 use crate::paging::Paging;
 use crate::views::List;
 
-pub fn router() -> Router<Engine> {
-    Router::new()
-        .route("/admin/v1/tenants/{id}/keys", get(list).post(create))
-        .route("/admin/v1/tenants/{id}/keys/{key}", delete(revoke))
-        .route("/admin/v1/keys", get(list_named).post(create_named))
-        .route("/admin/v1/keys/{key}", delete(revoke_named))
+pub fn router() -> Routes {
+    Routes::new()
+        .routes(routes!(list_tenant_keys))
+        .routes(routes!(create_tenant_key))
+        .routes(routes!(revoke_tenant_key))
+        .routes(routes!(list_admin_keys))
+        .routes(routes!(create_admin_key))
+        .routes(routes!(revoke_admin_key))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Key)]
 struct KeyView {
     id: String,
     /// The tenant, or the operator's name.
@@ -72,7 +77,9 @@ async fn withdraw(
     }
 }
 
-async fn create(
+/// Make a key for a tenant
+#[utoipa::path(post, path = "/admin/v1/tenants/{id}/keys", responses((status = CREATED, body = KeyView)))]
+async fn create_tenant_key(
     State(engine): State<Engine>,
     operator: Operator,
     Ids(tenant): Ids<TenantId>,
@@ -81,7 +88,9 @@ async fn create(
     issue(&engine, operator, Holder::Tenant(tenant)).await
 }
 
-async fn list(
+/// List a tenant's keys
+#[utoipa::path(get, path = "/admin/v1/tenants/{id}/keys", params(Paging), responses((status = OK, body = List<KeyView>)))]
+async fn list_tenant_keys(
     State(engine): State<Engine>,
     _: Operator,
     Ids(tenant): Ids<TenantId>,
@@ -91,7 +100,9 @@ async fn list(
     Ok(Json(List::of(engine.reader().credentials(Some(&tenant), paging.after(), paging.limit).await?, view)))
 }
 
-async fn revoke(
+/// Revoke a tenant's key
+#[utoipa::path(delete, path = "/admin/v1/tenants/{id}/keys/{key}", responses((status = NO_CONTENT)))]
+async fn revoke_tenant_key(
     State(engine): State<Engine>,
     operator: Operator,
     Ids((tenant, id)): Ids<(TenantId, String)>,
@@ -100,7 +111,8 @@ async fn revoke(
     withdraw(&engine, operator, Some(&tenant), &id).await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
+#[schema(as = NewAdminKey)]
 #[serde(deny_unknown_fields)]
 struct Named {
     name: UserId,
@@ -115,7 +127,9 @@ fn require_root(Operator(name): &Operator) -> Result<(), Problem> {
     }
 }
 
-async fn create_named(
+/// Make a key for an operator
+#[utoipa::path(post, path = "/admin/v1/keys", request_body = Named, responses((status = CREATED, body = KeyView)))]
+async fn create_admin_key(
     State(engine): State<Engine>,
     operator: Operator,
     Body(Named { name }): Body<Named>,
@@ -127,11 +141,19 @@ async fn create_named(
     issue(&engine, operator, Holder::Operator(name.to_string())).await
 }
 
-async fn list_named(State(engine): State<Engine>, _: Operator, paging: Paging) -> Result<Json<List<KeyView>>, Problem> {
+/// List operators' keys
+#[utoipa::path(get, path = "/admin/v1/keys", params(Paging), responses((status = OK, body = List<KeyView>)))]
+async fn list_admin_keys(
+    State(engine): State<Engine>,
+    _: Operator,
+    paging: Paging,
+) -> Result<Json<List<KeyView>>, Problem> {
     Ok(Json(List::of(engine.reader().credentials(None, paging.after(), paging.limit).await?, view)))
 }
 
-async fn revoke_named(
+/// Revoke an operator's key
+#[utoipa::path(delete, path = "/admin/v1/keys/{key}", responses((status = NO_CONTENT)))]
+async fn revoke_admin_key(
     State(engine): State<Engine>,
     operator: Operator,
     Ids(id): Ids<String>,

@@ -1,33 +1,36 @@
 //! Prepaid credits, and the ledger.
 
+use axum::Json;
 use axum::extract::State;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use reelq_core::{LedgerKind, LedgerRow, ModelName, Money, TaskId, TenantId};
 use reelq_engine::Engine;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use super::tenants::TenantView;
 use crate::Problem;
 use crate::auth::Operator;
 use crate::extract::{Body, Ids};
+use crate::openapi::Routes;
 use crate::paging::Paging;
 use crate::views::List;
 
-pub fn router() -> Router<Engine> {
-    Router::new()
-        .route("/admin/v1/tenants/{id}/credits", post(credit))
-        .route("/admin/v1/tenants/{id}/ledger", get(ledger))
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(grant_credit)).routes(routes!(list_ledger))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
+#[schema(as = NewCredit)]
 #[serde(deny_unknown_fields)]
 struct Credit {
     amount: Money,
     reference: String,
 }
 
-async fn credit(
+/// Grant prepaid credit, once for each reference
+#[utoipa::path(post, path = "/admin/v1/tenants/{id}/credits", request_body = Credit, responses((status = OK, body = TenantView)))]
+async fn grant_credit(
     State(engine): State<Engine>,
     Operator(name): Operator,
     Ids(id): Ids<TenantId>,
@@ -40,9 +43,11 @@ async fn credit(
     TenantView::load(&engine, &id).await
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = LedgerRow)]
 struct RowView {
     at: String,
+    #[schema(value_type = String)]
     kind: LedgerKind,
     amount: Money,
     /// The part of `amount` that concerns prepaid credit.
@@ -53,7 +58,9 @@ struct RowView {
     operator: Option<String>,
 }
 
-async fn ledger(
+/// List a tenant's ledger, oldest first
+#[utoipa::path(get, path = "/admin/v1/tenants/{id}/ledger", params(Paging), responses((status = OK, body = List<RowView>)))]
+async fn list_ledger(
     State(engine): State<Engine>,
     _: Operator,
     Ids(id): Ids<TenantId>,

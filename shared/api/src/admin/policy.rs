@@ -1,29 +1,33 @@
 //! Policy versions.
 
+use axum::Json;
 use axum::extract::State;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use reelq_core::{Difference, PolicyVersion};
 use reelq_engine::Engine;
 use reelq_store::{Activation, StoredPolicy};
 use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use crate::Problem;
 use crate::auth::Operator;
 use crate::extract::{Ids, NoBody, Text};
+use crate::openapi::Routes;
 use crate::paging::Paging;
 use crate::views::List;
 
-pub fn router() -> Router<Engine> {
-    Router::new()
-        .route("/admin/v1/policy", get(current).put(apply))
-        .route("/admin/v1/policy/check", post(check))
-        .route("/admin/v1/policy/history", get(history))
-        .route("/admin/v1/policy/versions/{version}", get(version))
-        .route("/admin/v1/policy/versions/{version}/apply", post(roll_back))
+pub fn router() -> Routes {
+    Routes::new()
+        .routes(routes!(show_policy))
+        .routes(routes!(apply_policy))
+        .routes(routes!(check_policy))
+        .routes(routes!(list_policy_history))
+        .routes(routes!(show_policy_version))
+        .routes(routes!(roll_back_policy))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = PolicyActivation)]
 struct ActivationView {
     version: PolicyVersion,
     applied_at: String,
@@ -36,14 +40,16 @@ impl From<Activation> for ActivationView {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = AppliedPolicy)]
 struct Applied {
     #[serde(flatten)]
     activation: ActivationView,
     warnings: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = CheckedPolicy)]
 struct Checked {
     version: PolicyVersion,
     warnings: Vec<String>,
@@ -60,7 +66,9 @@ async fn stored(engine: &Engine, version: &PolicyVersion) -> Result<StoredPolicy
     engine.reader().policy(version).await?.ok_or(Problem::not_found("policy version"))
 }
 
-async fn apply(
+/// Make a policy file current
+#[utoipa::path(put, path = "/admin/v1/policy", request_body(content = String, content_type = "text/plain"), responses((status = OK, body = Applied)))]
+async fn apply_policy(
     State(engine): State<Engine>,
     Operator(name): Operator,
     Text(file): Text,
@@ -68,7 +76,9 @@ async fn apply(
     make_current(&engine, &file, &name).await
 }
 
-async fn roll_back(
+/// Make an earlier version current again
+#[utoipa::path(post, path = "/admin/v1/policy/versions/{version}/apply", responses((status = OK, body = Applied)))]
+async fn roll_back_policy(
     State(engine): State<Engine>,
     Operator(name): Operator,
     Ids(version): Ids<PolicyVersion>,
@@ -77,18 +87,24 @@ async fn roll_back(
     make_current(&engine, &stored(&engine, &version).await?.source, &name).await
 }
 
-async fn check(State(engine): State<Engine>, _: Operator, Text(file): Text) -> Result<Json<Checked>, Problem> {
+/// Check a policy file, and compare it with the current one
+#[utoipa::path(post, path = "/admin/v1/policy/check", request_body(content = String, content_type = "text/plain"), responses((status = OK, body = Checked)))]
+async fn check_policy(State(engine): State<Engine>, _: Operator, Text(file): Text) -> Result<Json<Checked>, Problem> {
     let (policy, current) = engine.check_policy(&file).await?;
     let differences = current.map(|current| current.differences(&policy)).unwrap_or_default();
     Ok(Json(Checked { warnings: policy.warnings(), version: policy.version, differences }))
 }
 
-async fn current(State(engine): State<Engine>, _: Operator) -> Result<Json<StoredPolicy>, Problem> {
+/// Show the current policy
+#[utoipa::path(get, path = "/admin/v1/policy", responses((status = OK, body = Object)))]
+async fn show_policy(State(engine): State<Engine>, _: Operator) -> Result<Json<StoredPolicy>, Problem> {
     let activation = engine.reader().current_activation().await?.ok_or(Problem::not_found("policy"))?;
     stored(&engine, &activation.version).await.map(Json)
 }
 
-async fn version(
+/// Show a policy version
+#[utoipa::path(get, path = "/admin/v1/policy/versions/{version}", responses((status = OK, body = Object)))]
+async fn show_policy_version(
     State(engine): State<Engine>,
     _: Operator,
     Ids(version): Ids<PolicyVersion>,
@@ -96,7 +112,9 @@ async fn version(
     stored(&engine, &version).await.map(Json)
 }
 
-async fn history(
+/// List the versions that have been current, newest first
+#[utoipa::path(get, path = "/admin/v1/policy/history", params(Paging), responses((status = OK, body = List<ActivationView>)))]
+async fn list_policy_history(
     State(engine): State<Engine>,
     _: Operator,
     paging: Paging,

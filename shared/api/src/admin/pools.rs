@@ -2,32 +2,33 @@
 
 use std::collections::BTreeMap;
 
+use axum::Json;
 use axum::extract::State;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use futures::future::try_join_all;
 use reelq_core::{ClassName, Gate, PoolName, ProviderKind, Stage};
 use reelq_engine::Engine;
 use reelq_engine::logging::word;
 use reelq_store::LineStart;
 use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use crate::Problem;
 use crate::auth::Operator;
 use crate::extract::{Ids, NoBody};
+use crate::openapi::Routes;
 use crate::paging::Paging;
 use crate::views::List;
 
-pub fn router() -> Router<Engine> {
-    Router::new()
-        .route("/admin/v1/pools", get(list))
-        .route("/admin/v1/pools/{id}/pause", post(pause))
-        .route("/admin/v1/pools/{id}/resume", post(resume))
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(list_pools)).routes(routes!(pause_pool)).routes(routes!(resume_pool))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Pool)]
 struct PoolView {
     id: PoolName,
+    #[schema(value_type = String)]
     provider: ProviderKind,
     slots: u32,
     busy: usize,
@@ -38,7 +39,8 @@ struct PoolView {
     classes: BTreeMap<ClassName, ClassView>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Pause)]
 struct PauseView {
     reason: String,
     by: Option<String>,
@@ -46,7 +48,8 @@ struct PauseView {
     until: Option<String>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, ToSchema)]
+#[schema(as = PoolClass)]
 struct ClassView {
     guaranteed: u32,
     running: u32,
@@ -55,7 +58,9 @@ struct ClassView {
 }
 
 async fn view(engine: &Engine, id: &PoolName) -> Result<PoolView, Problem> {
-    let (store, policy, now) = (engine.reader(), engine.current_policy().await?, engine.now());
+    let store = engine.reader();
+    let policy = engine.current_policy().await?;
+    let now = engine.now();
     let pool = policy.pools.get(id).ok_or(Problem::not_found("pool"))?;
     let (health, slots, line) =
         futures::try_join!(store.health(id), store.slots(id), store.line(id, LineStart::First, usize::MAX))?;
@@ -92,13 +97,21 @@ async fn view(engine: &Engine, id: &PoolName) -> Result<PoolView, Problem> {
     })
 }
 
-async fn list(State(engine): State<Engine>, _: Operator, paging: Paging) -> Result<Json<List<PoolView>>, Problem> {
+/// List the pools, with their slots and lines
+#[utoipa::path(get, path = "/admin/v1/pools", params(Paging), responses((status = OK, body = List<PoolView>)))]
+async fn list_pools(
+    State(engine): State<Engine>,
+    _: Operator,
+    paging: Paging,
+) -> Result<Json<List<PoolView>>, Problem> {
     let policy = engine.current_policy().await?;
     let page = paging.of(policy.pools.keys(), |id| id.as_str());
     Ok(Json(List { data: try_join_all(page.rows.into_iter().map(|id| view(&engine, id))).await?, next: page.next }))
 }
 
-async fn pause(
+/// Start no more tasks in a pool
+#[utoipa::path(post, path = "/admin/v1/pools/{id}/pause", responses((status = OK, body = PoolView)))]
+async fn pause_pool(
     State(engine): State<Engine>,
     Operator(name): Operator,
     Ids(id): Ids<PoolName>,
@@ -109,7 +122,9 @@ async fn pause(
     view(&engine, &id).await.map(Json)
 }
 
-async fn resume(
+/// End a pause
+#[utoipa::path(post, path = "/admin/v1/pools/{id}/resume", responses((status = OK, body = PoolView)))]
+async fn resume_pool(
     State(engine): State<Engine>,
     Operator(name): Operator,
     Ids(id): Ids<PoolName>,

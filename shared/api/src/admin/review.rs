@@ -2,31 +2,31 @@
 
 use std::collections::BTreeMap;
 
+use axum::Json;
 use axum::extract::State;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use futures::{StreamExt, stream};
 use reelq_core::{Actor, JobId, Resolution, TaskId};
 use reelq_engine::Engine;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use super::tasks::OperatorTaskView;
 use crate::Problem;
 use crate::auth::Operator;
 use crate::extract::{Body, Ids};
+use crate::openapi::Routes;
 use crate::paging::Paging;
 use crate::views::List;
 
 const MOST_AT_ONCE: usize = 100;
 
-pub fn router() -> Router<Engine> {
-    Router::new()
-        .route("/admin/v1/review", get(list))
-        .route("/admin/v1/tasks/{id}/resolve", post(resolve))
-        .route("/admin/v1/review/resolve", post(resolve_many))
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(list_review)).routes(routes!(resolve_task)).routes(routes!(resolve_tasks))
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, ToSchema)]
+#[schema(as = ResolveAction)]
 #[serde(rename_all = "snake_case")]
 enum Action {
     Attach,
@@ -35,7 +35,7 @@ enum Action {
     Resubmit,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Decision {
     action: Action,
@@ -46,7 +46,8 @@ struct Decision {
 }
 
 /// One task of a decision about many.
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
+#[schema(as = ResolveSubject)]
 #[serde(untagged, deny_unknown_fields, expecting = "expected a task id, or an object with its `id` and `attempt`")]
 enum Subject {
     Id(TaskId),
@@ -65,7 +66,7 @@ fn resolution(action: Action, job: Option<JobId>) -> Result<Resolution, Problem>
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Decisions {
     tasks: Vec<Subject>,
@@ -74,14 +75,16 @@ struct Decisions {
     provider_job_id: Option<JobId>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Resolved {
     id: TaskId,
     task: Option<OperatorTaskView>,
     error: Option<crate::problem::ProblemBody>,
 }
 
-async fn list(
+/// List the tasks that need a person, oldest first
+#[utoipa::path(get, path = "/admin/v1/review", params(Paging), responses((status = OK, body = List<OperatorTaskView>)))]
+async fn list_review(
     State(engine): State<Engine>,
     _: Operator,
     paging: Paging,
@@ -99,7 +102,9 @@ async fn decide(
     OperatorTaskView::load(engine, &engine.resolve_attempt(id, attempt, resolution, actor).await?).await
 }
 
-async fn resolve(
+/// Settle a task on the review list
+#[utoipa::path(post, path = "/admin/v1/tasks/{id}/resolve", request_body = Decision, responses((status = OK, body = OperatorTaskView)))]
+async fn resolve_task(
     State(engine): State<Engine>,
     operator: Operator,
     Ids(id): Ids<TaskId>,
@@ -109,8 +114,11 @@ async fn resolve(
     decide(&engine, &id, decision.attempt, &resolution, &operator.because(decision.note)?).await.map(Json)
 }
 
+/// Settle up to 100 tasks in the same way
+///
 /// Each task succeeds or is refused by itself.
-async fn resolve_many(
+#[utoipa::path(post, path = "/admin/v1/review/resolve", request_body = Decisions, responses((status = OK, body = List<Resolved>)))]
+async fn resolve_tasks(
     State(engine): State<Engine>,
     operator: Operator,
     Body(decisions): Body<Decisions>,
@@ -123,7 +131,8 @@ async fn resolve_many(
         return Err(Problem::invalid(format!("`tasks` must name 1 to {MOST_AT_ONCE} tasks.")));
     }
     let resolution = &resolution(decisions.action, decisions.provider_job_id.filter(|_| ids.len() == 1))?;
-    let (engine, actor) = (&engine, &operator.because(decisions.note)?);
+    let engine = &engine;
+    let actor = &operator.because(decisions.note)?;
     let results = stream::iter(ids).map(|(id, attempt)| async move {
         let result = decide(engine, &id, attempt, resolution, actor).await;
         Resolved { id, error: result.as_ref().err().map(Problem::body), task: result.ok() }

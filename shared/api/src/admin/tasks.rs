@@ -1,35 +1,38 @@
 //! Any task as an operator sees it: its attempts, its timeline, and why it waits.
 
+use axum::Json;
 use axum::extract::State;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use futures::future::try_join_all;
 use reelq_core::{
-    Actor, Attempt, AttemptOutcome, Event, JobId, Money, Obstacle, PolicyVersion, PoolName, Precedence, Prompt,
-    ReviewReason, Score, Task, TaskId, TenantId,
+    Actor, Attempt, AttemptOutcome, Event, JobId, Money, PolicyVersion, PoolName, Prompt, ReviewReason, Score, Task,
+    TaskId, TenantId,
 };
 use reelq_engine::Engine;
 use reelq_engine::logging::word;
 use reelq_store::Page;
 use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use super::Note;
 use crate::Problem;
 use crate::auth::Operator;
 use crate::extract::{Body, Ids};
 use crate::messages::Language;
+use crate::openapi::Routes;
 use crate::paging::Paging;
 use crate::views::{EventView, List, TaskView};
 
-pub fn router() -> Router<Engine> {
-    Router::new()
-        .route("/admin/v1/tenants/{id}/tasks", get(list))
-        .route("/admin/v1/tasks/{id}", get(show))
-        .route("/admin/v1/tasks/{id}/compare/{other}", get(compare))
-        .route("/admin/v1/tasks/{id}/refund", post(refund))
+pub fn router() -> Routes {
+    Routes::new()
+        .routes(routes!(list_tenant_tasks))
+        .routes(routes!(explain_task))
+        .routes(routes!(compare_tasks))
+        .routes(routes!(refund_task))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = OperatorTask)]
 pub struct OperatorTaskView {
     #[serde(flatten)]
     task: TaskView,
@@ -37,17 +40,18 @@ pub struct OperatorTaskView {
     pool: PoolName,
     price: Money,
     holds_slot: bool,
-    review: Option<Why<ReviewReason>>,
+    review: Option<Why>,
     attempts: Vec<AttemptView>,
 }
 
-#[derive(Serialize)]
-struct Why<Code> {
-    code: Code,
+#[derive(Serialize, ToSchema)]
+struct Why {
+    code: String,
     message: &'static str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Attempt)]
 pub struct AttemptView {
     number: u32,
     pool: PoolName,
@@ -65,7 +69,8 @@ pub struct AttemptView {
     more_candidates: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Candidate)]
 struct CandidateView {
     provider_job_id: JobId,
     at: String,
@@ -142,7 +147,7 @@ impl OperatorTaskView {
             pool: task.pool.clone(),
             price: task.hold.amount,
             holds_slot: task.slot.is_some(),
-            review: task.review.map(|code| Why { code, message: review_words(code) }),
+            review: task.review.map(|code| Why { code: word(&code), message: review_words(code) }),
             attempts,
         })
     }
@@ -155,7 +160,8 @@ impl OperatorTaskView {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Score)]
 struct ScoreView {
     total: f64,
     #[serde(flatten)]
@@ -168,18 +174,20 @@ impl From<Score> for ScoreView {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = TaskDetail)]
 struct Detail {
     #[serde(flatten)]
     task: OperatorTaskView,
     prompt: Option<Prompt>,
-    waits_because: Vec<Why<Obstacle>>,
+    waits_because: Vec<Why>,
     /// Its score now, if it is in line.
     score: Option<ScoreView>,
     timeline: Vec<Step>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = TimelineStep)]
 struct Step {
     #[serde(flatten)]
     event: EventView,
@@ -190,13 +198,16 @@ struct Step {
 }
 
 fn step(event: Event) -> Step {
-    let (view, attempt) = (EventView::from(&event), event.attempt.as_ref().map(AttemptView::from));
+    let view = EventView::from(&event);
+    let attempt = event.attempt.as_ref().map(AttemptView::from);
     let (operator, note) =
         if let Actor::Operator { name, note } = event.actor { (Some(name), Some(note)) } else { (None, None) };
     Step { event: view, operator, note, score: event.score.map(ScoreView::from), attempt }
 }
 
-async fn list(
+/// List a tenant's tasks, newest first
+#[utoipa::path(get, path = "/admin/v1/tenants/{id}/tasks", params(Paging), responses((status = OK, body = List<OperatorTaskView>)))]
+async fn list_tenant_tasks(
     State(engine): State<Engine>,
     _: Operator,
     Ids(tenant): Ids<TenantId>,
@@ -210,27 +221,34 @@ async fn list(
     .await
 }
 
-async fn show(State(engine): State<Engine>, _: Operator, Ids(id): Ids<TaskId>) -> Result<Json<Detail>, Problem> {
+/// Show a task with its attempts, its timeline and why it waits
+#[utoipa::path(get, path = "/admin/v1/tasks/{id}", responses((status = OK, body = Detail)))]
+async fn explain_task(
+    State(engine): State<Engine>,
+    _: Operator,
+    Ids(id): Ids<TaskId>,
+) -> Result<Json<Detail>, Problem> {
     let (task, journal) = engine.history(&id).await?;
     let (obstacles, score) = engine.why_waiting(&task).await?;
     Ok(Json(Detail {
         task: OperatorTaskView::load(&engine, &task).await?,
         prompt: engine.reader().content(&id).await?.prompt.filter(|_| !task.erased),
-        waits_because: obstacles.into_iter().map(|code| Why { code, message: code.words() }).collect(),
+        waits_because: obstacles.into_iter().map(|code| Why { code: word(&code), message: code.words() }).collect(),
         score: score.map(ScoreView::from),
         timeline: journal.into_iter().map(step).collect(),
     }))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Comparison)]
 struct ComparisonView {
     first: Contender,
     other: Contender,
     at: String,
-    because: Why<Precedence>,
+    because: Why,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Contender {
     id: TaskId,
     class: reelq_core::ClassName,
@@ -238,7 +256,9 @@ struct Contender {
     score: Option<ScoreView>,
 }
 
-async fn compare(
+/// Say why one of two tasks started first
+#[utoipa::path(get, path = "/admin/v1/tasks/{id}/compare/{other}", responses((status = OK, body = ComparisonView)))]
+async fn compare_tasks(
     State(engine): State<Engine>,
     _: Operator,
     Ids((a, b)): Ids<(TaskId, TaskId)>,
@@ -254,11 +274,13 @@ async fn compare(
         first: contender(found.first, Some(found.score)),
         other: contender(found.other, found.other_score),
         at: found.at.to_string(),
-        because: Why { code: found.reason, message: found.reason.words() },
+        because: Why { code: word(&found.reason), message: found.reason.words() },
     }))
 }
 
-async fn refund(
+/// Give a charged task's price back
+#[utoipa::path(post, path = "/admin/v1/tasks/{id}/refund", request_body = Note, responses((status = OK, body = OperatorTaskView)))]
+async fn refund_task(
     State(engine): State<Engine>,
     operator: Operator,
     Ids(id): Ids<TaskId>,

@@ -1,29 +1,33 @@
 //! Tenants.
 
+use axum::Json;
 use axum::extract::State;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use reelq_core::{Budget, PlanName, Suspension, TenantId, TenantState};
 use reelq_engine::Engine;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use super::Note;
 use crate::Problem;
 use crate::auth::Operator;
 use crate::extract::{Body, Ids, NoBody};
+use crate::openapi::Routes;
 use crate::paging::Paging;
 use crate::routes::account::BudgetView;
 use crate::views::List;
 
-pub fn router() -> Router<Engine> {
-    Router::new()
-        .route("/admin/v1/tenants", get(list))
-        .route("/admin/v1/tenants/{id}", get(show).put(put))
-        .route("/admin/v1/tenants/{id}/suspend", post(suspend))
-        .route("/admin/v1/tenants/{id}/resume", post(resume))
+pub fn router() -> Routes {
+    Routes::new()
+        .routes(routes!(list_tenants))
+        .routes(routes!(show_tenant))
+        .routes(routes!(put_tenant))
+        .routes(routes!(suspend_tenant))
+        .routes(routes!(resume_tenant))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Tenant)]
 pub struct TenantView {
     id: TenantId,
     plan: PlanName,
@@ -33,7 +37,8 @@ pub struct TenantView {
     waiting: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Suspension)]
 struct SuspensionView {
     at: String,
     by: String,
@@ -43,7 +48,9 @@ struct SuspensionView {
 impl TenantView {
     async fn new(engine: &Engine, state: TenantState) -> Result<Self, Problem> {
         let budget = BudgetView::new(&state, &engine.current_policy().await?.currency, engine.now());
-        let (active, waiting, tenant) = (state.run.active, state.waiting(), state.tenant);
+        let active = state.run.active;
+        let waiting = state.waiting();
+        let tenant = state.tenant;
         let view = |Suspension { at, operator, note }| SuspensionView { at: at.to_string(), by: operator, note };
         Ok(Self { id: tenant.id, plan: tenant.plan, suspended: tenant.suspension.map(view), budget, active, waiting })
     }
@@ -53,14 +60,21 @@ impl TenantView {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
+#[schema(as = TenantSettings)]
 #[serde(deny_unknown_fields)]
 struct Settings {
     plan: PlanName,
     budget: Budget,
 }
 
-async fn list(State(engine): State<Engine>, _: Operator, paging: Paging) -> Result<Json<List<TenantView>>, Problem> {
+/// List the tenants
+#[utoipa::path(get, path = "/admin/v1/tenants", params(Paging), responses((status = OK, body = List<TenantView>)))]
+async fn list_tenants(
+    State(engine): State<Engine>,
+    _: Operator,
+    paging: Paging,
+) -> Result<Json<List<TenantView>>, Problem> {
     let ids = engine.reader().tenant_ids(paging.after(), paging.limit).await?;
     let mut data = Vec::new();
     for state in engine.readable_tenant_states(ids.rows).await? {
@@ -69,11 +83,19 @@ async fn list(State(engine): State<Engine>, _: Operator, paging: Paging) -> Resu
     Ok(Json(List { data, next: ids.next }))
 }
 
-async fn show(State(engine): State<Engine>, _: Operator, Ids(id): Ids<TenantId>) -> Result<Json<TenantView>, Problem> {
+/// Show a tenant
+#[utoipa::path(get, path = "/admin/v1/tenants/{id}", responses((status = OK, body = TenantView)))]
+async fn show_tenant(
+    State(engine): State<Engine>,
+    _: Operator,
+    Ids(id): Ids<TenantId>,
+) -> Result<Json<TenantView>, Problem> {
     TenantView::load(&engine, &id).await
 }
 
-async fn put(
+/// Make a tenant, or change its plan and budget
+#[utoipa::path(put, path = "/admin/v1/tenants/{id}", request_body = Settings, responses((status = OK, body = TenantView)))]
+async fn put_tenant(
     State(engine): State<Engine>,
     Operator(name): Operator,
     Ids(id): Ids<String>,
@@ -85,7 +107,9 @@ async fn put(
     TenantView::load(&engine, &id).await
 }
 
-async fn suspend(
+/// Suspend a tenant, and cancel what it has waiting
+#[utoipa::path(post, path = "/admin/v1/tenants/{id}/suspend", request_body = Note, responses((status = OK, body = TenantView)))]
+async fn suspend_tenant(
     State(engine): State<Engine>,
     Operator(name): Operator,
     Ids(id): Ids<TenantId>,
@@ -97,7 +121,9 @@ async fn suspend(
     TenantView::load(&engine, &id).await
 }
 
-async fn resume(
+/// End a suspension
+#[utoipa::path(post, path = "/admin/v1/tenants/{id}/resume", responses((status = OK, body = TenantView)))]
+async fn resume_tenant(
     State(engine): State<Engine>,
     Operator(name): Operator,
     Ids(id): Ids<TenantId>,

@@ -1,31 +1,37 @@
 //! Waits.
 
+use axum::Json;
 use axum::extract::State;
-use axum::routing::get;
-use axum::{Json, Router};
 use reelq_core::{Duration, WaitHistogram};
 use reelq_engine::{Cohort, Engine};
 use reelq_store::Grain;
 use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 
 use crate::Problem;
 use crate::auth::Operator;
-use crate::paging::Filtered;
+use crate::openapi::Routes;
+use crate::paging::{Filtered, Paging};
 use crate::views::List;
 
-pub fn router() -> Router<Engine> {
-    Router::new().route("/admin/v1/waits", get(waits))
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(list_waits))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
 struct Window {
+    /// Such as `1h` or `7d`. It is a day by default.
+    #[param(value_type = Option<String>)]
     last: Option<Duration>,
     #[serde(default)]
     intervals: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Cohort)]
 struct CohortView {
     policy_version: String,
     class: String,
@@ -37,14 +43,16 @@ struct CohortView {
     intervals: Option<Vec<Interval>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = WaitInterval)]
 struct Interval {
     at: String,
     #[serde(flatten)]
     figures: Figures,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = WaitFigures)]
 struct Figures {
     count: u64,
     p50_seconds: Option<f64>,
@@ -59,7 +67,9 @@ fn figures(waits: &WaitHistogram) -> Figures {
     Figures { count: waits.count(), p50_seconds, p95_seconds, max_seconds, expired: waits.expired }
 }
 
-async fn waits(
+/// Show how long tasks wait, by policy version and class
+#[utoipa::path(get, path = "/admin/v1/waits", params(Paging, Window), responses((status = OK, body = List<CohortView>)))]
+async fn list_waits(
     State(engine): State<Engine>,
     _: Operator,
     Filtered(paging, window): Filtered<Window>,

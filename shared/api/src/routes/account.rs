@@ -2,24 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use axum::Json;
 use axum::extract::State;
 use axum::routing::get;
-use axum::{Json, Router};
 use reelq_core::{Balance, Feature, Input, Instant, ModelName, Money, Offer, PeriodKind, TenantState, offers};
 use reelq_engine::Engine;
 use serde::Serialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use crate::Problem;
 use crate::auth::{Backend, Client};
+use crate::openapi::Routes;
 use crate::paging::Paging;
 use crate::views::List;
 
-pub fn router() -> Router<Engine> {
-    Router::new()
-        .route("/v1/budget", get(show_budget))
-        .route("/v1/models", get(list_models))
-        .route("/healthz", get(|| async { "ok\n" }))
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(show_budget)).routes(routes!(list_models)).route("/healthz", get(|| async { "ok\n" }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -47,7 +46,7 @@ impl BudgetView {
 
 /// Show the tenant's budget
 #[utoipa::path(get, path = "/v1/budget", responses((status = 200, description = "The current period", body = BudgetView)))]
-pub async fn show_budget(State(engine): State<Engine>, Backend(tenant): Backend) -> Result<Json<BudgetView>, Problem> {
+async fn show_budget(State(engine): State<Engine>, Backend(tenant): Backend) -> Result<Json<BudgetView>, Problem> {
     let (state, policy) = futures::try_join!(engine.tenant_state(&tenant), engine.current_policy())?;
     Ok(Json(BudgetView::new(&state, &policy.currency, engine.now())))
 }
@@ -74,7 +73,7 @@ struct SizeView {
 
 /// List what this caller may order
 #[utoipa::path(get, path = "/v1/models", params(Paging), responses((status = 200, description = "A page", body = List<ModelView>)))]
-pub async fn list_models(
+async fn list_models(
     State(engine): State<Engine>,
     Client(caller): Client,
     paging: Paging,

@@ -2,20 +2,22 @@
 
 use std::collections::BTreeMap;
 
+use axum::Json;
 use axum::extract::State;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use reelq_core::{BatchName, Caller, Duration, Order, TaskId, TenantId};
 use reelq_engine::Engine;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{IntoParams, PartialSchema, ToSchema};
+use utoipa_axum::routes;
 
 use super::create::{admit, checked_key};
 use crate::Problem;
 use crate::auth::Backend;
 use crate::extract::{Body, Ids, NoBody, Params, typed};
 use crate::messages::Language;
+use crate::openapi::Routes;
 use crate::problem::ProblemBody;
 use crate::views::TaskView;
 
@@ -23,20 +25,40 @@ const MOST_AT_ONCE: usize = 100;
 /// Orders that are not reached within this are answered as busy, well before the gateway would give up.
 const ORDER_TIME: Duration = Duration::seconds(10);
 
-pub fn creating_router() -> Router<Engine> {
-    Router::new().route("/v1/batches/{name}/tasks", post(create_in_batch))
+pub fn creating_router() -> Routes {
+    Routes::new().routes(routes!(create_in_batch))
 }
 
-pub fn router() -> Router<Engine> {
-    Router::new().route("/v1/batches/{name}", get(show_batch)).route("/v1/batches/{name}/cancel", post(cancel_batch))
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(show_batch)).routes(routes!(cancel_batch))
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Orders {
     /// Each is an order, with an `idempotency_key` beside its other fields.
-    #[schema(value_type = Vec<Object>, min_items = 1, max_items = 100)]
+    #[schema(value_type = Vec<BatchOrder>, min_items = 1, max_items = 100)]
     tasks: Vec<Map<String, Value>>,
+}
+
+/// Describes an order in a batch. Each is read by itself, so that a wrong one fails no other.
+struct BatchOrder;
+
+impl ToSchema for BatchOrder {
+    fn schemas(schemas: &mut Vec<(String, RefOr<Schema>)>) {
+        Order::schemas(schemas);
+    }
+}
+
+impl PartialSchema for BatchOrder {
+    fn schema() -> RefOr<Schema> {
+        let mut schema = Order::schema();
+        if let RefOr::T(Schema::Object(order)) = &mut schema {
+            order.properties.insert("idempotency_key".to_owned(), String::schema());
+            order.required.push("idempotency_key".to_owned());
+        }
+        schema
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -95,7 +117,7 @@ async fn order(
 
 /// Order up to 100 videos, each with its own result
 #[utoipa::path(post, path = "/v1/batches/{name}/tasks", params(("name" = BatchName, Path)), request_body = Orders, responses((status = 200, description = "Each order's result", body = OrderResults)))]
-pub async fn create_in_batch(
+async fn create_in_batch(
     State(engine): State<Engine>,
     Backend(tenant): Backend,
     Ids(name): Ids<String>,
@@ -106,8 +128,9 @@ pub async fn create_in_batch(
     if !(1..=MOST_AT_ONCE).contains(&tasks.len()) {
         return Err(Problem::invalid(format!("`tasks` must have 1 to {MOST_AT_ONCE} orders.")));
     }
-    let (caller, until, mut data) =
-        (Caller { tenant, user: None, features: None }, engine.now() + ORDER_TIME, Vec::new());
+    let caller = Caller { tenant, user: None, features: None };
+    let until = engine.now() + ORDER_TIME;
+    let mut data = Vec::new();
     for fields in tasks {
         let result = if engine.now() < until {
             order(&engine, &caller, &name, fields, language).await
@@ -134,7 +157,7 @@ async fn view(engine: &Engine, tenant: &TenantId, name: BatchName) -> Result<Bat
 
 /// Count a batch's tasks by state
 #[utoipa::path(get, path = "/v1/batches/{name}", params(("name" = BatchName, Path)), responses((status = 200, description = "The batch", body = BatchView)))]
-pub async fn show_batch(
+async fn show_batch(
     State(engine): State<Engine>,
     Backend(tenant): Backend,
     Ids(name): Ids<BatchName>,
@@ -144,7 +167,7 @@ pub async fn show_batch(
 
 /// Cancel what a batch has waiting; while the reply has a `next`, repeat it with that as `after`
 #[utoipa::path(post, path = "/v1/batches/{name}/cancel", params(("name" = BatchName, Path), CarryOn), responses((status = 200, description = "The batch", body = CancelledBatch)))]
-pub async fn cancel_batch(
+async fn cancel_batch(
     State(engine): State<Engine>,
     Backend(tenant): Backend,
     Ids(name): Ids<BatchName>,

@@ -1,26 +1,27 @@
 //! Creating tasks.
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
-use axum::routing::post;
-use axum::{Json, Router};
 use reelq_core::{Balance, Caller, Order, Refusal, Task};
 use reelq_engine::{Admitted, Engine, Error};
+use utoipa_axum::routes;
 
 use crate::Problem;
 use crate::auth::Client;
 use crate::extract::Body;
 use crate::messages::Language;
+use crate::openapi::Routes;
 use crate::views::TaskView;
 
-pub fn router() -> Router<Engine> {
-    Router::new().route("/v1/tasks", post(create_task))
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(create_task))
 }
 
 /// Order a video
 #[utoipa::path(post, path = "/v1/tasks", request_body = Order, params(("Idempotency-Key" = String, Header, min_length = 1, max_length = 255)), responses((status = 202, description = "The new task", body = TaskView), (status = 200, description = "The task that an identical request made", body = TaskView)))]
-pub async fn create_task(
+async fn create_task(
     State(engine): State<Engine>,
     Client(caller): Client,
     language: Language,

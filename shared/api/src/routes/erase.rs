@@ -1,20 +1,21 @@
 //! Deleting personal data.
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::routing::delete;
-use axum::{Json, Router};
 use reelq_core::{TaskId, UserId};
 use reelq_engine::Engine;
+use utoipa_axum::routes;
 
 use crate::Problem;
 use crate::auth::{Client, OwnTask};
 use crate::extract::{NoBody, Params};
 use crate::messages::Language;
+use crate::openapi::Routes;
 use crate::views::TaskView;
 
-pub fn router() -> Router<Engine> {
-    Router::new().route("/v1/tasks/{id}/content", delete(erase_task)).route("/v1/content", delete(erase_user))
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(erase_task)).routes(routes!(erase_user))
 }
 
 /// A user's id may hold `/` or be `..`, which gateways and clients would rewrite in a path.
@@ -27,7 +28,7 @@ pub struct Whose {
 
 /// Delete a task's prompt, images, video and metadata
 #[utoipa::path(delete, path = "/v1/tasks/{id}/content", params(("id" = TaskId, Path)), responses((status = 202, description = "The task, without its content", body = TaskView)))]
-pub async fn erase_task(
+async fn erase_task(
     State(engine): State<Engine>,
     OwnTask(task): OwnTask,
     language: Language,
@@ -38,7 +39,7 @@ pub async fn erase_task(
 
 /// Delete the content of all of a user's tasks, and the user's uploads
 #[utoipa::path(delete, path = "/v1/content", params(Whose), responses((status = 202, description = "All of it is hidden, and is being deleted")))]
-pub async fn erase_user(
+async fn erase_user(
     State(engine): State<Engine>,
     Client(caller): Client,
     Params(Whose { user }): Params<Whose>,

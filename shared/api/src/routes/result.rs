@@ -1,16 +1,17 @@
 //! Handing over the video.
 
+use axum::Json;
 use axum::extract::State;
-use axum::routing::get;
-use axum::{Json, Router};
 use reelq_engine::Engine;
 use serde::Serialize;
+use utoipa_axum::routes;
 
 use crate::Problem;
 use crate::auth::OwnTask;
+use crate::openapi::Routes;
 
-pub fn router() -> Router<Engine> {
-    Router::new().route("/v1/tasks/{id}/result", get(show_result))
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(show_result))
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -21,7 +22,7 @@ pub struct Link {
 
 /// Get a short-lived link to a task's video
 #[utoipa::path(get, path = "/v1/tasks/{id}/result", params(("id" = reelq_core::TaskId, Path)), responses((status = 200, description = "The link", body = Link)))]
-pub async fn show_result(State(engine): State<Engine>, OwnTask(task): OwnTask) -> Result<Json<Link>, Problem> {
+async fn show_result(State(engine): State<Engine>, OwnTask(task): OwnTask) -> Result<Json<Link>, Problem> {
     let (url, expires_at) = engine.result_link(&task).await?;
     Ok(Json(Link { url: url.into(), expires_at: expires_at.to_string() }))
 }

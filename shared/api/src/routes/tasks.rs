@@ -1,26 +1,27 @@
 //! Reading and cancelling tasks.
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use reelq_core::{BatchName, Task, UserId};
 use reelq_engine::Engine;
 use reelq_store::{Page, Scope};
+use utoipa_axum::routes;
 
 use crate::Problem;
 use crate::auth::{Client, OwnTask};
 use crate::extract::NoBody;
 use crate::messages::Language;
+use crate::openapi::Routes;
 use crate::paging::{Filtered, Paging};
 use crate::views::{EventView, List, TaskView};
 
-pub fn router() -> Router<Engine> {
-    Router::new()
-        .route("/v1/tasks", get(list_tasks))
-        .route("/v1/tasks/{id}", get(show_task))
-        .route("/v1/tasks/{id}/events", get(list_events))
-        .route("/v1/tasks/{id}/cancel", post(cancel_task))
+pub fn router() -> Routes {
+    Routes::new()
+        .routes(routes!(list_tasks))
+        .routes(routes!(show_task))
+        .routes(routes!(list_events))
+        .routes(routes!(cancel_task))
 }
 
 /// How many more times a page may read, to find tasks that pass its filter.
@@ -37,7 +38,7 @@ pub struct Filter {
 
 /// List tasks, newest first; a filtered page can be short and still have a `next`
 #[utoipa::path(get, path = "/v1/tasks", params(Paging, Filter), responses((status = 200, description = "A page", body = List<TaskView>)))]
-pub async fn list_tasks(
+async fn list_tasks(
     State(engine): State<Engine>,
     Client(caller): Client,
     language: Language,
@@ -66,7 +67,7 @@ pub async fn list_tasks(
 
 /// Show a task
 #[utoipa::path(get, path = "/v1/tasks/{id}", params(("id" = reelq_core::TaskId, Path)), responses((status = 200, description = "The task", body = TaskView)))]
-pub async fn show_task(
+async fn show_task(
     State(engine): State<Engine>,
     OwnTask(task): OwnTask,
     language: Language,
@@ -76,7 +77,7 @@ pub async fn show_task(
 
 /// List a task's journal, oldest first
 #[utoipa::path(get, path = "/v1/tasks/{id}/events", params(("id" = reelq_core::TaskId, Path), Paging), responses((status = 200, description = "A page", body = List<EventView>)))]
-pub async fn list_events(
+async fn list_events(
     State(engine): State<Engine>,
     OwnTask(task): OwnTask,
     paging: Paging,
@@ -88,7 +89,7 @@ pub async fn list_events(
 
 /// Cancel a task
 #[utoipa::path(post, path = "/v1/tasks/{id}/cancel", params(("id" = reelq_core::TaskId, Path)), responses((status = 200, description = "It is cancelled", body = TaskView), (status = 202, description = "It is with the provider", body = TaskView)))]
-pub async fn cancel_task(
+async fn cancel_task(
     State(engine): State<Engine>,
     OwnTask(task): OwnTask,
     language: Language,

@@ -2,21 +2,22 @@
 
 use std::collections::BTreeMap;
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::routing::post;
-use axum::{Json, Router};
 use reelq_core::{ImageType, UploadId, UserId};
 use reelq_engine::{Engine, upload_headers};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use crate::Problem;
 use crate::auth::Client;
 use crate::extract::Body;
+use crate::openapi::Routes;
 
-pub fn router() -> Router<Engine> {
-    Router::new().route("/v1/uploads", post(create_upload))
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(create_upload))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -43,7 +44,7 @@ pub struct UploadView {
 
 /// Get a link to upload an image to
 #[utoipa::path(post, path = "/v1/uploads", request_body = NewUpload, responses((status = 201, description = "The upload", body = UploadView)))]
-pub async fn create_upload(
+async fn create_upload(
     State(engine): State<Engine>,
     Client(caller): Client,
     Body(new): Body<NewUpload>,
@@ -51,6 +52,7 @@ pub async fn create_upload(
     let (upload, url, url_expires_at) =
         engine.create_upload(&caller, new.user.as_ref(), (new.content_type, new.size_bytes), new.holds_rights).await?;
     let headers = upload_headers(&upload).map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-    let (url_expires_at, kept_until) = (url_expires_at.to_string(), upload.keep_until.to_string());
+    let url_expires_at = url_expires_at.to_string();
+    let kept_until = upload.keep_until.to_string();
     Ok((StatusCode::CREATED, Json(UploadView { id: upload.id, url: url.into(), headers, url_expires_at, kept_until })))
 }

@@ -1,28 +1,31 @@
 //! A tenant's webhook endpoint, and its log of deliveries.
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use reelq_core::{Delivery, Notice, NoticeData, NoticeId, NoticeKind};
 use reelq_engine::Engine;
 use reelq_store::Endpoint;
 use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use crate::Problem;
 use crate::auth::Backend;
 use crate::extract::{Body, Ids, NoBody};
+use crate::openapi::Routes;
 use crate::paging::Paging;
 use crate::views::List;
 
-pub fn router() -> Router<Engine> {
-    Router::new()
-        .route("/v1/webhook", get(show_webhook).put(put_webhook).delete(delete_webhook))
-        .route("/v1/webhook/rotate", post(rotate_webhook))
-        .route("/v1/webhook/deliveries", get(list_deliveries))
-        .route("/v1/webhook/deliveries/{id}/replay", post(replay_delivery))
+pub fn router() -> Routes {
+    Routes::new()
+        .routes(routes!(show_webhook))
+        .routes(routes!(put_webhook))
+        .routes(routes!(delete_webhook))
+        .routes(routes!(rotate_webhook))
+        .routes(routes!(list_deliveries))
+        .routes(routes!(replay_delivery))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -84,13 +87,13 @@ fn delivery(notice: Notice) -> DeliveryView {
 
 /// Show the webhook endpoint
 #[utoipa::path(get, path = "/v1/webhook", responses((status = 200, description = "The endpoint", body = Webhook)))]
-pub async fn show_webhook(State(engine): State<Engine>, Backend(tenant): Backend) -> Result<Json<Webhook>, Problem> {
+async fn show_webhook(State(engine): State<Engine>, Backend(tenant): Backend) -> Result<Json<Webhook>, Problem> {
     engine.reader().endpoint(&tenant).await?.map(webhook).ok_or(Problem::not_found("webhook endpoint"))
 }
 
 /// Set the webhook endpoint, for tasks ordered from now on
 #[utoipa::path(put, path = "/v1/webhook", request_body = NewWebhook, responses((status = 200, description = "The endpoint", body = Webhook)))]
-pub async fn put_webhook(
+async fn put_webhook(
     State(engine): State<Engine>,
     Backend(tenant): Backend,
     Body(new): Body<NewWebhook>,
@@ -100,7 +103,7 @@ pub async fn put_webhook(
 
 /// Remove the webhook endpoint
 #[utoipa::path(delete, path = "/v1/webhook", responses((status = 204, description = "There is none now")))]
-pub async fn delete_webhook(
+async fn delete_webhook(
     State(engine): State<Engine>,
     Backend(tenant): Backend,
     _: NoBody,
@@ -111,7 +114,7 @@ pub async fn delete_webhook(
 
 /// Make a new signing secret; the old one signs as well for a day
 #[utoipa::path(post, path = "/v1/webhook/rotate", responses((status = 200, description = "The endpoint", body = Webhook)))]
-pub async fn rotate_webhook(
+async fn rotate_webhook(
     State(engine): State<Engine>,
     Backend(tenant): Backend,
     _: NoBody,
@@ -121,7 +124,7 @@ pub async fn rotate_webhook(
 
 /// List deliveries, newest first
 #[utoipa::path(get, path = "/v1/webhook/deliveries", params(Paging), responses((status = 200, description = "A page", body = List<DeliveryView>)))]
-pub async fn list_deliveries(
+async fn list_deliveries(
     State(engine): State<Engine>,
     Backend(tenant): Backend,
     paging: Paging,
@@ -131,7 +134,7 @@ pub async fn list_deliveries(
 
 /// Send a delivery again, under the same id
 #[utoipa::path(post, path = "/v1/webhook/deliveries/{id}/replay", params(("id" = NoticeId, Path)), responses((status = 202, description = "The delivery", body = DeliveryView)))]
-pub async fn replay_delivery(
+async fn replay_delivery(
     State(engine): State<Engine>,
     Backend(tenant): Backend,
     Ids(id): Ids<NoticeId>,

@@ -82,7 +82,8 @@ impl TenantState {
         }
         self.tenant.lanes.extend(lane.iter().map(|write| (write.key.clone(), write.after.clone())));
         let claims = u64::from(tally.claims);
-        (self.run.active, self.run.claims) = (self.run.active + claims - tally.slots_freed, self.run.claims + claims);
+        self.run.active = self.run.active + claims - tally.slots_freed;
+        self.run.claims += claims;
         self.outflow.stopped_waiting.retain(|cohort, _| !tally.dropped_cohorts.contains(cohort));
         for (cohort, count) in &tally.outflow.stopped_waiting {
             *self.outflow.stopped_waiting.entry(cohort.clone()).or_default() += count;

@@ -81,7 +81,8 @@ impl Notice {
             batch: after.batch.clone(),
             charged: after.charged(),
         };
-        let (id, tenant) = (NoticeId::new(now, &after.id, after.rev), after.tenant.clone());
+        let id = NoticeId::new(now, &after.id, after.rev);
+        let tenant = after.tenant.clone();
         Some(
             Self { id, rev: 0, tenant, kind, at: now, data, delivery: Delivery::Failed, tries: Vec::new() }
                 .sent_anew(now),

@@ -14,7 +14,8 @@ impl Draft {
     /// The task keeps its slot, since the job may be running.
     pub(super) fn lose_track(&mut self) {
         let (Stage::Sending { since, .. }, Some(attempt)) = (&self.task.stage, self.task.attempt()) else { return };
-        let (pool, since) = (self.pool(), *since);
+        let pool = self.pool();
+        let since = *since;
         let until = attempt.at + pool.longest_render;
         // The first look waits a little, for a callback and for the list to catch up.
         let look_at = Some((self.now + pool.poll_every).min(until));
@@ -55,7 +56,8 @@ impl Draft {
     pub(super) fn end_search(&mut self) {
         let Stage::Lost { search_until, .. } = &mut self.task.stage else { return };
         *search_until = None;
-        (self.task.slot, self.task.review) = (None, Some(ReviewReason::OutcomeUnknown));
+        self.task.slot = None;
+        self.task.review = Some(ReviewReason::OutcomeUnknown);
         self.log(Reason::JobNotFound);
     }
 }

@@ -89,13 +89,16 @@ impl Draft {
             unreadable_since: None,
             missing_since: None,
         };
-        (self.task.waiting, self.task.review) = (false, None);
+        self.task.waiting = false;
+        self.task.review = None;
     }
 
     fn rendered(&mut self) {
         let task = &mut self.task;
         task.stage = Stage::Copying { rendered_at: self.now, copy_at: Some(self.now), failures: 0 };
-        (task.slot, task.review, task.cancel) = (None, None, task.cancel.map(|_| Cancel::TooLate));
+        task.slot = None;
+        task.review = None;
+        task.cancel = task.cancel.map(|_| Cancel::TooLate);
         if self.was(|before| before.state() != self.task.state() || before.review.is_some()) {
             self.log(Reason::Rendered);
         }
@@ -106,7 +109,9 @@ impl Draft {
         let Stage::Rendering { progress, unreadable_since, missing_since, overdue, .. } = &mut self.task.stage else {
             return;
         };
-        (*progress, *unreadable_since, *missing_since) = (measured, None, None);
+        *progress = measured;
+        *unreadable_since = None;
+        *missing_since = None;
         if self.task.review == Some(ReviewReason::JobUnreadable) {
             self.task.review = (*overdue && reviews_overdue).then_some(ReviewReason::Overdue);
             self.log(Reason::JobReadable);
@@ -140,7 +145,8 @@ impl Draft {
 
     fn poll_again(&mut self, not_before: Instant) {
         self.notice_overdue();
-        let (every, give_up_after) = (self.pool().poll_every, self.pool().give_up_after);
+        let every = self.pool().poll_every;
+        let give_up_after = self.pool().give_up_after;
         let Stage::Rendering { started_at, poll_at, .. } = &mut self.task.stage else { return };
         let give_up_at = *started_at + give_up_after;
         let half = Duration::from_millis(every.millis() / 2);
@@ -154,7 +160,8 @@ impl Draft {
     }
 
     pub(super) fn notice_overdue(&mut self) {
-        let (finish_within, on_overdue) = (self.class().finish_within, self.class().on_overdue);
+        let finish_within = self.class().finish_within;
+        let on_overdue = self.class().on_overdue;
         let Stage::Rendering { started_at, overdue: overdue @ false, .. } = &mut self.task.stage else { return };
         if self.now < *started_at + finish_within {
             return;

@@ -68,7 +68,10 @@ impl Draft {
                 self.require_may_wait_again(state, current)?;
                 self.task.start_by = self.now + self.class().start_within;
                 let task = &mut self.task;
-                (task.stage, task.waiting, task.slot, task.review) = (Stage::Backlog, true, None, None);
+                task.stage = Stage::Backlog;
+                task.waiting = true;
+                task.slot = None;
+                task.review = None;
                 if task.fallback == Fallback::Allowed {
                     // An attempt that may have billed is never followed by one at a fallback.
                     task.fallback = Fallback::Forbidden;

@@ -38,7 +38,8 @@ impl Draft {
             candidates: Vec::new(),
             cause: Cause::default(),
         });
-        (task.stage, task.slot) = (Stage::Sending { since, lease_until }, Some(slot));
+        task.stage = Stage::Sending { since, lease_until };
+        task.slot = Some(slot);
         self.claimed_under = Some(max_active);
         self.log(Reason::Claimed).score = Some(score);
     }
@@ -56,7 +57,8 @@ impl Draft {
             Submission::Rejected(_) => AttemptOutcome::Rejected,
             Submission::Unknown(doubt) => AttemptOutcome::Unknown(*doubt),
         };
-        let (attempt, Some(since)) = (attempt.clone(), awaited) else { return };
+        let attempt = attempt.clone();
+        let Some(since) = awaited else { return };
         let event = match submission {
             Submission::Accepted(_) | Submission::Unknown(_) => return self.lose_track(),
             Submission::Declined(_) | Submission::Rejected(_) if self.task.cancel.is_some() || self.task.erased => {
@@ -68,7 +70,8 @@ impl Draft {
             Submission::Declined(decline) => {
                 let wait = self.pool().backoff(attempt.number - 1, jitter).max(decline.retry_after());
                 let task = &mut self.task;
-                (task.stage, task.slot) = (Stage::InLine { since, not_before: Some(self.now + wait) }, None);
+                task.stage = Stage::InLine { since, not_before: Some(self.now + wait) };
+                task.slot = None;
                 task.review = None;
                 self.log(Reason::ProviderRefused)
             }

@@ -9,7 +9,8 @@ use utoipa::ToSchema;
 use super::Money;
 use crate::time::{Duration, Instant};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = BudgetLimit)]
 #[serde(deny_unknown_fields)]
 pub struct Budget {
     pub limit: Money,
@@ -84,7 +85,8 @@ pub struct Balance {
 
 impl Settlements {
     pub(crate) fn balance(self, limit: Money, taken: Money) -> Balance {
-        let (held, spent) = (taken.less(self.charged + self.released), self.charged.less(self.refunded));
+        let held = taken.less(self.charged + self.released);
+        let spent = self.charged.less(self.refunded);
         Balance { limit, held, spent, available: limit.less(held + spent) }
     }
 }

@@ -40,7 +40,8 @@ pub fn admit(
     random: u32,
 ) -> Result<Change, Refusal> {
     let content = order.content()?;
-    let (AdmissionFacts { mut account, usage, sources_until }, user) = (standing.into(), order.owner(caller)?);
+    let AdmissionFacts { mut account, usage, sources_until } = standing.into();
+    let user = order.owner(caller)?;
     account.tenant.require_not_suspended()?;
     let plan = policy.plan(&account.tenant.plan)?;
     let feature = order.feature.clone().unwrap_or_default();
@@ -62,7 +63,8 @@ pub fn admit(
         return Err(Refusal::TooManyUnfinished(class_name.clone(), class.max_unfinished));
     }
     let room = (plan.max_waiting - account.waiting()).min(class.max_unfinished - account.unfinished(class_name));
-    let (period, credit_taken) = (account.tenant.period, account.tenant.credit_taken);
+    let period = account.tenant.period;
+    let credit_taken = account.tenant.credit_taken;
     let hold = account.hold(price, now)?;
     let dropped_cohorts = drop_drained_cohorts(&mut account, policy);
     let only_counts = dropped_cohorts.is_empty() && hold.period == period.purse;
@@ -111,7 +113,8 @@ pub fn admit(
         video_type: VideoType::default(),
         event_count: 0,
     };
-    let (lane, receipt) = (task.lane(), Receipt { task: task.id.clone(), fingerprint: order.fingerprint() });
+    let lane = task.lane();
+    let receipt = Receipt { task: task.id.clone(), fingerprint: order.fingerprint() };
     let draft = Draft::admitted(task, policy.clone(), now);
     let mut change = Change::of_lane(&lane, vec![draft], LaneFill::new(tenant, plan.max_active));
     change.tenant_edit = if only_counts { TenantEdit::Intake(intake) } else { TenantEdit::Whole };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::Value;
+use utoipa::ToSchema;
 
 use super::{Policy, ProviderKind};
 use crate::ids::ClassName;
@@ -12,7 +13,7 @@ use crate::time::Duration;
 const KLING_SIZES: [&str; 6] = ["1280x720", "1920x1080", "720x1280", "1080x1920", "1024x1024", "512x512"];
 
 /// One key whose value differs, with defaults filled in. Null is absent.
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, ToSchema)]
 pub struct Difference {
     pub key: String,
     pub old: Value,

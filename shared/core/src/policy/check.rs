@@ -70,7 +70,8 @@ impl Checker<'_> {
         if holds {
             return;
         }
-        let (mut table, mut offset) = (Some(self.tree), 0);
+        let mut table = Some(self.tree);
+        let mut offset = 0;
         for name in path {
             let Some((key, value)) = table.and_then(|table| table.get_key_value(*name)) else { break };
             offset = key.span().start;

@@ -91,7 +91,9 @@ impl PoolHealth {
         let reason = match submission {
             Submission::Declined(Decline::NotSent) => return,
             Submission::Accepted(_) | Submission::Rejected(_) | Submission::Declined(Decline::Busy { .. }) => {
-                return (self.failures, self.pause) = (0, None);
+                self.failures = 0;
+                self.pause = None;
+                return;
             }
             Submission::Declined(Decline::RateLimited { .. }) => PauseReason::RateLimited,
             Submission::Declined(Decline::Account) => PauseReason::Account,

@@ -30,7 +30,8 @@ impl WaitHistogram {
 
     /// The wait that `share` of the tasks did not exceed. `None` if no task has started.
     pub fn quantile(&self, share: f64) -> Option<Duration> {
-        let (wanted, mut seen) = ((self.count() as f64 * share).ceil() as u64, 0);
+        let wanted = (self.count() as f64 * share).ceil() as u64;
+        let mut seen = 0;
         let (bucket, _) = self.buckets.iter().find(|(_, count)| {
             seen += **count;
             seen >= wanted

@@ -30,7 +30,8 @@ fn an_admission_leaves_room_for_exactly_what_still_fits() {
         let TenantEdit::Intake(intake) = &bench.change().tenant_edit else { return None };
         Some((intake.most_rev, intake.most_taken, intake.most_credit_taken))
     };
-    let (room, with_credit) = (Some((4, money("0.7"), money("1"))), Some((4, money("1"), money("0.7"))));
+    let room = Some((4, money("0.7"), money("1")));
+    let with_credit = Some((4, money("1"), money("0.7")));
     assert_eq!([intake(), intake(), intake()], [room, room, with_credit]);
 }
 
@@ -41,7 +42,8 @@ fn a_users_and_a_batchs_counters_follow_their_task() {
         serde_json::from_value(json!({ "max_unfinished": 9 })).unwrap();
     let moved = |bench: &Bench| {
         let CounterDeltas { users, batches, .. } = &bench.change().tally;
-        let (user, states) = (&users["ann"], batches["catalogue"].clone());
+        let user = &users["ann"];
+        let states = batches["catalogue"].clone();
         (user.unfinished, user.spent.values().sum::<i128>(), user.request_at, Vec::from_iter(states))
     };
     bench.admit(json!({ "user": "ann", "batch": "catalogue" })).unwrap();

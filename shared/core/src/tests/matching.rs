@@ -17,7 +17,8 @@ fn sent(second: u64) -> Unanswered {
 }
 
 fn made(name: &str, second: u64) -> Candidate {
-    let (at, model) = (START + Duration::seconds(second), Some("acme/video".to_owned()));
+    let at = START + Duration::seconds(second);
+    let model = Some("acme/video".to_owned());
     Candidate { job: name.parse().unwrap(), at, model, prompt: None }
 }
 
@@ -27,7 +28,9 @@ fn sure(ours: u64, others: &[u64], jobs: &[Candidate]) -> Option<String> {
 
 #[test]
 fn a_job_is_matched_only_if_nothing_else_explains_it() {
-    let (a, b, c) = (made("a", 10), made("b", 12), made("c", 50));
+    let a = made("a", 10);
+    let b = made("b", 12);
+    let c = made("c", 50);
     assert_eq!(sure(10, &[], std::slice::from_ref(&a)).unwrap(), "a");
     assert_eq!(sure(10, &[50], &[a.clone(), c.clone()]).unwrap(), "a");
     assert_eq!(sure(50, &[10, 12], &[a.clone(), b.clone(), c.clone()]).unwrap(), "c");
@@ -60,7 +63,9 @@ fn looks_grow_apart_and_end_with_the_search() {
     bench.admit(json!({})).unwrap();
     bench.claim(0, true);
     bench.answer(0, Submission::Unknown(Doubt::Timeout));
-    let (token, found, mut looks) = (bench.token(0), LookUp::Candidates(vec![made("a", 1); 30]), Vec::new());
+    let token = bench.token(0);
+    let found = LookUp::Candidates(vec![made("a", 1); 30]);
+    let mut looks = Vec::new();
     while let Some((_, at)) = bench.tasks[0].timer(&bench.policy) {
         bench.step(0, |draft| draft.looked_up(&AttemptToken::new([7; 16]), &LookUp::Matched(job())));
         bench.now = at;

@@ -84,7 +84,8 @@ fn a_refusal_backs_off_longer_each_time_and_keeps_the_tasks_age() {
 
 #[test]
 fn a_fallback_follows_a_definite_refusal_only_where_it_is_allowed() {
-    let (busy, unsent) = (Submission::Declined(Decline::Account), Submission::Declined(Decline::NotSent));
+    let busy = Submission::Declined(Decline::Account);
+    let unsent = Submission::Declined(Decline::NotSent);
     for (allowed, submission, pool) in [
         (true, &busy, "spare"),
         (false, &busy, "main"),
@@ -164,7 +165,8 @@ fn a_job_that_stays_unreadable_needs_a_person_until_it_is_read_again() {
 
 #[test]
 fn an_overtaken_read_counts_only_if_it_is_final_and_of_the_tasks_own_job() {
-    let (mut bench, failed) = (Bench::rendering(), JobStatus::Failed(Cause::default()));
+    let mut bench = Bench::rendering();
+    let failed = JobStatus::Failed(Cause::default());
     let other = "job-2".parse().unwrap();
     for (job, status, changes) in [(job(), RUNNING, false), (other, failed.clone(), false), (job(), failed, true)] {
         bench.step(0, |draft| draft.observe(&job, &Reading { status, cost: None }, false));
@@ -175,7 +177,9 @@ fn an_overtaken_read_counts_only_if_it_is_final_and_of_the_tasks_own_job() {
 #[test]
 fn a_callback_asks_for_a_poll_once_for_each_event_of_its_own_attempt_and_job() {
     let mut bench = Bench::rendering();
-    let (own, stranger, other) = (bench.token(0), AttemptToken::new([7; 16]), "job-2".parse().unwrap());
+    let own = bench.token(0);
+    let stranger = AttemptToken::new([7; 16]);
+    let other = "job-2".parse().unwrap();
     for (token, event, job, polls) in [
         (&stranger, "a", job(), false),
         (&own, "a", other, false),
@@ -341,7 +345,8 @@ fn a_poll_does_not_load_the_tenant_and_a_freed_slot_does() {
 
 #[test]
 fn the_sweeps_index_moves_once_in_six_polls_and_is_never_early() {
-    let (mut bench, mut backstops) = (Bench::rendering(), Vec::new());
+    let mut bench = Bench::rendering();
+    let mut backstops = Vec::new();
     for _ in 0..8 {
         bench.pass(10);
         bench.observe(0, RUNNING);

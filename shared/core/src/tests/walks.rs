@@ -68,10 +68,8 @@ fn check_counts(Bench { account, tasks, policy, .. }: &Bench) {
     assert_eq!(account.waiting(), count(|task| task.waiting));
     assert_eq!(account.unfinished(&tasks[0].class), count(|task| task.ending().is_none()));
     assert!(account.waiting() <= 5 && account.unfinished(&tasks[0].class) <= 6);
-    let (lane, queued) = (
-        account.tenant.lanes.values().next().cloned().unwrap_or_default(),
-        count(|task| task.state() == State::Queued),
-    );
+    let lane = account.tenant.lanes.values().next().cloned().unwrap_or_default();
+    let queued = count(|task| task.state() == State::Queued);
     assert_eq!(u64::from(lane.places), queued);
     assert!(
         count(|task| task.stage == Stage::Backlog) == 0 || (lane.backlog && queued >= 2),

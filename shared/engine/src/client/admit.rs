@@ -37,7 +37,8 @@ impl Engine {
         account: TenantState,
         policy: &Arc<Policy>,
     ) -> Result<Change, Error> {
-        let (user, tenant) = (order.owner(caller)?, &caller.tenant);
+        let user = order.owner(caller)?;
+        let tenant = &caller.tenant;
         let sources_until = self.check_sources(&Upload::owner(tenant, user.as_ref()), order.sources()?).await?;
         let now = self.now();
         let usage = match (&user, &policy.plan(&account.tenant.plan)?.user) {

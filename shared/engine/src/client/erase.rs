@@ -29,7 +29,8 @@ impl Engine {
 
     /// Erases a user's tasks and uploads. Returns false if time ran out, and the call must be repeated.
     pub async fn erase_user(&self, tenant: &TenantId, user: &UserId) -> Result<bool, Error> {
-        let (until, mut after) = (self.now() + ERASE_TIME, None);
+        let until = self.now() + ERASE_TIME;
+        let mut after = None;
         for upload in self.store.uploads(&Upload::owner(tenant, Some(user))).await? {
             if upload.keep_until > self.now() {
                 self.erase_upload(upload).await?;

@@ -93,7 +93,8 @@ impl Dispatcher {
 
     /// `None` if the key is missing, which pauses the pool.
     async fn key_for(&self, pass: &Pass<'_>, pick: &Pick) -> Result<Option<SecretString>, Error> {
-        let (engine, policy) = (&self.engine, self.engine.policy(&pick.entry.policy).await?);
+        let engine = &self.engine;
+        let policy = self.engine.policy(&pick.entry.policy).await?;
         let pool = &policy.pools[pass.name];
         if engine.now() + pool.submit_timeout + Draft::SUBMIT_LEASE_MARGIN + SAVE_RESERVE > pass.deadline {
             return Err(Error::Unavailable("too little of this invocation is left for a submit".to_owned()));
@@ -117,7 +118,8 @@ impl Dispatcher {
         key: SecretString,
         pool_was_healthy: bool,
     ) -> Result<Option<Prepared>, Error> {
-        let (engine, id) = (&self.engine, &pick.entry.task);
+        let engine = &self.engine;
+        let id = &pick.entry.task;
         let (task, content) = futures::try_join!(engine.store.task(id), engine.store.content(id))?;
         let policy = engine.policy(&pick.entry.policy).await?;
         let (Some(task), Some(prompt)) = (task.filter(|task| task.line_entry().is_some()), content.prompt.clone())
@@ -138,7 +140,8 @@ impl Dispatcher {
         claims: &mut Claims,
     ) -> Result<Vec<Task>, Error> {
         let mut loaded = state.map(|state| (batch.iter().map(|(_, prepared)| prepared.task.clone()).collect(), state));
-        let (mut retry, mut unsure) = (Retry::new(&self.engine, Patience::BRIEF), false);
+        let mut retry = Retry::new(&self.engine, Patience::BRIEF);
+        let mut unsure = false;
         loop {
             let error = match self.claim_once(batch, loaded.take(), unsure, claims).await {
                 Ok(claimed) => return Ok(claimed),
@@ -147,7 +150,8 @@ impl Dispatcher {
             };
             if !unsure && matches!(error, Error::Store(StoreError::Unavailable(_))) {
                 // The claim may stand. Walking away from it would leave an unsent task to a person.
-                (unsure, retry) = (true, Retry::new(&self.engine, Patience::WORK));
+                unsure = true;
+                retry = Retry::new(&self.engine, Patience::WORK);
             }
             retry.after(error).await?;
         }
@@ -160,7 +164,9 @@ impl Dispatcher {
         may_stand: bool,
         claims: &mut Claims,
     ) -> Result<Vec<Task>, Error> {
-        let (engine, (first, lane)) = (&self.engine, (&batch[0].0.entry, batch[0].1.task.lane()));
+        let engine = &self.engine;
+        let first = &batch[0].0.entry;
+        let lane = batch[0].1.task.lane();
         let reload = || try_join_all(batch.iter().map(|(pick, _)| engine.task(&pick.entry.task)));
         let (tasks, state) = match loaded {
             Some(loaded) => loaded,
@@ -184,7 +190,8 @@ impl Dispatcher {
                 |task: &Task| is_ours(task) && matches!(task.stage, Stage::Sending { .. } | Stage::Lost { .. });
             return Ok(tasks.into_iter().filter(is_unsent).collect());
         }
-        let (max_active, mut drafts) = (engine.max_active(&state.tenant).await?, Vec::new());
+        let max_active = engine.max_active(&state.tenant).await?;
+        let mut drafts = Vec::new();
         for (task, (pick, Prepared { token, .. })) in
             tasks.into_iter().zip(batch).filter(|(task, _)| task.pool == first.pool)
         {

@@ -15,7 +15,8 @@ const READS_AT_ONCE: usize = 25;
 impl Dispatcher {
     pub(super) async fn look_up(&self, task: Task) -> Result<(), Error> {
         let engine = &self.engine;
-        let (policy, content) = (engine.policy(&task.policy).await?, engine.store.content(&task.id).await?);
+        let policy = engine.policy(&task.policy).await?;
+        let content = engine.store.content(&task.id).await?;
         let Some((token, lost)) = task.unanswered(&policy, content.prompt.as_ref()).pop() else { return Ok(()) };
         let found = self.search(&task, &token, &policy, &lost).await.unwrap_or_else(|error| {
             tracing::warn!(task = %task.id, pool = %task.pool, %error, "look-up failed");
@@ -37,7 +38,8 @@ impl Dispatcher {
         policy: &Policy,
         lost: &Unanswered,
     ) -> Result<LookUp, Error> {
-        let (engine, pool) = (&self.engine, &policy.pools[&task.pool]);
+        let engine = &self.engine;
+        let pool = &policy.pools[&task.pool];
         if let Some(job) = engine.store.job_kept_aside(&task.id, token).await? {
             return Ok(LookUp::Matched(job));
         }
@@ -95,7 +97,9 @@ impl Dispatcher {
     /// Every other unanswered attempt at this provider, in any pool. One that is being sent holds a slot; one that
     /// has given its slot up is on the list of the unanswered, which is read second.
     async fn other_attempts(&self, task: &Task, policy: &Policy, lost: &Unanswered) -> Result<Vec<Unanswered>, Error> {
-        let (engine, store, current) = (&self.engine, &self.engine.store, self.engine.current_policy().await?);
+        let engine = &self.engine;
+        let store = &self.engine.store;
+        let current = self.engine.current_policy().await?;
         let pools = policy.pools.iter().chain(&current.pools).filter(|(_, other)| other.base_url == lost.origin);
         let mut ids = BTreeSet::<TaskId>::new();
         for name in pools.map(|(name, _)| name).collect::<BTreeSet<_>>() {

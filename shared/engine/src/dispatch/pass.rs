@@ -39,7 +39,8 @@ impl Dispatcher {
     }
 
     async fn claim_under_lease(&self, pass: Pass<'_>) -> Result<(), Error> {
-        let (engine, holder) = (&self.engine, self.engine.random().number());
+        let engine = &self.engine;
+        let holder = self.engine.random().number();
         if !retry!(engine, Patience::BRIEF, self.turns.take(engine, pass.name, holder).await)? {
             return Ok(());
         }

@@ -12,7 +12,9 @@ use crate::error::Error;
 
 impl Dispatcher {
     pub(super) async fn submit(&self, claimed: Prepared, deadline: Instant) {
-        let (task, pool, sent_at) = (&claimed.task, &claimed.policy.pools[&claimed.task.pool], self.engine.now());
+        let task = &claimed.task;
+        let pool = &claimed.policy.pools[&claimed.task.pool];
+        let sent_at = self.engine.now();
         let Answer { submission, cause } = self.send(&claimed, pool, deadline).await;
         let accepted = matches!(submission, Submission::Accepted(_));
         if !accepted {
@@ -29,7 +31,8 @@ impl Dispatcher {
 
     async fn send(&self, claimed: &Prepared, pool: &Pool, deadline: Instant) -> Answer {
         let Prepared { task, token, policy, prompt, images, key, .. } = claimed;
-        let (model, ends_at) = (&policy.models[task.rendering_model()], self.engine.now() + pool.submit_timeout);
+        let model = &policy.models[task.rendering_model()];
+        let ends_at = self.engine.now() + pool.submit_timeout;
         let in_time = matches!(task.stage, Stage::Sending { lease_until, .. } if ends_at <= lease_until.min(deadline));
         let Some(size) = model.size(&task.size).filter(|_| in_time) else {
             return Answer { submission: Submission::Declined(Decline::NotSent), cause: Cause::default() };
@@ -61,7 +64,8 @@ impl Dispatcher {
     ) -> Result<(), Error> {
         let engine = &self.engine;
         let mut retry = Retry::new(engine, Patience { total: deadline.since(engine.now()), ..Patience::WORK });
-        let (mut loaded, jitter) = (Some(task.clone()), engine.random().number());
+        let mut loaded = Some(task.clone());
+        let jitter = engine.random().number();
         loop {
             let contended = loaded.is_none();
             let step = |draft: &mut Draft| {

@@ -15,7 +15,8 @@ impl Engine {
         drafts: Vec<Draft>,
     ) -> BoxFuture<'a, Result<Change, Error>> {
         Box::pin(async move {
-            let (tenant_id, max_active) = (tenant.id.clone(), self.max_active(&tenant).await?);
+            let tenant_id = tenant.id.clone();
+            let max_active = self.max_active(&tenant).await?;
             let mut seating = LaneFill::new(tenant, max_active).at(self.now());
             if let Some(need) = seating.need(lane, &drafts) {
                 let mut heads = Vec::new();

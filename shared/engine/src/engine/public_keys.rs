@@ -33,7 +33,8 @@ impl Engine {
         find: impl Fn(&[Value]) -> Option<T>,
     ) -> Result<Option<T>, Error> {
         let cache = || self.public_keys.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let (cached, now) = (cache().get(url).cloned(), self.now());
+        let cached = cache().get(url).cloned();
+        let now = self.now();
         if let Some(cached) = &cached {
             let found = find(&cached.keys);
             if now.since(cached.asked_at) < if found.is_some() { FRESH_FOR } else { REFETCH_AFTER } {

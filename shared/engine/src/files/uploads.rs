@@ -34,8 +34,10 @@ impl Engine {
         holds_rights: bool,
     ) -> Result<(Upload, Url, Instant), Error> {
         let (policy, tenant) = futures::try_join!(self.current_policy(), self.tenant(&caller.tenant))?;
-        let (user, now) = (caller.acting_for(user)?, self.now());
-        let (id, owner) = (UploadId::new(self.random().bytes()), Upload::owner(&tenant.id, user.as_ref()));
+        let user = caller.acting_for(user)?;
+        let now = self.now();
+        let id = UploadId::new(self.random().bytes());
+        let owner = Upload::owner(&tenant.id, user.as_ref());
         let upload = Upload {
             id,
             owner,
@@ -59,7 +61,10 @@ impl Engine {
     }
 
     async fn count_upload(&self, tenant: &TenantId, user: &UserId, limits: &UserLimits) -> Result<(), Error> {
-        let (Some(_), now) = (limits.max_requests_per_minute, self.now()) else { return Ok(()) };
+        if limits.max_requests_per_minute.is_none() {
+            return Ok(());
+        }
+        let now = self.now();
         limits.require_request(self.store.usage(tenant, user, now).await?)?;
         Ok(self.store.count_request(tenant, user, now, *limits).await?)
     }
@@ -121,10 +126,8 @@ impl Engine {
 
     /// Makes an upload unusable at once, and has the archiver delete it.
     pub(crate) async fn erase_upload(&self, upload: Upload) -> Result<(), Error> {
-        let (upload, target) = (
-            Upload { keep_until: Instant::default(), ..upload.clone() },
-            Target::Upload { owner: upload.owner, id: upload.id },
-        );
+        let target = Target::Upload { owner: upload.owner.clone(), id: upload.id.clone() };
+        let upload = Upload { keep_until: Instant::default(), ..upload };
         retry!(self, Patience::REQUEST, self.store.save_upload(&upload).await)?;
         self.ring(vec![Ring { target, at: None }]).await;
         Ok(())

@@ -25,8 +25,8 @@ impl Engine {
         let (own, current, state) =
             futures::try_join!(self.policy(&task.policy), self.current_policy(), self.tenant_state(&task.tenant))?;
         let (health, busy) = futures::try_join!(self.store.health(&task.pool), self.store.slots(&task.pool))?;
-        let (floor, now) =
-            (FreeSlots::new(current.pools.get(&task.pool).unwrap_or(&own.pools[&task.pool]), &busy), self.now());
+        let floor = FreeSlots::new(current.pools.get(&task.pool).unwrap_or(&own.pools[&task.pool]), &busy);
+        let now = self.now();
         let mut obstacles = Obstacle::all(task, &state, self.max_active(&state.tenant).await?, &health, &floor, now);
         if obstacles.is_empty()
             && current.pools.get(&task.pool).is_some_and(|pool| pool.secret != own.pools[&task.pool].secret)

@@ -11,7 +11,8 @@ use crate::error::Error;
 impl Engine {
     /// Refuses what [`Engine::apply_policy`] would, and changes nothing. It also gives the current policy.
     pub async fn check_policy(&self, source: &str) -> Result<(Policy, Option<Arc<Policy>>), Error> {
-        let (new, current) = (self.read_policy(source)?, self.applied_policy().await?);
+        let new = self.read_policy(source)?;
+        let current = self.applied_policy().await?;
         self.is_known(&new).await?;
         if let Some(current) = &current {
             self.require_nothing_stranded(current, &new.policy).await?;
@@ -70,7 +71,8 @@ impl Engine {
     }
 
     async fn activate(&self, new: &StoredPolicy, by: &str) -> Result<Activation, Error> {
-        let (version, is_known) = (&new.policy.version, self.is_known(new).await?);
+        let version = &new.policy.version;
+        let is_known = self.is_known(new).await?;
         let mut number = 1;
         if let Some(current) = self.store.current_activation().await? {
             if current.version == *version {

@@ -43,8 +43,9 @@ impl Engine {
             }
         }
         let (state, policy) = futures::try_join!(self.tenant_state(&task.tenant), self.current_policy())?;
-        let (lane, next_seq, mut draft) =
-            (task.lane(), task.event_count + 1, self.draft(task, operator.clone()).await?);
+        let lane = task.lane();
+        let next_seq = task.event_count + 1;
+        let mut draft = self.draft(task, operator.clone()).await?;
         seen.map_or(Ok(()), |seen| draft.require_attempt(seen))?;
         draft.resolve(resolution, &state, &policy)?;
         let mut change = self.lane_change(state.tenant, &lane, vec![draft]).await?;

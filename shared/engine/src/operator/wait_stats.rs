@@ -32,7 +32,9 @@ impl Engine {
 
     /// By `version/class`, over the last `window`, widened to whole minutes or hours.
     pub async fn waits(&self, window: Duration) -> Result<BTreeMap<String, Cohort>, Error> {
-        let (store, now, mut cohorts) = (&self.store, self.now(), BTreeMap::<String, Cohort>::new());
+        let store = &self.store;
+        let now = self.now();
+        let mut cohorts = BTreeMap::<String, Cohort>::new();
         let grain = if window <= Grain::Minute.longest_window() { Grain::Minute } else { Grain::Hour };
         for (start, name, waits) in store.waits(grain, now - window).await? {
             let cohort = cohorts.entry(name).or_default();

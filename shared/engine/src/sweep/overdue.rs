@@ -20,7 +20,8 @@ impl Engine {
     }
 
     pub(super) async fn ring_uploads_and_notices(&self) -> Result<(), Error> {
-        let (store, now) = (&self.store, self.now());
+        let store = &self.store;
+        let now = self.now();
         let (uploads, notices) =
             future::try_join(store.due_uploads(now, MOST_RINGS), store.due_notices(now, MOST_RINGS)).await?;
         self.ring(uploads.into_iter().chain(notices).map(|target| Ring { target, at: None }).collect()).await;

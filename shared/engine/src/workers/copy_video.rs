@@ -35,9 +35,8 @@ impl Engine {
             }
             Err(error) => {
                 tracing::warn!(task = %task.id, %error, "copy failed");
-                let (Stage::Copying { failures, .. }, jitter) = (task.stage.clone(), self.random().number()) else {
-                    return Ok(());
-                };
+                let Stage::Copying { failures, .. } = task.stage else { return Ok(()) };
+                let jitter = self.random().number();
                 let cause = Cause::new(&error.to_string());
                 let record = |draft: &mut Draft| {
                     draft.copy_failed(job, failures, retry_after, jitter);
@@ -89,7 +88,8 @@ impl Engine {
             let until = self.now() + HEARTBEAT + HEARTBEAT;
             match self.apply(task.clone(), Actor::Archiver, |draft| draft.extend_copy(due, until)).await {
                 Ok(extended) if matches!(extended.stage, Stage::Copying { copy_at, .. } if copy_at == Some(until)) => {
-                    (task, due) = (extended, until);
+                    task = extended;
+                    due = until;
                 }
                 Ok(_) => return,
                 // Two copies at once waste a download and nothing else.

@@ -8,7 +8,8 @@ use crate::error::Error;
 impl Engine {
     /// Retention takes the video and the prompt. An erasure takes the metadata and the source images as well.
     pub(super) async fn drop_content(&self, task: Task) -> Result<(), Error> {
-        let (content, erased) = (self.store.content(&task.id).await?, task.erased);
+        let content = self.store.content(&task.id).await?;
+        let erased = task.erased;
         if erased {
             self.erase_sources(&task, &content).await?;
         }

@@ -44,14 +44,16 @@ fn detail(body: &Value) -> Option<&str> {
 
 /// How a finished job ended, if fal's own error fields say that it was badly.
 fn bad_ending(body: &Value) -> Option<JobStatus> {
-    let (kind, error) = (body["error_type"].as_str(), body["error"].as_str());
+    let kind = body["error_type"].as_str();
+    let error = body["error"].as_str();
     let cause = error.or(kind).map(|text| Cause::new(detail(body).unwrap_or(text)))?;
     Some(if kind == Some("client_cancelled") { JobStatus::Cancelled } else { JobStatus::Failed(cause) })
 }
 
 impl Wire for Fal {
     fn abilities(&self) -> Abilities {
-        let (callbacks, look_up) = (Some(Signer::PublishedKeys), Some(LookUpKey::ApiKey));
+        let callbacks = Some(Signer::PublishedKeys);
+        let look_up = Some(LookUpKey::ApiKey);
         Abilities { callbacks, cancel: true, look_up, ..Abilities::NONE }
     }
 
@@ -130,7 +132,9 @@ impl Wire for Fal {
 
     fn read_callback(&self, delivery: &IncomingCallback) -> Result<Callback, Forged> {
         let header = |name| delivery.header(&format!("x-fal-webhook-{name}"));
-        let (request, user, timestamp) = (header("request-id")?, header("user-id")?, header("timestamp")?);
+        let request = header("request-id")?;
+        let user = header("user-id")?;
+        let timestamp = header("timestamp")?;
         delivery.require_recent(timestamp)?;
         let signature = hex::decode(header("signature")?).map_err(|_| Forged)?;
         let message = format!("{request}\n{user}\n{timestamp}\n{}", hex::encode(Sha256::digest(delivery.body)));
@@ -157,7 +161,8 @@ impl Wire for Fal {
 
     fn read_list(&self, body: &Value) -> Option<ListPage> {
         let candidate = |row: &Value| {
-            let (job, at) = (job_id(&row["request_id"])?, row["sent_at"].as_str()?.parse().ok()?);
+            let job = job_id(&row["request_id"])?;
+            let at = row["sent_at"].as_str()?.parse().ok()?;
             let model = row["endpoint_id"].as_str().map(str::to_owned);
             Some(Candidate { job, at, model, prompt: prompt(&row["json_input"]) })
         };

@@ -44,7 +44,8 @@ impl Wire for OpenRouter {
     fn read_submit(&self, reply: &Reply) -> Submission {
         let error = &reply.body["error"];
         // A 403 is about the account unless it says what it found in the request.
-        let (about, kind) = (&error["metadata"], error["metadata"]["error_type"].as_str());
+        let about = &error["metadata"];
+        let kind = error["metadata"]["error_type"].as_str();
         let is_moderated = about["reasons"].is_array()
             || about["patterns"].is_array()
             || matches!(kind, Some("content_policy_violation" | "refusal"));

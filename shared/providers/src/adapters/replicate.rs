@@ -81,7 +81,8 @@ impl Wire for Replicate {
 
     fn read_list(&self, body: &Value) -> Option<ListPage> {
         let candidate = |row: &Value| {
-            let (job, at) = (job_id(&row["id"])?, row["created_at"].as_str()?.parse().ok()?);
+            let job = job_id(&row["id"])?;
+            let at = row["created_at"].as_str()?.parse().ok()?;
             // An official model's job can bear an internal name, so its `model` tells nothing.
             Some(Candidate { job, at, model: None, prompt: prompt(&row["input"]) })
         };

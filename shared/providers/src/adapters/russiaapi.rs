@@ -40,7 +40,8 @@ impl Wire for RussiaApi {
 
     /// The gateway charges at submit, and refunds whenever its submit handler answers with its own error.
     fn read_submit(&self, reply: &Reply) -> Submission {
-        let (body, retry_after) = (&reply.body, reply.retry_after);
+        let body = &reply.body;
+        let retry_after = reply.retry_after;
         if let Some(job) = job_id(&body["task_id"]).or(job_id(&body["id"])).filter(|_| reply.is_success()) {
             return Submission::Accepted(job);
         }
@@ -126,7 +127,8 @@ impl Wire for RussiaApi {
                 prompt: None,
             })
         };
-        let (data, page) = (&body["data"], body["data"]["page"].as_u64()?);
+        let page = body["data"]["page"].as_u64()?;
+        let data = &body["data"];
         let more = page.saturating_mul(PAGE_SIZE) < data["total"].as_u64()?;
         let jobs = data["items"].as_array().into_iter().flatten().filter_map(candidate).collect();
         Some(ListPage { jobs, next: more.then(|| (page + 1).to_string()) })
