@@ -685,6 +685,9 @@ Resources:
 Outputs:
   Url:
     Value: !Sub "https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}"
+  Format:
+    Description: The newest storage format that these functions write
+    Value: "2"
   AlarmTopic:
     Value: !Ref Alarms
   Table:

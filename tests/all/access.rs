@@ -7,8 +7,9 @@ use crate::{feature, scenario};
 #[test]
 fn somebody_elses_task_answers_as_a_missing_one_does() {
     scenario("", async |world| {
-        let (acme, rival, ann) =
-            (world.tenant("acme").await, world.tenant("rival").await, world.user("acme", "ann", json!({})));
+        let ann = world.user("acme", "ann", json!({}));
+        let rival = world.tenant("rival").await;
+        let acme = world.tenant("acme").await;
         let id = ann.create("cat").await;
         assert_eq!(acme.wait(&id, "ready").await["user"], "ann");
         assert_eq!(ann.list("/v1/tasks").await.len(), 1);
@@ -55,10 +56,8 @@ fn tokens_are_checked_and_their_secret_can_rotate() {
 fn a_token_narrows_the_plans_features_and_the_models_on_offer() {
     scenario("classes.interactive = { max_seconds = 5, models = ['polled'] }", async |world| {
         world.tenant("acme").await;
-        let (ann, nobody) = (
-            world.user("acme", "ann", json!({ "features": ["preview"] })),
-            world.user("acme", "bob", json!({ "features": [] })),
-        );
+        let ann = world.user("acme", "ann", json!({ "features": ["preview"] }));
+        let nobody = world.user("acme", "bob", json!({ "features": [] }));
         assert_eq!(ann.post("cat", json!({})).await.refusal(), (403, "feature_not_allowed"));
         let models = ann.list("/v1/models").await;
         assert_eq!((models.len(), &models[0]["id"], &models[0]["seconds"]), (1, &json!("polled"), &json!([5])));
@@ -109,7 +108,8 @@ fn lists_are_paged_newest_first_and_journals_oldest_first() {
 fn status_follows_the_classes_rule_and_the_readers_language() {
     scenario("classes.batch.status = 'plain'", async |world| {
         let acme = world.tenant("acme").await;
-        let (detailed, plain) = (acme.create("a [slow]").await, acme.create_with("b [slow]", feature("bulk")).await);
+        let detailed = acme.create("a [slow]").await;
+        let plain = acme.create_with("b [slow]", feature("bulk")).await;
         sleep_ms(3000).await;
         assert_eq!(
             (&acme.task(&detailed).await["reason"], &acme.task(&plain).await["reason"]),

@@ -150,7 +150,8 @@ fn a_hold_settles_in_the_period_that_it_was_taken_in() {
 #[test]
 fn waiting_and_unfinished_tasks_are_limited_and_a_refusal_keeps_its_key() {
     scenario("classes.interactive.max_unfinished = 1", async |world| {
-        let (free, pro) = (world.tenant_with("free", "free", "10", "total").await, world.tenant("pro").await);
+        let free = world.tenant_with("free", "free", "10", "total").await;
+        let pro = world.tenant("pro").await;
         free.create("running [slow]").await;
         sleep_ms(2000).await;
         let waiting = [free.create("a").await, free.create("b").await, free.create("c").await];
@@ -186,7 +187,9 @@ fn bad_requests_are_refused_with_their_cause() {
         assert_eq!(acme.post(" \n", json!({})).await.status, 422);
         assert_eq!(acme.post(&"я".repeat(10_001), json!({})).await.status, 422);
         assert_eq!(acme.post(&"я".repeat(10_000), json!({})).await.status, 202);
-        let (order, deep, huge) = (r#"{"model":"polled","prompt":"x"}"#, "[".repeat(100_000), " ".repeat(300_000));
+        let order = r#"{"model":"polled","prompt":"x"}"#;
+        let deep = "[".repeat(100_000);
+        let huge = " ".repeat(300_000);
         for (key, body, refusal) in [
             ("", order, (400, "idempotency_key_missing")),
             (&"k".repeat(256), order, (400, "malformed_request")),
@@ -219,7 +222,8 @@ fn a_flood_of_orders_cannot_keep_its_tenants_suspension_out() {
 fn a_402_tells_what_is_held_from_what_is_spent_but_no_user_the_tenants_figures() {
     scenario("plans.pro.user.max_spend_per_day = '0.60'", async |world| {
         let acme = world.tenant_with("acme", "pro", "0.80", "total").await;
-        let (ann, bob) = (world.user("acme", "ann", json!({})), world.user("acme", "bob", json!({})));
+        let ann = world.user("acme", "ann", json!({}));
+        let bob = world.user("acme", "bob", json!({}));
         ann.wait(&ann.create("done").await, "ready").await;
         ann.create("running [slow]").await;
         let figures =

@@ -6,7 +6,8 @@ use crate::{CLAIM, hooked, received, scenario};
 #[test]
 fn a_cancel_at_the_submit_boundary_has_one_winner() {
     scenario("", async |world| {
-        let (acme, mut statuses) = (world.tenant("acme").await, Vec::new());
+        let acme = world.tenant("acme").await;
+        let mut statuses = Vec::new();
         for delay in (0..160).step_by(8) {
             let prompt = format!("clip {delay}");
             let id = acme.create(&prompt).await;
@@ -51,7 +52,8 @@ fn cancel_during_a_refused_submit_is_kept() {
 fn a_cancel_after_submit_claims_no_false_success() {
     scenario("", async |world| {
         let acme = world.tenant("acme").await;
-        let (cannot, can) = (acme.create("cannot [slow]").await, acme.create_with("can [slow]", hooked()).await);
+        let cannot = acme.create("cannot [slow]").await;
+        let can = acme.create_with("can [slow]", hooked()).await;
         sleep_ms(3000).await;
         world.provider.trouble("/cancel", Trouble::Unreachable);
         assert_eq!(

@@ -9,7 +9,8 @@ const POOLS: [&str; 5] = ["russiaapi", "replicate", "openrouter", "fal", "runway
 
 /// The example policy's classes and plans, with every pool and model of the providers' page.
 fn manuals_policy(server: &Server) -> String {
-    let (example, page) = (include_str!("../../policy.example.toml"), include_str!("../../docs/providers.md"));
+    let example = include_str!("../../policy.example.toml");
+    let page = include_str!("../../docs/providers.md");
     let blocks = page.split("```toml").skip(1).map(|block| block.split("```").next().unwrap());
     let policy: String = example.split("[pools.").take(1).chain(blocks).collect();
     let here = format!("base_url = '{}'\npoll_every = '50ms'", server.sandbox().files);
@@ -38,7 +39,8 @@ async fn check(
 #[tokio::test]
 async fn the_manuals_policies_pass_and_only_spend_spends() {
     let server = Server::new("", Duration::default()).await;
-    let (policy, bills) = (manuals_policy(&server), || server.sandbox().jobs.len());
+    let policy = manuals_policy(&server);
+    let bills = || server.sandbox().jobs.len();
     let (passed, broken, told) = check(&server, &policy, PROVIDER_KEY, "", "broken").await;
     assert!(passed, "{broken:?} {told}");
     let (passed, _, told) = check(&server, &policy, PROVIDER_KEY, "--spend --pool runway", "ok").await;
@@ -75,7 +77,8 @@ async fn a_wrong_key_or_mapping_is_named_and_nothing_is_spent() {
         ("openrouter", "last_frame = \"frame_images[]\"", "size = \"resolutoin\"", "has no input `resolutoin`"),
         ("fal", "size = \"aspect_ratio\"", "size = \"aspect_ratio\", seconds = \"duration\"", "`duration` would be 5"),
     ] {
-        let (policy, arguments) = (policy.replace(right, wrong), format!("--spend --yes --pool {pool}"));
+        let policy = policy.replace(right, wrong);
+        let arguments = format!("--spend --yes --pool {pool}");
         let (passed, broken, told) = check(&server, &policy, PROVIDER_KEY, &arguments, "broken").await;
         assert!(!passed && broken.iter().any(|line| line.contains(named)), "{wrong}: {broken:?} {told}");
     }

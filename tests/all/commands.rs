@@ -20,12 +20,14 @@ async fn run(folder: &Path, url: &str, line: &str) -> Result<String, String> {
 #[tokio::test]
 async fn every_command_answers_with_a_table_or_with_json() {
     let server = Server::new("pools.polled.poll_every = '100ms'", Duration::default()).await;
-    let (_process, folder) = (server.start().await, server.folder.path());
+    let _process = server.start().await;
+    let folder = server.folder.path();
     let run = async |line: &str| run(folder, &server.url, line).await;
     run("tenant put acme --plan pro --limit 10 --period month").await.unwrap();
     let made: Value = serde_json::from_str(&run("key create --tenant acme --json").await.unwrap()).unwrap();
     let key = made["key"].as_str().unwrap();
-    let (done, lost) = (server.create(key, "polled", "cat").await, server.create(key, "polled", "dog [lose]").await);
+    let done = server.create(key, "polled", "cat").await;
+    let lost = server.create(key, "polled", "dog [lose]").await;
     tokio::join!(server.settled(key, &done), server.settled(key, &lost));
     let current = std::fs::read_to_string(folder.join("policy.toml")).unwrap();
     std::fs::write(folder.join("v2.toml"), current.replace("\"v1\"", "\"v2\"").replace("slots = 10", "slots = 7"))
@@ -73,7 +75,8 @@ async fn every_command_answers_with_a_table_or_with_json() {
     assert!(run("policy diff reused.toml").await.unwrap_err().contains("a new `version`"));
     assert!(run("policy diff reused.toml --against policy.toml").await.unwrap().contains("pools.polled.slots"));
     for line in ["audit", "policy show", "export --from 2020-01-01 --to 2120-01-01"] {
-        let (mut command, (reader, unread)) = (reelq(folder), std::io::pipe().unwrap());
+        let mut command = reelq(folder);
+        let (reader, unread) = std::io::pipe().unwrap();
         drop(reader);
         command.args(line.split(' ')).envs([("REELQ_URL", server.url.as_str()), ("REELQ_ADMIN_KEY", ADMIN_KEY)]);
         assert!(command.stdout(unread).status().await.unwrap().success(), "{line} into a closed pipe");

@@ -116,8 +116,10 @@ fn each_submit_outcome_is_told_apart() {
 #[tokio::test]
 async fn each_status_word_is_known_and_no_other_ends_a_task() {
     for contract in &PROVIDERS {
-        let (policy, job) = (contract.policy(""), "job-1".parse().unwrap());
-        let (pool, model) = (&policy.pools["polled"], &policy.models["polled"]);
+        let policy = contract.policy("");
+        let job = "job-1".parse().unwrap();
+        let pool = &policy.pools["polled"];
+        let model = &policy.models["polled"];
         let read = async |status, body: Value| {
             let transport = canned(&[(status, body.clone()), (status, body)], &[]);
             Provider::new(pool, model, "key".into(), &transport).status(&job, async { None }).await.reading.status
@@ -275,8 +277,10 @@ async fn the_key_stays_at_the_providers_origin_also_across_a_redirect() {
 #[tokio::test]
 async fn fal_is_told_not_to_retry_or_fall_back_and_gets_its_key_at_two_hosts_only() {
     let changes = "pools.polled.base_url = 'https://queue.fal.run'\nmodels.polled.fields.seconds_unit = 's'";
-    let (policy, prompt) = (PROVIDERS[3].policy(changes), "a cat".to_owned().into());
-    let (model, transport) = (&policy.models["polled"], canned(&vec![(500, Value::Null); 3], &[]));
+    let policy = PROVIDERS[3].policy(changes);
+    let prompt = "a cat".to_owned().into();
+    let model = &policy.models["polled"];
+    let transport = canned(&vec![(500, Value::Null); 3], &[]);
     let provider = Provider::new(&policy.pools["polled"], model, "key".into(), &transport);
     let render =
         reelq_providers::Render { prompt: &prompt, seconds: 5, size: &model.sizes[0], images: &[], callback: None };

@@ -23,7 +23,8 @@ fn garble(world: &World, pk: &str, sk: &str) {
 #[test]
 fn an_unreadable_task_stops_no_claim_expiry_list_or_metric() {
     simulate(1, &[0], "plans.pro.max_active = 2\nclasses.interactive.start_within = '30s'", async |world| {
-        let (acme, admin) = (world.tenant("acme").await, world.admin());
+        let acme = world.tenant("acme").await;
+        let admin = world.admin();
         admin.call("POST", "/admin/v1/pools/polled/pause", Value::Null).await;
         let mut ids = Vec::new();
         for (number, feature) in
@@ -51,7 +52,8 @@ fn an_unreadable_task_stops_no_claim_expiry_list_or_metric() {
 fn an_unreadable_tenant_slot_or_health_stops_no_other_tenant() {
     for (pk, sk) in [("TENANT#first", "TENANT"), ("SLOTS#polled", "00000"), ("POOL#polled", "HEALTH")] {
         simulate(1, &[0], "plans.pro.max_active = 1", async |world| {
-            let (first, second) = (world.tenant("first").await, world.tenant("second").await);
+            let first = world.tenant("first").await;
+            let second = world.tenant("second").await;
             world.admin().call("POST", "/admin/v1/pools/polled/resume", Value::Null).await;
             for prompt in ["running [slow]", "queued", "accepted"] {
                 first.create(prompt).await;

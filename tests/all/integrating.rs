@@ -18,7 +18,8 @@ fn with_image(upload: &str) -> Value {
 #[test]
 fn an_image_is_checked_at_admission_and_reaches_the_provider_as_a_link_of_ours() {
     scenario(&format!("{IMAGES}\nmodels.polled.fields.first_frame = 'images[]'"), async |world| {
-        let (acme, ann) = (world.tenant("acme").await, world.user("acme", "ann", json!({})));
+        let ann = world.user("acme", "ann", json!({}));
+        let acme = world.tenant("acme").await;
         let declare = async |size, rights| {
             ann.call(
                 "POST",
@@ -28,8 +29,9 @@ fn an_image_is_checked_at_admission_and_reaches_the_provider_as_a_link_of_ours()
             .await
         };
         assert_eq!([declare(100, false).await.status, declare(10_000_001, true).await.status], [422; 2]);
-        let (good, fake, empty) =
-            (ann.upload(PNG).await, ann.upload(b"<svg>not a PNG</svg>").await, declare(100, true).await.text("id"));
+        let good = ann.upload(PNG).await;
+        let fake = ann.upload(b"<svg>not a PNG</svg>").await;
+        let empty = declare(100, true).await.text("id");
         for (client, fields, status, cause) in [
             (&acme, with_image(&good), 422, "no upload"),
             (&world.user("acme", "bob", json!({})), with_image(&good), 422, "no upload"),
@@ -55,7 +57,8 @@ fn an_image_is_checked_at_admission_and_reaches_the_provider_as_a_link_of_ours()
 fn one_user_cannot_drain_a_tenant() {
     let limits = "plans.pro.user = { max_unfinished = 2, max_spend_per_day = '0.75', max_requests_per_minute = 4 }";
     scenario(limits, async |world| {
-        let (acme, ann) = (world.tenant("acme").await, world.user("acme", "ann", json!({})));
+        let ann = world.user("acme", "ann", json!({}));
+        let acme = world.tenant("acme").await;
         let prompts: Vec<_> = (0..8).map(|n| format!("clip {n} [slow]")).collect();
         let replies = join_all(prompts.iter().map(|prompt| ann.post(prompt, json!({})))).await;
         assert_eq!(replies.iter().filter(|reply| reply.refusal() == (429, "too_many_unfinished")).count(), 6);
@@ -69,10 +72,8 @@ fn one_user_cannot_drain_a_tenant() {
         }
         assert_eq!(acme.post("fifth", json!({ "user": "ann" })).await.refusal(), (429, "too_many_requests"));
         sleep_ms(120_000).await;
-        let (eve, image) = (
-            world.user("acme", "eve", json!({})),
-            json!({ "content_type": "image/png", "size_bytes": 99, "holds_rights": true }),
-        );
+        let eve = world.user("acme", "eve", json!({}));
+        let image = json!({ "content_type": "image/png", "size_bytes": 99, "holds_rights": true });
         let uploads = join_all((0..20).map(|_| eve.call("POST", "/v1/uploads", image.clone()))).await;
         assert_eq!(uploads.iter().filter(|reply| reply.status == 201).count(), 4);
         assert_eq!(ann.post("dear", json!({ "seconds": 10 })).await.status, 202);
@@ -93,7 +94,8 @@ fn a_model_is_offered_only_with_the_inputs_that_the_callers_classes_allow() {
 #[test]
 fn a_misspelt_filter_is_refused_by_name() {
     scenario("", async |world| {
-        let (acme, admin) = (world.tenant("acme").await, world.admin());
+        let acme = world.tenant("acme").await;
+        let admin = world.admin();
         for (client, method, path) in [
             (&acme, "GET", "/v1/tasks?limit=5&usr=ann"),
             (&acme, "GET", "/v1/models?usr=ann"),
@@ -253,7 +255,8 @@ fn a_dead_endpoint_is_tried_for_a_day_delays_nothing_and_can_be_replayed() {
         assert!(world.chaos.now().since(began) < Duration::seconds(7));
         world.lambda.configure(|settings| settings.sweeps_stopped = true);
         sleep_ms(Duration::hours(25).millis()).await;
-        let (delivery, tries) = (acme.list("/v1/webhook/deliveries").await.remove(0), world.provider.requests("/dead"));
+        let delivery = acme.list("/v1/webhook/deliveries").await.remove(0);
+        let tries = world.provider.requests("/dead");
         assert_eq!((&delivery["status"], &delivery["tries"][9]["status"]), (&json!("failed"), &json!(500)));
         assert!(tries[1].since(tries[0]) > Duration::minutes(1), "an endpoint that hung is left alone");
         assert!((12..40).contains(&tries.len()) && tries.last().unwrap().since(began) >= Duration::days(1));
@@ -269,14 +272,16 @@ fn a_dead_endpoint_is_tried_for_a_day_delays_nothing_and_can_be_replayed() {
 #[test]
 fn erasing_a_user_takes_prompts_uploads_videos_and_metadata_and_leaves_the_ledger() {
     scenario(&format!("{IMAGES}\nplans.pro.max_active = 1"), async |world| {
-        let (acme, ann) = (world.tenant("acme").await, world.user("acme", "ann", json!({})));
+        let ann = world.user("acme", "ann", json!({}));
+        let acme = world.tenant("acme").await;
         let others = acme.create("kept").await;
         ann.upload(PNG).await;
         let fields =
             json!({ "metadata": { "note": "private-words" }, "inputs": with_image(&ann.upload(PNG).await)["inputs"] });
         let done = ann.create_with("private-words done", fields).await;
         ann.wait(&done, "ready").await;
-        let (running, waiting) = (ann.create("private-words [slow]").await, ann.create("private-words waiting").await);
+        let running = ann.create("private-words [slow]").await;
+        let waiting = ann.create("private-words waiting").await;
         ann.wait(&running, "submitted").await;
         assert_eq!(
             world.user("acme", "bob", json!({})).call("DELETE", "/v1/content?user=ann", Value::Null).await.status,

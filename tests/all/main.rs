@@ -11,11 +11,13 @@ mod contract;
 mod damage;
 mod finishing;
 mod integrating;
+mod layers;
 mod odd_replies;
 mod operating;
 mod providers;
 mod recovering;
 mod released;
+mod released_names;
 mod scale;
 mod scheduling;
 mod serve;
@@ -24,6 +26,7 @@ mod stale;
 mod storm;
 mod submitting;
 mod torn;
+mod upgrading;
 
 use std::sync::Arc;
 

@@ -24,10 +24,8 @@ fn many_tasks_are_resolved_at_once_under_a_named_key() {
     scenario("", async |world| {
         let acme = world.tenant("acme").await;
         let made = world.admin().call("POST", "/admin/v1/keys", json!({ "name": "ann" })).await;
-        let (ann, ids) = (
-            world.client(&made.text("key")),
-            [acme.create("a [lose]").await, acme.create("b [lose]").await, acme.create("c").await],
-        );
+        let ann = world.client(&made.text("key"));
+        let ids = [acme.create("a [lose]").await, acme.create("b [lose]").await, acme.create("c").await];
         sleep_ms(10_000).await;
         assert_eq!(ann.list("/admin/v1/review").await[0]["review"]["code"], "outcome_unknown");
         ids.iter().for_each(|id| world.expect_decision(id, "release"));
@@ -74,10 +72,12 @@ fn another_tasks_job_cannot_be_attached() {
 #[test]
 fn a_wait_and_an_order_of_starts_are_explained() {
     scenario("pools.polled.slots = 1", async |world| {
-        let (free, pro, admin) =
-            (world.tenant_with("free", "free", "10", "total").await, world.tenant("pro").await, world.admin());
+        let free = world.tenant_with("free", "free", "10", "total").await;
+        let pro = world.tenant("pro").await;
+        let admin = world.admin();
         free.wait(&free.create("blocker [slow]").await, "submitted").await;
-        let (queued, behind) = (free.create("queued").await, free.create("behind").await);
+        let queued = free.create("queued").await;
+        let behind = free.create("behind").await;
         sleep_ms(60_000).await;
         let preview = pro.create_with("preview", feature("preview")).await;
         admin.call("POST", "/admin/v1/pools/polled/pause", Value::Null).await;
@@ -100,7 +100,8 @@ fn a_wait_and_an_order_of_starts_are_explained() {
 #[test]
 fn waits_count_what_started_waits_and_expired_at_a_cost_that_does_not_grow() {
     scenario("pools.polled.slots = 1\nclasses.interactive.start_within = '10s'", async |world| {
-        let (acme, admin) = (world.tenant("acme").await, world.admin());
+        let acme = world.tenant("acme").await;
+        let admin = world.admin();
         acme.wait(&acme.create("blocker [slow]").await, "submitted").await;
         let late = acme.create_with("late", feature("preview")).await;
         acme.wait(&late, "cancelled").await;
@@ -127,7 +128,8 @@ fn waits_count_what_started_waits_and_expired_at_a_cost_that_does_not_grow() {
 #[test]
 fn policies_are_checked_rolled_back_and_refused_if_they_strand_something() {
     scenario("", async |world| {
-        let (acme, admin) = (world.tenant_with("acme", "free", "10", "total").await, world.admin());
+        let acme = world.tenant_with("acme", "free", "10", "total").await;
+        let admin = world.admin();
         let risky = reelq_tests::policy::with(
             "version = 'v2'\nclasses.batch.aging_cap = 5\npools.hooked.guaranteed = { standard = 11 }",
         );
@@ -166,7 +168,8 @@ fn policies_are_checked_rolled_back_and_refused_if_they_strand_something() {
 #[test]
 fn a_fallback_is_taken_only_where_allowed_and_affordable_and_is_visible() {
     scenario("models.polled.fallback = 'hooked'\nplans.pro.fallback_features = ['preview']", async |world| {
-        let (acme, admin) = (world.tenant("acme").await, world.admin());
+        let acme = world.tenant("acme").await;
+        let admin = world.admin();
         world.provider.script("refused", received(Reception::Busy));
         let refused = acme.create_with("refused", feature("preview")).await;
         assert_eq!(acme.wait(&refused, "ready").await["fallback"], json!({ "model": "hooked" }));
@@ -225,7 +228,8 @@ fn a_task_that_is_refused_after_its_tenants_suspension_is_cancelled() {
 #[test]
 fn credits_and_refunds_count_once_and_are_in_the_ledger() {
     scenario("", async |world| {
-        let (acme, admin) = (world.tenant_with("acme", "pro", "0.10", "total").await, world.admin());
+        let acme = world.tenant_with("acme", "pro", "0.10", "total").await;
+        let admin = world.admin();
         let credit = async |amount| {
             admin
                 .call("POST", "/admin/v1/tenants/acme/credits", json!({ "amount": amount, "reference": "inv-1" }))
@@ -297,7 +301,8 @@ fn the_audit_reports_each_corrupted_counter() {
             ("BOOKS#0000000001", "charged", &["charged", "held"]),
         ] {
             for (by, found) in [("1", found), ("-1", &[])] {
-                let (names, values) = (json!({ "#n": counter }), json!({ ":n": { "N": by } }));
+                let names = json!({ "#n": counter });
+                let values = json!({ ":n": { "N": by } });
                 world.table.directly("UpdateItem", json!({ "Key": key("TENANT#acme", item), "UpdateExpression": "ADD #n :n", "ExpressionAttributeNames": names, "ExpressionAttributeValues": values }));
                 assert_eq!(checks().await, found);
             }

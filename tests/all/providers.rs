@@ -38,8 +38,8 @@ impl Transport for Canned {
 }
 
 async fn submit(changes: &str, name: &str, transport: &Canned) -> Submission {
-    let (policy, prompt) =
-        (Policy::parse(&policy::with(changes)).unwrap(), serde_json::from_value(json!("a cat")).unwrap());
+    let policy = Policy::parse(&policy::with(changes)).unwrap();
+    let prompt = serde_json::from_value(json!("a cat")).unwrap();
     let model = &policy.models[name];
     let render = Render { prompt: &prompt, seconds: 10, size: &model.sizes[0], images: &[], callback: None };
     Provider::new(&policy.pools[name], model, "the-key".into(), transport).submit(&render).await
@@ -47,9 +47,10 @@ async fn submit(changes: &str, name: &str, transport: &Canned) -> Submission {
 
 #[tokio::test]
 async fn submit_replies_are_classified_by_their_bodies() {
-    let (unknown, busy) =
-        (Submission::Unknown(Doubt::UnclearReply), Submission::Declined(Decline::Busy { retry_after: None }));
-    let (account, rejected) = (Submission::Declined(Decline::Account), Submission::Rejected(Cause::new("no")));
+    let unknown = Submission::Unknown(Doubt::UnclearReply);
+    let busy = Submission::Declined(Decline::Busy { retry_after: None });
+    let account = Submission::Declined(Decline::Account);
+    let rejected = Submission::Rejected(Cause::new("no"));
     let handler = |code| json!({ "code": code, "message": "no", "data": null });
     for (pool, status, body, expected) in [
         (
@@ -120,7 +121,8 @@ async fn the_policy_says_how_length_size_and_extras_are_sent() {
 
 #[tokio::test]
 async fn russiaapis_status_is_read_in_each_of_its_shapes() {
-    let (policy, job) = (Policy::parse(&policy::with("")).unwrap(), "task_1".parse().unwrap());
+    let policy = Policy::parse(&policy::with("")).unwrap();
+    let job = "task_1".parse().unwrap();
     let enveloped = |data| json!({ "code": "success", "message": "", "data": data });
     for (body, expected, first_link) in [
         (enveloped(json!({ "status": "NOT_START", "progress": "0%" })), JobStatus::Running { progress: None }, None),
@@ -171,7 +173,8 @@ fn only_https_to_a_public_address_is_allowed() {
 
 #[test]
 fn a_signature_made_with_either_of_two_secrets_verifies() {
-    let (secrets, now) = (["whsec_b2xk".into(), "whsec_bmV3".into()], Instant::from_millis(1_800_000_000_000));
+    let secrets = ["whsec_b2xk".into(), "whsec_bmV3".into()];
+    let now = Instant::from_millis(1_800_000_000_000);
     let signed = standard_webhooks::sign(&secrets, "msg_1", now, b"{}").unwrap();
     let headers = signed.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
     let verify = |secret: &str| {

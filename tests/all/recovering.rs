@@ -44,8 +44,10 @@ fn on_a_shared_account_the_operator_is_shown_the_candidates() {
 #[test]
 fn two_submits_lost_together_are_left_to_a_person_and_block_no_later_one() {
     scenario(EXCLUSIVE, async |world| {
-        let (acme, other) = (world.tenant("acme").await, world.tenant("other").await);
-        let (cat, dog) = (acme.create("cat [lose]").await, other.create("dog [lose]").await);
+        let acme = world.tenant("acme").await;
+        let other = world.tenant("other").await;
+        let cat = acme.create("cat [lose]").await;
+        let dog = other.create("dog [lose]").await;
         sleep_ms(30_000).await;
         acme.wait(&acme.create("later [lose]").await, "ready").await;
         sleep_ms(200_000).await;

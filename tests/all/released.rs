@@ -97,7 +97,8 @@ async fn each_released_data_folder_opens_whole_and_works() {
 #[ignore = "it writes tests/fixtures/new"]
 async fn write_a_new_fixture() {
     let server = Server::new(POLICY, Duration::default()).await;
-    let (mut process, key) = (server.start().await, &server.tenant("acme").await);
+    let mut process = server.start().await;
+    let key = &server.tenant("acme").await;
     let post = async |path: &str, token: &str, body| server.call("POST", path, token, "first", body).await;
     post("/admin/v1/tenants/acme/credits", ADMIN_KEY, json!({ "amount": "5", "reference": "invoice 1" })).await;
     let image = json!({ "content_type": "image/png", "size_bytes": PNG.len(), "holds_rights": true, "user": "ann" });

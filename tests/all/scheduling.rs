@@ -21,7 +21,8 @@ fn stop_sweeps(world: &Arc<World>) {
 fn a_busy_tenant_keeps_to_its_limit_and_blocks_nobody() {
     scenario("plans.pro.max_active = 15\npools.polled.slots = 16", async |world| {
         stop_sweeps(world);
-        let (busy, other) = (world.tenant("busy").await, world.tenant("other").await);
+        let busy = world.tenant("busy").await;
+        let other = world.tenant("other").await;
         for n in 0..40 {
             busy.create(&format!("busy {n} [slow]")).await;
         }
@@ -41,8 +42,8 @@ fn aging_lets_a_long_wait_through_without_breaking_a_limit() {
                 "pools.polled = {{ slots = 1, poll_every = '20s' }}\nclasses.batch = {{ aging_per_minute = 5, aging_cap = {cap} }}"
             ),
             async |world| {
-                let (acme, at_limit) =
-                    (world.tenant("acme").await, world.tenant_with("free", "free", "10", "total").await);
+                let acme = world.tenant("acme").await;
+                let at_limit = world.tenant_with("free", "free", "10", "total").await;
                 at_limit.create_with("fills its limit [slow]", hooked()).await;
                 acme.create("blocker [slow]").await;
                 world.billed("blocker [slow]").await;
@@ -77,15 +78,16 @@ fn a_guarantee_outranks_any_score_and_is_lent_out_when_unused() {
 fn tasks_admitted_on_a_frozen_clock_start_in_order() {
     scenario("pools.polled.slots = 1", async |world| {
         world.provider.script_all(|_| Script::renders_in(Duration::default()));
-        let (acme, engine, frozen) = (world.tenant("acme").await, world.engine(), world.chaos.now());
-        let (caller, policy) = (
-            Caller { tenant: "acme".parse().unwrap(), user: None, features: None },
-            engine.current_policy().await.unwrap(),
-        );
+        let acme = world.tenant("acme").await;
+        let engine = world.engine();
+        let frozen = world.chaos.now();
+        let caller = Caller { tenant: "acme".parse().unwrap(), user: None, features: None };
+        let policy = engine.current_policy().await.unwrap();
         let prompts: Vec<_> = (0..100).map(|n| format!("clip {n}")).collect();
         for (n, prompt) in prompts.iter().enumerate() {
             let order = serde_json::from_value(json!({ "model": "polled", "prompt": prompt })).unwrap();
-            let (key, account) = (reelq_core::digest(&[prompt]), engine.tenant_state(&caller.tenant).await.unwrap());
+            let key = reelq_core::digest(&[prompt]);
+            let account = engine.tenant_state(&caller.tenant).await.unwrap();
             let change =
                 reelq_core::admit(&caller, &order, &key, account, &policy, frozen, u32::MAX - n as u32).unwrap();
             world.store().commit(&change).await.unwrap();
@@ -234,7 +236,8 @@ fn five_hundred_stuck_jobs_do_not_delay_a_new_ones_polls() {
         world.until("all start", || world.billed_prompts().len() == 500).await;
         world.provider.script("new", Script::renders_in(Duration::seconds(20)));
         tenants[0].wait(&tenants[0].create("new").await, "ready").await;
-        let (job, ready_at) = (world.billed("new").await, world.chaos.now());
+        let job = world.billed("new").await;
+        let ready_at = world.chaos.now();
         let polls = world.provider.requests(&job.id);
         assert!(polls[0].since(job.started) < Duration::seconds(13), "{polls:?}");
         assert!(ready_at.since(polls[0]) < Duration::seconds(33), "{polls:?}");
@@ -270,7 +273,8 @@ fn slots_neither_leak_nor_oversell_when_a_worker_dies_at_each_step_in_turn() {
 #[test]
 fn a_tenant_at_its_limit_gets_its_turn_in_a_pool_that_is_always_full() {
     scenario("plans.pro.max_active = 1\npools.hooked.slots = 1", async |world| {
-        let (acme, rival) = (world.tenant("acme").await, world.tenant("rival").await);
+        let acme = world.tenant("acme").await;
+        let rival = world.tenant("rival").await;
         world.provider.script_all(|prompt| {
             Script::renders_in(Duration::seconds(if prompt.starts_with("rival") { 23 } else { 61 }))
         });
@@ -289,8 +293,8 @@ fn a_tenant_at_its_limit_gets_its_turn_in_a_pool_that_is_always_full() {
 #[test]
 fn a_task_whose_old_key_is_gone_does_not_stop_the_pool() {
     scenario("pools.polled.slots = 1", async |world| {
-        let (acme, old_key) =
-            (world.tenant("acme").await, reelq_engine::SecretId::ProviderKey("mock".parse().unwrap()));
+        let acme = world.tenant("acme").await;
+        let old_key = reelq_engine::SecretId::ProviderKey("mock".parse().unwrap());
         let blocker = acme.create("blocker [lose]").await;
         acme.create("old").await;
         acme.wait(&blocker, "checking").await;

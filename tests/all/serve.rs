@@ -28,7 +28,8 @@ async fn the_demos_printed_command_gives_a_video_that_a_browser_can_seek_in() {
     }
     let printed = Command::new("sh").args(["-c", &curl]).env("no_proxy", "*").output().await.unwrap().stdout;
     let task: Value = serde_json::from_slice(&printed).unwrap();
-    let (key, id) = (curl.split("Bearer ").nth(1).unwrap().split('\'').next().unwrap(), task["id"].as_str().unwrap());
+    let key = curl.split("Bearer ").nth(1).unwrap().split('\'').next().unwrap();
+    let id = task["id"].as_str().unwrap();
     server.settled(key, id).await;
     let part = server.download(key, id).await.header("range", "bytes=4-11").send().await.unwrap();
     assert_eq!((part.status().as_u16(), part.headers()["content-type"].to_str().unwrap()), (206, "video/mp4"));
@@ -86,9 +87,11 @@ async fn fifty_kills_under_load_lose_no_task_and_pay_for_none_twice() {
     let pool = "{ slots = 60, poll_every = '100ms', submit_timeout = '2s', longest_render = '3s', retry_first = '50ms', retry_max = '200ms' }";
     let changes = format!("plans.pro.max_active = 60\npools.polled = {pool}\npools.hooked = {pool}");
     let server = Server::new(&changes, Duration::from_millis(150)).await;
-    let (mut process, mut random) = (server.start().await, fastrand::Rng::with_seed(7));
-    let (key, kills, acknowledged) =
-        (server.tenant("acme").await, std::cell::Cell::new(0), Mutex::new(BTreeMap::new()));
+    let mut process = server.start().await;
+    let mut random = fastrand::Rng::with_seed(7);
+    let key = server.tenant("acme").await;
+    let kills = std::cell::Cell::new(0);
+    let acknowledged = Mutex::new(BTreeMap::new());
     let order = async |model: &str| {
         for n in (0..2000).take_while(|_| kills.get() < 50) {
             let prompt = format!("{model} {n}");
@@ -107,7 +110,8 @@ async fn fifty_kills_under_load_lose_no_task_and_pay_for_none_twice() {
     };
     tokio::join!(order("polled"), order("hooked"), killing);
 
-    let (acknowledged, mut ready) = (acknowledged.into_inner().unwrap(), 0);
+    let acknowledged = acknowledged.into_inner().unwrap();
+    let mut ready = 0;
     for (id, prompt) in &acknowledged {
         let task = server.settled(&key, id).await;
         let bills = server.sandbox().bills(prompt);
@@ -120,7 +124,8 @@ async fn fifty_kills_under_load_lose_no_task_and_pay_for_none_twice() {
             ready += 1;
         }
     }
-    let (budget, price) = (server.get("/v1/budget", &key).await, reelq_core::Money::from_millionths(250_000));
+    let budget = server.get("/v1/budget", &key).await;
+    let price = reelq_core::Money::from_millionths(250_000);
     assert_eq!(
         [&budget["spent"], &budget["held"]],
         [&json!(price.times(ready)), &json!(price.times(acknowledged.len() as u32 - ready))]

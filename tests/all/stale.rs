@@ -11,7 +11,8 @@ use crate::{received, scenario};
 #[test]
 fn a_decision_about_an_earlier_attempt_pays_no_third_time() {
     scenario("", async |world| {
-        let (acme, admin) = (world.tenant("acme").await, world.admin());
+        let acme = world.tenant("acme").await;
+        let admin = world.admin();
         let id = acme.create("cat [lose]").await;
         acme.wait(&id, "checking").await;
         assert_eq!(admin.resolve(&id, "resubmit", None).await.status, 200);
@@ -42,7 +43,8 @@ fn offered(task: &Value) -> Vec<&str> {
 #[test]
 fn in_a_burst_of_lost_submits_each_is_offered_its_own_job_and_told_of_more() {
     scenario("plans.pro.max_active = 200\npools.polled.slots = 200", async |world| {
-        let (acme, admin) = (&world.tenant("acme").await, world.admin());
+        let acme = &world.tenant("acme").await;
+        let admin = world.admin();
         // An answered submit after each lost one keeps the pool from pausing.
         let lost = Script { render: Duration::seconds(1), ..received(Reception::ProxyError) };
         let ids = join_all((0..60).map(|number| async move {

@@ -37,7 +37,8 @@ fn an_expired_lease_does_not_reopen_a_paid_call() {
         world.lambda.configure(|settings| settings.sweeps_stopped = true);
         world.provider.trouble("POST", Trouble::SlowReply(5000));
         world.lambda.configure(|settings| settings.die_at_step = Some(0));
-        let (id, ring) = (acme.create("cat").await, Ring::pool("polled".parse().unwrap()));
+        let id = acme.create("cat").await;
+        let ring = Ring::pool("polled".parse().unwrap());
         sleep_ms(1000).await;
         tokio::select! { biased; _ = world.billed("cat") => {}, () = world.deliver(&ring) => panic!("the submit was answered") }
         world.lambda.configure(|settings| settings.sweeps_stopped = false);
@@ -106,7 +107,8 @@ fn a_refusal_for_good_fails_the_task_and_releases_its_hold() {
 #[test]
 fn a_bad_key_pauses_the_pool_and_one_task_at_a_time_probes_it() {
     scenario("", async |world| {
-        let (acme, key) = (world.tenant("acme").await, SecretId::ProviderKey("mock".parse().unwrap()));
+        let acme = world.tenant("acme").await;
+        let key = SecretId::ProviderKey("mock".parse().unwrap());
         world.set_secret(key.clone(), &["wrong"]);
         acme.create("first").await;
         sleep_ms(1000).await;

@@ -49,7 +49,8 @@ fn a_repeated_order_gets_its_task_whichever_item_shows_late() {
 fn a_line_entry_that_shows_before_its_task_holds_up_no_other() {
     for late in ["TASKS#", "TASK#"] {
         scenario("", async |world| {
-            let (acme, other) = (world.tenant("acme").await, world.tenant("other").await);
+            let acme = world.tenant("acme").await;
+            let other = world.tenant("other").await;
             world.table.trap(ADMISSION, Trap::HoldBack(late, 1800));
             let second = async {
                 sleep_ms(200).await;
@@ -111,9 +112,11 @@ fn a_job_whose_owner_shows_late_gives_no_lost_submit_anothers_job() {
 #[test]
 fn the_audit_finds_a_stranded_task_and_putting_its_tenant_frees_it() {
     scenario("plans.pro.max_active = 1", async |world| {
-        let (acme, admin) = (world.tenant("acme").await, world.admin());
+        let acme = world.tenant("acme").await;
+        let admin = world.admin();
         admin.call("POST", "/admin/v1/pools/polled/pause", json!({})).await;
-        let (_, stranded) = (acme.create("queued").await, acme.create("stranded").await);
+        let _ = acme.create("queued").await;
+        let stranded = acme.create("stranded").await;
         let forget_the_backlog = json!({
             "Key": { "pk": { "S": "TENANT#acme" }, "sk": { "S": "LANE#standard/polled" } },
             "UpdateExpression": "SET doc = :doc REMOVE due_pk, due_at",

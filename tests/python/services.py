@@ -54,6 +54,7 @@ class Services:
         self.url = f"http://127.0.0.1:{self.server.port}"
         threading.Thread(target=self.server.serve_forever, daemon=True).start()
         session = boto3.Session("tests", "tests", region_name=template.REGION)
+        self.cloudformation = session.client("cloudformation", endpoint_url=self.url)
         self.dynamodb, self.sqs, self.secrets, self.s3 = (
             session.client(name, endpoint_url=self.url) for name in ("dynamodb", "sqs", "secretsmanager", "s3")
         )

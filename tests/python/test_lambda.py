@@ -5,6 +5,7 @@ import hmac
 import json
 import os
 import re
+import re
 import subprocess
 import sys
 import threading
@@ -22,6 +23,8 @@ from client import Client, fetch, until
 from stack import BINARIES, Stack, serve
 
 CLIP = (template.ROOT / "infra/sandbox/src/clip.mp4").read_bytes()
+OUTPUTS = (template.ROOT / "infra/template.yaml").read_text().split("\nOutputs:")[1]
+
 POLICY = """
 version = "1"
 classes.standard = { owner = "tests", inputs = ["text", "image"], max_unfinished = 100 }
@@ -32,18 +35,18 @@ models.polled = { pool = "polled", provider_model = "a", inputs = ["text", "imag
 models.hooked = { pool = "hooked", provider_model = "a/b", seconds = [5], sizes = SIZES }
 """.replace("SIZES", '[{ size = "720p", price_per_second = "0.05" }]')
 
-# `sam deploy` needs a real account. This makes a stack with the same parameters and the one output that is read.
+# `sam deploy` needs a real account. This makes a stack with the same parameters and the outputs that are read.
 SAM = """
 import json, os, sys, boto3
 if sys.argv[1] == "deploy":
     given = dict(pair.replace('"', "").split("=") for pair in sys.argv[sys.argv.index("--parameter-overrides") + 1 :])
     body = {"Parameters": {name: {"Type": "String"} for name in given}, "Resources": {}}
-    body["Outputs"] = {"Url": {"Value": os.environ["STACK_URL"]}}
+    body["Outputs"] = {"Url": {"Value": os.environ["STACK_URL"]}, "Format": {"Value": os.environ["STACK_FORMAT"]}}
     cloudformation = boto3.client("cloudformation")
     cloudformation.delete_stack(StackName="reelq")
     parameters = [{"ParameterKey": name, "ParameterValue": value} for name, value in given.items()]
     cloudformation.create_stack(StackName="reelq", TemplateBody=json.dumps(body), Parameters=parameters)
-    print("deployed", given)
+    print("deployed", given, "on failure:", sys.argv[sys.argv.index("--on-failure") + 1])
 """
 
 
@@ -84,6 +87,7 @@ def deploy(stack, policy, *arguments, **variables):
     environment = {
         "PATH": f"{stack.folder}:{Path(sys.executable).parent}",
         "STACK_URL": stack.url,
+        "STACK_FORMAT": re.search(r'Format:.*?Value: "(\d+)"', OUTPUTS, re.DOTALL)[1],
         "AWS_ENDPOINT_URL": stack.services.url,
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_CONFIG_FILE": os.devnull,
@@ -243,6 +247,16 @@ def test_deploying_again_upgrades_asks_for_nothing_and_never_shortens_the_bucket
     reach(stack, task_id, "ready")
     assert is_stored(task_id)
     until(lambda: stack.tick() or stack.pump() or not is_stored(task_id))
+
+
+def test_an_upgrade_to_a_new_format_never_rolls_back_and_going_back_is_refused(stack):
+    policy = stack.policy.replace('version = "1"', 'version = "formats"')
+    assert "on failure: DELETE" in deploy(stack, policy, STACK_FORMAT="1").stdout
+    assert "on failure: DO_NOTHING" in deploy(stack, policy, STACK_FORMAT="99").stdout
+    refused = deploy(stack, policy)
+    assert "going back is not supported" in refused.stderr and "deployed" not in refused.stdout
+    stack.services.cloudformation.delete_stack(StackName="reelq")
+    assert "on failure: DELETE" in deploy(stack, policy).stdout
 
 
 def test_deploy_names_what_is_missing_before_it_changes_anything(stack):

@@ -64,7 +64,8 @@ impl World {
         let mut ready_since = BTreeMap::<(String, u64), Instant>::new();
         loop {
             sleep_ms(1000).await;
-            let (now, mut stuck) = (self.chaos.now(), self.movable_tasks());
+            let now = self.chaos.now();
+            let mut stuck = self.movable_tasks();
             stuck.retain(|task| task.stage == Stage::Backlog || self.gate(task) == Gate::Open);
             ready_since = stuck
                 .iter()
@@ -89,13 +90,14 @@ impl World {
     }
 
     fn movable_tasks(&self) -> Vec<Task> {
-        let (mirror, now) = (lock(&self.table.mirror), self.chaos.now());
+        let mirror = lock(&self.table.mirror);
+        let now = self.chaos.now();
         let count =
             |counts: &dyn Fn(&Task) -> bool| mirror.unfinished.values().filter(|other| counts(other)).count() as u32;
         let can_move = |task: &&Task| {
             let (Some(policy), Some(tenant)) = (mirror.policy(), mirror.tenant(&task.tenant)) else { return false };
-            let (max_active, is_mine) =
-                (policy.plans[&tenant.plan].max_active, |other: &Task| other.tenant == task.tenant);
+            let max_active = policy.plans[&tenant.plan].max_active;
+            let is_mine = |other: &Task| other.tenant == task.tenant;
             if task.stage == Stage::Backlog {
                 return count(&|other| is_mine(other) && other.state() == State::Queued && other.lane() == task.lane())
                     == 0;
@@ -109,7 +111,8 @@ impl World {
     }
 
     async fn audit_tasks(&self) {
-        let (chaos, receipts) = (&self.chaos, std::mem::take(&mut *lock(&self.receipts)));
+        let chaos = &self.chaos;
+        let receipts = std::mem::take(&mut *lock(&self.receipts));
         let mut bills = BTreeMap::<String, Vec<Job>>::new();
         self.provider
             .sandbox()
@@ -126,7 +129,8 @@ impl World {
             });
         }
         for (id, prompt) in &receipts.tasks {
-            let (task, jobs) = (self.stored(id), bills.remove(prompt).unwrap_or_default());
+            let task = self.stored(id);
+            let jobs = bills.remove(prompt).unwrap_or_default();
             let ordered = |action: &str| {
                 receipts.decisions.get(id).map_or(0, |all| all.iter().filter(|one| *one == action).count())
             };
@@ -188,7 +192,9 @@ impl World {
     }
 
     async fn audit_tenants(self: &Arc<Self>) {
-        let (chaos, store, tenants) = (&self.chaos, self.store(), lock(&self.tenants).clone());
+        let chaos = &self.chaos;
+        let store = self.store();
+        let tenants = lock(&self.tenants).clone();
         let tasks: Vec<Task> = lock(&self.table.mirror).finished.values().cloned().collect();
         for name in tenants.keys() {
             let id = name.parse().expect("a tenant id");
@@ -241,10 +247,8 @@ impl World {
         let pools: Vec<_> =
             lock(&self.table.mirror).policy().map(|policy| policy.pools.keys().cloned().collect()).unwrap_or_default();
         for pool in pools {
-            let (slots, line) = (
-                store.slots(&pool).await.expect("calm"),
-                store.line(&pool, reelq_store::LineStart::First, 1).await.expect("calm"),
-            );
+            let slots = store.slots(&pool).await.expect("calm");
+            let line = store.line(&pool, reelq_store::LineStart::First, 1).await.expect("calm");
             chaos.require(slots.is_empty() && line.entries.is_empty(), || {
                 format!("{pool} is left with {slots:?} and {:?}", line.entries)
             });
@@ -252,7 +256,8 @@ impl World {
     }
 
     fn audit_log(&self) {
-        let (log, keys) = (self.log(), lock(&self.tenants).values().cloned().collect::<Vec<_>>());
+        let log = self.log();
+        let keys = lock(&self.tenants).values().cloned().collect::<Vec<_>>();
         let damage = log.lines().find(|line| line.contains("unreadable item"));
         self.chaos.require_undamaged(damage.is_some(), || format!("the log tells of damage: {damage:?}"));
         let secrets = [

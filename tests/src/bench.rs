@@ -47,7 +47,8 @@ impl World {
         self.lambda.configure(|settings| settings.sweeps_stopped = true);
         // Applying the policy has left a ring on its way, which would start the pool.
         crate::sleep_ms(5000).await;
-        let (engine, mut accounts) = (self.engine(), Vec::new());
+        let engine = self.engine();
+        let mut accounts = Vec::new();
         let budget: Budget =
             serde_json::from_value(json!({ "limit": "1000000", "period": "total" })).expect("a budget");
         for number in 0..tenants {

@@ -98,7 +98,8 @@ impl Client {
 
     /// Every page of a list.
     pub async fn list(&self, path: &str) -> Vec<Value> {
-        let (mut rows, mut after) = (Vec::new(), String::new());
+        let mut rows = Vec::new();
+        let mut after = String::new();
         loop {
             let mut page =
                 self.get(&format!("{path}{}limit=100{after}", if path.contains('?') { '&' } else { '?' })).await;

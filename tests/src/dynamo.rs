@@ -101,8 +101,8 @@ fn bytes_of(item: &Value) -> usize {
 
 impl Dynamo {
     pub(crate) fn new(chaos: Arc<Chaos>) -> Self {
-        let (database, mirror) =
-            (Database::memory().expect("an in-memory database"), Mutex::new(Mirror::new(chaos.clone())));
+        let database = Database::memory().expect("an in-memory database");
+        let mirror = Mutex::new(Mirror::new(chaos.clone()));
         Self { chaos, database, mirror, state: Mutex::default() }
     }
 
@@ -140,7 +140,8 @@ impl Dynamo {
 
     /// `None` is a reply that never comes.
     async fn serve(self: Arc<Self>, operation: String, body: Vec<u8>, work: Work) -> Option<Answer> {
-        let (chaos, request): (_, Value) = (&self.chaos, serde_json::from_slice(&body).expect("the SDK sends JSON"));
+        let chaos = &self.chaos;
+        let request: Value = serde_json::from_slice(&body).expect("the SDK sends JSON");
         let is_read = matches!(operation.as_str(), "GetItem" | "Query" | "CreateTable");
         let trap = if is_read { None } else { self.spring(&body) };
         if let Some(Trap::Delay(millis)) = trap {
@@ -164,7 +165,8 @@ impl Dynamo {
     }
 
     fn spring(&self, body: &[u8]) -> Option<Trap> {
-        let (mut state, text) = (lock(&self.state), String::from_utf8_lossy(body));
+        let mut state = lock(&self.state);
+        let text = String::from_utf8_lossy(body);
         let index = state.traps.iter().position(|(wanted, _)| text.contains(wanted))?;
         let (_, trap) = state.traps.remove(index);
         if matches!(trap, Trap::LoseReply) {
@@ -184,7 +186,8 @@ impl Dynamo {
             request["Limit"] = 1.into();
         }
         let mut answer = embedded::call(&self.database, operation, request.to_string().as_bytes());
-        let (mut state, reply): (_, Value) = (lock(&self.state), serde_json::from_str(&answer.1).unwrap_or_default());
+        let mut state = lock(&self.state);
+        let reply: Value = serde_json::from_str(&answer.1).unwrap_or_default();
         let bytes =
             bytes_of(&reply["Item"]) + reply["Items"].as_array().map_or(0, |items| items.iter().map(bytes_of).sum());
         let is_index = request["IndexName"].is_string();
@@ -214,8 +217,8 @@ impl Dynamo {
         let must_conflict = matches!(trap, Some(Trap::Conflict));
         let actions = request["TransactItems"].as_array().expect("a list of actions");
         let writes: Vec<&Value> = actions.iter().filter_map(|action| action.as_object()?.values().next()).collect();
-        let (keys, token): (Vec<_>, _) =
-            (writes.iter().map(|write| key_of(write)).collect(), request["ClientRequestToken"].to_string());
+        let keys: Vec<_> = writes.iter().map(|write| key_of(write)).collect();
+        let token = request["ClientRequestToken"].to_string();
         lock(&self.mirror).tried(&writes);
         let duration = match self.chaos.between(0, 99) {
             0 => self.chaos.between(85, 210),
@@ -321,9 +324,11 @@ impl Dynamo {
     fn write(&self, operation: &str, writes: &[&Value], body: &[u8]) -> Answer {
         let answer = embedded::call(&self.database, operation, body);
         self.chaos.require(!answer.1.contains("Validation"), || format!("DynamoDB refused a write: {}", answer.1));
-        let (mut state, factor) = (lock(&self.state), if writes.len() > 1 { 2.0 } else { 1.0 });
+        let mut state = lock(&self.state);
+        let factor = if writes.len() > 1 { 2.0 } else { 1.0 };
         for write in writes {
-            let (key, item) = (key_of(write), &write["Item"]);
+            let key = key_of(write);
+            let item = &write["Item"];
             let place = if item["due_pk"].is_object() {
                 format!("{}{}", item["due_pk"], item["due_at"])
             } else {
@@ -356,10 +361,11 @@ impl std::fmt::Debug for Connector {
 impl HttpConnector for Connector {
     /// The request is a task of its own, so it lands even if its sender dies.
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let (operation, body) =
-            (embedded::operation(&request).to_owned(), request.body().bytes().unwrap_or_default().to_vec());
+        let operation = embedded::operation(&request).to_owned();
+        let body = request.body().bytes().unwrap_or_default().to_vec();
         let work = WORK.try_with(|work| *work).unwrap_or(Work::Other);
-        let (served, chaos) = (tokio::spawn(self.0.clone().serve(operation, body, work)), self.0.chaos.clone());
+        let served = tokio::spawn(self.0.clone().serve(operation, body, work));
+        let chaos = self.0.chaos.clone();
         HttpConnectorFuture::new(async move {
             match served.await.expect("the table does not panic") {
                 Some(answer) => Ok(embedded::response(answer)),

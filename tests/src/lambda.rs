@@ -99,7 +99,9 @@ impl Lambda {
         let step = || chaos.between(0, 1 << chaos.between(1, 6));
         let die_at = die_at.or(chaos.strikes(|faults| faults.death).then(step));
         let stall_at = chaos.strikes(|faults| faults.stall).then(step);
-        let (mut work, mut steps, mut stall) = (Box::pin(work), 0, None);
+        let mut work = Box::pin(work);
+        let mut steps = 0;
+        let mut stall = None;
         let mortal = std::future::poll_fn(|context| {
             if Some(steps) == stall_at {
                 std::task::ready!(
@@ -125,7 +127,8 @@ impl Lambda {
     pub(crate) async fn deliver(self: Arc<Self>, ring: Ring, delay_ms: u64) {
         sleep_ms(delay_ms).await;
         for _ in 0..5 {
-            let (copy, die_at) = (self.any_copy(), lock(&self.settings).die_at_step.take());
+            let copy = self.any_copy();
+            let die_at = lock(&self.settings).die_at_step.take();
             let timeout = if ring.queue() == Queue::Dispatch { DISPATCH_TIMEOUT } else { ARCHIVE_TIMEOUT };
             let deadline = copy.dispatcher.engine.now() + timeout;
             self.count(|traffic| traffic.deliveries += 1);
@@ -185,7 +188,8 @@ pub(crate) struct Sqs(pub std::sync::Weak<Lambda>);
 impl Doorbell for Sqs {
     async fn ring(&self, rings: Vec<Ring>, now: Instant) {
         let Some(lambda) = self.0.upgrade() else { return };
-        let (chaos, depth) = (&lambda.chaos, DEPTH.try_with(|depth| depth + 1).unwrap_or(0));
+        let chaos = &lambda.chaos;
+        let depth = DEPTH.try_with(|depth| depth + 1).unwrap_or(0);
         sleep_ms(chaos.between(3, 8)).await;
         for queue in [Queue::Dispatch, Queue::Archive, Queue::Notify] {
             let count = rings.iter().filter(|ring| ring.queue() == queue).count();

@@ -7,6 +7,7 @@ mod bucket;
 mod chaos;
 mod client;
 mod dynamo;
+mod format_1;
 mod lambda;
 mod mirror;
 pub mod policy;

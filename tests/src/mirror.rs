@@ -8,7 +8,7 @@ use reelq_core::{Duration, Event, Instant, Money, Policy, Reason, Stage, State, 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::Chaos;
+use crate::{Chaos, format_1};
 
 /// A decision made just before a limit was lowered may still land: caches, stalls and retries all fit in this.
 const LIMITS_SETTLE: Duration = Duration::seconds(25);
@@ -53,8 +53,17 @@ fn period_part(task: &Task, amount: Money) -> Money {
 
 impl Mirror {
     pub fn new(chaos: Arc<Chaos>) -> Self {
-        let (unfinished, finished, steps, first_tries, spent, versions, policies, tenants) = Default::default();
-        Self { chaos, unfinished, finished, steps, first_tries, spent, versions, policies, tenants }
+        Self {
+            chaos,
+            unfinished: BTreeMap::new(),
+            finished: BTreeMap::new(),
+            steps: Vec::new(),
+            first_tries: BTreeMap::new(),
+            spent: BTreeMap::new(),
+            versions: BTreeMap::new(),
+            policies: Vec::new(),
+            tenants: BTreeMap::new(),
+        }
     }
 
     pub fn policy(&self) -> Option<&Arc<Policy>> {
@@ -67,6 +76,10 @@ impl Mirror {
 
     pub fn applied(&mut self, writes: &[&Value]) {
         let items: Vec<&Value> = writes.iter().map(|write| &write["Item"]).filter(|item| item.is_object()).collect();
+        for item in &items {
+            let words = format_1::unknown_words(item);
+            self.chaos.require(words.is_empty(), || format!("{} is in format 1, and has {words:?}", item["pk"]));
+        }
         let of_kind = |pk: &'static str, sk: &'static str| {
             let starts =
                 move |item: &Value, name: &str, with| item[name]["S"].as_str().is_some_and(|key| key.starts_with(with));
@@ -114,9 +127,11 @@ impl Mirror {
     }
 
     fn task_written(&mut self, task: Task, events: Vec<Event>) {
-        let (id, chaos) = (task.id.clone(), self.chaos.clone());
+        let id = task.id.clone();
+        let chaos = self.chaos.clone();
         let before = self.unfinished.remove(&id).or_else(|| self.finished.remove(&id));
-        let (was, is) = (before.as_ref().map(Task::state), task.state());
+        let was = before.as_ref().map(Task::state);
+        let is = task.state();
         let journalled = (events.first().map_or(was, |event| event.from), events.last().map(|event| event.to).or(was));
         chaos.require(journalled == (was, Some(is)), || {
             format!("{id} went from {was:?} to {is:?} with the journal {journalled:?}")
@@ -124,7 +139,8 @@ impl Mirror {
         let was_final = before.as_ref().is_some_and(|before| before.ending().is_some());
         chaos.require(!was_final || was == Some(is), || format!("{id} left the final state {was:?} for {is:?}"));
 
-        let (at, first_try) = (chaos.now(), self.first_tries.remove(&id).filter(|(rev, _)| *rev == task.rev));
+        let at = chaos.now();
+        let first_try = self.first_tries.remove(&id).filter(|(rev, _)| *rev == task.rev);
         self.steps.push(Step {
             at,
             took: first_try.map(|(_, began)| at.since(began)).unwrap_or_default(),

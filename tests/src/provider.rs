@@ -112,7 +112,9 @@ impl Provider {
     }
 
     fn trouble_for(&self, request: &Request) -> Option<Trouble> {
-        let (chaos, mut state, line) = (&self.chaos, lock(&self.state), format!("{} {} ", request.method, request.url));
+        let chaos = &self.chaos;
+        let mut state = lock(&self.state);
+        let line = format!("{} {} ", request.method, request.url);
         state.requests.push((chaos.now(), line.clone()));
         if let Some(index) = state.troubles.iter().position(|(wanted, _)| line.contains(wanted)) {
             return Some(state.troubles.remove(index).1);
@@ -170,7 +172,9 @@ impl Provider {
                 Answer { status: 204, headers: Vec::new(), body: Bytes::new() }
             }
             _ => {
-                let (method, url, headers) = (&request.method, &request.url, &request.headers);
+                let method = &request.method;
+                let url = &request.url;
+                let headers = &request.headers;
                 self.sandbox().answer(&Call { method, url, headers, body: &request.body, now: chaos.now() })
             }
         };

@@ -40,14 +40,17 @@ pub struct Server {
 impl Server {
     pub async fn new(changes: &str, render: Duration) -> Self {
         let bind = async || TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (listener, url) = (bind().await, format!("http://{}", bind().await.local_addr().unwrap()));
+        let listener = bind().await;
+        let url = format!("http://{}", bind().await.local_addr().unwrap());
         let origin = format!("http://{}", listener.local_addr().unwrap());
         let sandbox = Sandbox::new(PROVIDER_KEY, WEBHOOK_SECRET, origin.parse().unwrap(), move |prompt| {
             Script::tagged(prompt, render)
         });
-        let (sandbox, network) = (Arc::new(Mutex::new(sandbox)), Arc::new(Network::new(Reach::PublicAndLoopback)));
+        let sandbox = Arc::new(Mutex::new(sandbox));
+        let network = Arc::new(Network::new(Reach::PublicAndLoopback));
         tokio::spawn(reelq_sandbox::listen(sandbox.clone(), listener, network, || SystemClock.now()));
-        let (folder, policy) = (tempfile::tempdir().unwrap(), policy::with(changes));
+        let folder = tempfile::tempdir().unwrap();
+        let policy = policy::with(changes);
         std::fs::write(
             folder.path().join("policy.toml"),
             policy.replace("https://gateway.test", &origin).replace("https://replicate.test", &origin),

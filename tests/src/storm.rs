@@ -55,7 +55,8 @@ pub fn run(seed: u64) -> Run {
         tokio::spawn(world.clone().watch_for_idleness(Duration::seconds(130)));
         let tasks = crate::chaos::lock(&world.receipts).tasks.len();
         world.settle().await;
-        let (bills, conflicts) = (world.billed_prompts().len(), world.table.usage().conflicts);
+        let bills = world.billed_prompts().len();
+        let conflicts = world.table.usage().conflicts;
         Run {
             tasks,
             bills,
@@ -181,7 +182,8 @@ async fn order(world: &Arc<World>, clients: &[Client], number: u64) {
 }
 
 async fn operate(world: &Arc<World>, seed: u64, is_fair: bool) {
-    let (chaos, mut version) = (&world.chaos, 1);
+    let chaos = &world.chaos;
+    let mut version = 1;
     let until = chaos.now() + Duration::from_millis(STORM_MS);
     while chaos.now() < until {
         sleep_ms(chaos.between(5000, 30_000)).await;
@@ -191,7 +193,8 @@ async fn operate(world: &Arc<World>, seed: u64, is_fair: bool) {
                 world.apply(&policy(chaos, seed, version)).await;
             }
             1 => {
-                let (plan, limit) = (chaos.choose(&["pro", "pro", "free"]), chaos.choose(&["2", "5", "1000"]));
+                let plan = chaos.choose(&["pro", "pro", "free"]);
+                let limit = chaos.choose(&["2", "5", "1000"]);
                 world.put_tenant("poor", plan, limit, chaos.choose(&["day", "month", "total"])).await;
             }
             2 if !is_fair && chaos.chance(0.5) => world.provider.go_down(Duration::seconds(chaos.between(5, 40))),

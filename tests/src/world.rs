@@ -95,8 +95,8 @@ impl World {
             reach: Reach::Public,
             storage_keeps: None,
         });
-        let (routes, public_url) =
-            (reelq_api::finish(reelq_api::all(&engine)), "https://reelq.test".parse().expect("a URL"));
+        let routes = reelq_api::finish(reelq_api::all(&engine));
+        let public_url = "https://reelq.test".parse().expect("a URL");
         // Clocks are off only in runs with faults. There these copies do as `serve` does; the benchmarks' do as on AWS.
         let hands_over_links = skew_ms != 0;
         Copy {
@@ -114,7 +114,8 @@ impl World {
             for callback in due.into_iter().filter(|_| !chaos.strikes(|faults| faults.callback_lost)) {
                 for _ in 0..=u32::from(chaos.strikes(|faults| faults.callback_repeated)) {
                     let late = if chaos.strikes(|faults| faults.callback_late) { chaos.between(1, 60_000) } else { 0 };
-                    let (world, callback) = (self.clone(), callback.clone());
+                    let world = self.clone();
+                    let callback = callback.clone();
                     tokio::spawn(async move {
                         sleep_ms(late).await;
                         world.call_back(callback).await
@@ -194,7 +195,8 @@ impl World {
 
     /// A task as the table has it now.
     pub fn stored(&self, id: &str) -> Task {
-        let (mirror, id): (_, TaskId) = (lock(&self.table.mirror), id.parse().expect("a task id"));
+        let mirror = lock(&self.table.mirror);
+        let id: TaskId = id.parse().expect("a task id");
         mirror.unfinished.get(&id).or(mirror.finished.get(&id)).expect("a stored task").clone()
     }
 

@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, bail, ensure};
 use reelq_core::{Duration, Policy};
 use reelq_engine::SecretId;
+use reelq_store::NEWEST_FORMAT;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
@@ -63,9 +64,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
     options.aws(&["sts", "get-caller-identity"])?.context("AWS does not know these credentials")?;
     let deployed = options.stack_description()?;
+    let on_failure = on_failure(&deployed)?;
     let secrets = options.secrets_to_store(&policy)?;
 
-    options.build_and_deploy(&options.parameters(&policy, &deployed))?;
+    options.build_and_deploy(&options.parameters(&policy, &deployed), on_failure)?;
     for (name, value) in &secrets {
         options.store_secret(name, value)?;
     }
@@ -76,8 +78,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let applied = Remote::new(url.parse()?, key.into())?.apply_policy(source).await;
     applied.with_context(|| format!("the stack is deployed at {url}, but the policy was not applied"))?;
 
-    let (region, plan) =
-        (options.region.as_ref().map(|region| format!(" --region {region}")), policy.plans.keys().next_back());
+    let region = options.region.as_ref().map(|region| format!(" --region {region}"));
+    let plan = policy.plans.keys().next_back();
     line(format_args!(
         "
 reelq is running at {url} with policy version {}.
@@ -113,6 +115,19 @@ fn pairs(stack: &Value, kind: &str) -> BTreeMap<String, String> {
         .flatten()
         .map(|pair| (text(pair, "Key"), text(pair, "Value")))
         .collect()
+}
+
+/// What `sam` is to do if the deployment fails. Functions of an earlier format must never come back, since they could
+/// not read what the new ones had written by then.
+fn on_failure(deployed: &Value) -> anyhow::Result<&'static str> {
+    let format: u32 = pairs(deployed, "Output").get("Format").map_or(Ok(1), |format| format.parse())?;
+    ensure!(
+        format <= NEWEST_FORMAT,
+        "the stack stores format {format}, and this release reads only up to {NEWEST_FORMAT}; going back is not supported"
+    );
+    let is_half_upgraded = deployed["StackStatus"] == "UPDATE_FAILED";
+    // This deletes only a first deployment, which could otherwise never be updated. It lets an update roll back.
+    Ok(if deployed.is_null() || (format == NEWEST_FORMAT && !is_half_upgraded) { "DELETE" } else { "DO_NOTHING" })
 }
 
 fn run_visibly(command: &mut Command) -> anyhow::Result<()> {
@@ -156,7 +171,7 @@ impl Options {
         parameters
     }
 
-    fn build_and_deploy(&self, parameters: &BTreeMap<String, String>) -> anyhow::Result<()> {
+    fn build_and_deploy(&self, parameters: &BTreeMap<String, String>, on_failure: &str) -> anyhow::Result<()> {
         let architecture =
             if parameters.get("Architecture").is_some_and(|name| name == "arm64") { "--arm64" } else { "--x86-64" };
         let mut build = Command::new("cargo-lambda");
@@ -186,8 +201,7 @@ impl Options {
         deploy
             .args(["--resolve-s3", "--no-confirm-changeset", "--no-fail-on-empty-changeset"])
             .args(self.region_arguments());
-        // A first deployment that failed could otherwise never be updated. A failed upgrade still rolls back.
-        deploy.args(["--on-failure", "DELETE"]);
+        deploy.args(["--on-failure", on_failure]);
         deploy.arg("--parameter-overrides").args(parameters.iter().map(|(name, value)| format!("{name}=\"{value}\"")));
         run_visibly(deploy.current_dir(&self.source))
     }
@@ -201,7 +215,8 @@ impl Options {
     fn secrets_to_store(&self, policy: &Policy) -> anyhow::Result<BTreeMap<String, SecretString>> {
         let mut secrets = BTreeMap::new();
         for id in policy.pools.values().flat_map(SecretId::all_of) {
-            let (name, variable) = (self.secret_name(&id), id.variable());
+            let name = self.secret_name(&id);
+            let variable = id.variable();
             let stored = self.aws(&["secretsmanager", "describe-secret", "--secret-id", &name])?;
             let is_deleted = stored.as_ref().is_some_and(|stored| !stored["DeletedDate"].is_null());
             ensure!(

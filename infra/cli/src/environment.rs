@@ -49,7 +49,8 @@ impl Environment {
     pub fn require_secrets_of(&self, policy: &Policy, public_url: &Url) -> anyhow::Result<()> {
         ensure!(self.get(&SecretId::AdminKey).is_some(), "set REELQ_ADMIN_KEY; try `openssl rand -hex 32`");
         for (name, pool) in &policy.pools {
-            let (key, is_unset) = (SecretId::ProviderKey(pool.secret.clone()), |id: &SecretId| self.get(id).is_none());
+            let key = SecretId::ProviderKey(pool.secret.clone());
+            let is_unset = |id: &SecretId| self.get(id).is_none();
             ensure!(self.get(&key).is_some(), "set {} to the API key of the pool `{name}`", key.variable());
             if let Some(token) = SecretId::for_look_up(pool).filter(|id| pool.exclusive_account && is_unset(id)) {
                 tracing::warn!(pool = %name, "{} is not set, so lost submits cannot be looked up", token.variable());

@@ -71,9 +71,12 @@ struct Checker<'a> {
 }
 
 pub async fn check(options: &Options, output: Output) -> anyhow::Result<()> {
-    let ((policy, _), environment) = (crate::read_policy(&options.file)?, Environment::read()?);
+    let (policy, _) = crate::read_policy(&options.file)?;
+    let environment = Environment::read()?;
     let reach = if options.allow_loopback { Reach::PublicAndLoopback } else { Reach::Public };
-    let (models, network, mut findings) = (options.models(&policy)?, Network::new(reach), Vec::new());
+    let models = options.models(&policy)?;
+    let network = Network::new(reach);
+    let mut findings = Vec::new();
     let mut shown = 0;
     for (name, pool) in &policy.pools {
         let models: Vec<_> = models.iter().copied().filter(|(_, model)| model.pool == *name).collect();
@@ -188,7 +191,8 @@ impl<'a> Checker<'a> {
 
     /// Compares every length and size, with and without images.
     async fn check_model(&mut self, name: &ModelName, model: &'a Model) {
-        let (part, prompt) = (format!("model {name}"), Prompt::from(PROMPT.to_owned()));
+        let part = format!("model {name}");
+        let prompt = Prompt::from(PROMPT.to_owned());
         let roles = [Role::FirstFrame, Role::LastFrame].into_iter().filter(|role| model.takes(*role));
         let images: Vec<_> = roles.map(|role| (role, self.pool.base_url.clone())).collect();
         let alone = model.inputs.contains(&reelq_core::Input::Text).then_some(&[][..]);

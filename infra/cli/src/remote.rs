@@ -68,7 +68,8 @@ impl Remote {
 
     /// The arrays under `field` on every page.
     pub async fn pages(&self, path: &str, field: &str) -> anyhow::Result<Vec<Value>> {
-        let (mut rows, mut after) = (Vec::new(), None);
+        let mut rows = Vec::new();
+        let mut after = None;
         loop {
             let mut page = self
                 .json(self.request(Method::GET, path).query(&[("limit", Some("100".to_owned())), ("after", after)]))

@@ -99,7 +99,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let transport = Arc::new(Network::new(reach));
     let (doorbell, rings) = timers::doorbell();
     let environment = Arc::new(environment);
-    let (clock, random, secrets) = (Arc::new(SystemClock), Random::from_system(), environment.clone());
+    let clock = Arc::new(SystemClock);
+    let random = Random::from_system();
+    let secrets = environment.clone();
     let files = Arc::new(LocalFiles::new(&folder, url.clone(), &random)?);
     let engine = Engine::new(Ports {
         store,
@@ -184,7 +186,8 @@ async fn apply_unless_known(engine: &Engine, policy: &Policy, source: &str) -> a
 /// The first signal stops the server once its submits are answered; a second one does not wait.
 fn stop_on_signal(stop: CancellationToken) -> std::io::Result<()> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     tokio::spawn(async move {
         loop {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }

@@ -26,7 +26,8 @@ pub struct Options {
 
 pub fn run(options: &Options, output: Output) -> anyhow::Result<()> {
     let load = Load::read(&options.load).with_context(|| format!("cannot use the load {}", options.load.display()))?;
-    let (mut waits, mut pools) = (Vec::new(), Vec::new());
+    let mut waits = Vec::new();
+    let mut pools = Vec::new();
     for file in &options.policies {
         let name = file.display().to_string();
         let outcome = replay::replay(&load, crate::read_policy(file)?.0).with_context(|| format!("under {name}"))?;

@@ -110,10 +110,8 @@ fn price(order: &Order, models: &Value) -> anyhow::Result<Money> {
     let size = order.size.as_ref().map_or(Some(model["sizes"][0].clone()), |size| find(&model["sizes"], "size", size));
     let size =
         size.with_context(|| format!("`{}` has no size {:?}", order.model, order.size.as_deref().unwrap_or("")))?;
-    let (feature, seconds) = (
-        order.feature.clone().unwrap_or_default(),
-        order.seconds.map_or(model["default_seconds"].clone(), Value::from),
-    );
+    let feature = order.feature.clone().unwrap_or_default();
+    let seconds = order.seconds.map_or(model["default_seconds"].clone(), Value::from);
     let lengths = model["features"][feature.as_str()]
         .as_array()
         .with_context(|| format!("the feature `{feature}` is not on offer"))?;
@@ -162,7 +160,8 @@ impl<'a> Run<'a> {
     async fn order(&mut self) -> anyhow::Result<()> {
         while !self.unordered.is_empty() {
             self.progress.set_message(format!("{} still to order", self.unordered.len()));
-            let (mut tasks, mut bytes) = (Vec::new(), 0);
+            let mut tasks = Vec::new();
+            let mut bytes = 0;
             for row in self.unordered.iter().take(ORDERS_PER_CALL) {
                 let mut task = json!(row.order);
                 task["idempotency_key"] = format!("{}/{}", self.batch, row.key).into();
@@ -215,7 +214,8 @@ impl<'a> Run<'a> {
                 _ => {}
             }
         }
-        let (remote, out) = (self.remote, &self.out);
+        let remote = self.remote;
+        let out = &self.out;
         let mut downloads = stream::iter(ready)
             .map(|(id, row)| async move { download(remote, &id, out, row).await.map(|()| id) })
             .buffer_unordered(4);

@@ -81,7 +81,8 @@ impl Sandbox {
         if self.callbacks.remove(&(job.ends, job.id.clone())) {
             self.callbacks.insert((now, job.id.clone()));
         }
-        (job.ends, job.outcome) = (now, outcome);
+        job.ends = now;
+        job.outcome = outcome;
     }
 
     /// The clip, with a `free` box that names the job, so that each video is its own.

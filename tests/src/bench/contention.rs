@@ -27,9 +27,11 @@ pub fn full_pool(tenants: usize, spread_ms: u64) -> FullPool {
         world.fill(tenants, 30, world.chaos.now()).await;
         world.start();
         sleep_ms(40_000).await;
-        let (from, before) = (world.chaos.now(), world.table.usage());
+        let from = world.chaos.now();
+        let before = world.table.usage();
         sleep_ms(180_000).await;
-        let (to, steps) = (world.chaos.now(), world.steps());
+        let to = world.chaos.now();
+        let steps = world.steps();
         let whole = to.since(from).as_seconds() * slots as f64 / 100.0;
         let since = |at: Instant| to.since(at.max(from)).as_seconds();
         let held: f64 = steps.iter().map(|step| f64::from(step.slots_taken) * since(step.at)).sum();
@@ -67,7 +69,9 @@ fn took(world: &World, reason: Reason, during: Range<Instant>) -> Vec<f64> {
 /// Simultaneous orders from a tenant that has just made seven in another class. Renders take under a second.
 /// It gives the slowest answer of all runs, and the steps that began while orders were being answered.
 pub fn burst(orders: u64, runs: u64, payer: Payer) -> Burst {
-    let (mut last_answer_seconds, mut claims, mut settlements) = (0.0_f64, Vec::new(), Vec::new());
+    let mut last_answer_seconds = 0.0_f64;
+    let mut claims = Vec::new();
+    let mut settlements = Vec::new();
     for seed in 0..runs {
         let limits = "plans.pro.user = { max_unfinished = 9, max_spend_per_day = '9', max_requests_per_minute = 9 }";
         measure(seed, limits, async |world| {
@@ -110,7 +114,8 @@ pub struct Sustained {
 pub fn sustained(per_second: u64, seconds: u64) -> Sustained {
     measure(1, "pools.polled.slots = 1000\nplans.pro.max_active = 1000", async |world| {
         world.renders_take(12_000, 20_000);
-        let (acme, began) = (&world.tenant("acme").await, world.chaos.now());
+        let acme = &world.tenant("acme").await;
+        let began = world.chaos.now();
         let sent_at = |number| began + Duration::from_millis(number * 1000 / per_second);
         let orders = join_all((0..per_second * (30 + seconds)).map(|number| async move {
             sleep_ms(sent_at(number).since(began).millis()).await;

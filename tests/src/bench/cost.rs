@@ -114,7 +114,8 @@ pub fn of_a_thousand(tasks: u64) -> Cost {
         world.renders_take(90_900, 90_900);
         let clients =
             &join_all((0..10).map(|number| async move { world.tenant(&format!("tenant-{number}")).await })).await;
-        let (usage, traffic) = (world.table.usage(), world.lambda.traffic());
+        let usage = world.table.usage();
+        let traffic = world.lambda.traffic();
         let logged = log_bytes(world);
         let ids = join_all((0..tasks).map(|number| async move {
             sleep_ms(world.chaos.between(0, tasks * 1000)).await;
@@ -134,8 +135,10 @@ pub fn of_a_thousand(tasks: u64) -> Cost {
         sleep_ms(250_000).await;
         assert!(!world.table.dump().iter().any(|item| item.contains("TASKS#")), "some tasks were not deleted");
 
-        let (used, sent) = (world.table.usage(), world.lambda.traffic());
-        let (writes, reads) = (used.write_units - usage.write_units, used.read_units - usage.read_units);
+        let used = world.table.usage();
+        let sent = world.lambda.traffic();
+        let writes = used.write_units - usage.write_units;
+        let reads = used.read_units - usage.read_units;
         let price = |millionths: f64| millionths / 1000.0 / tasks as f64;
         let dynamodb = price(writes * WRITE_UNITS + reads * READ_UNITS);
         let sqs_requests = (sent.sends - traffic.sends + 2 * (sent.deliveries - traffic.deliveries)) as f64;
@@ -148,7 +151,8 @@ pub fn of_a_thousand(tasks: u64) -> Cost {
             (sent.invocations - traffic.invocations) as f64 * INVOCATIONS + seconds * GIGABYTES * GIGABYTE_SECONDS,
         );
         let gateway = price((sent.http_requests - traffic.http_requests) as f64 * HTTP_REQUESTS);
-        let (write_units_a_task, read_units_a_task) = (writes / tasks as f64, reads / tasks as f64);
+        let write_units_a_task = writes / tasks as f64;
+        let read_units_a_task = reads / tasks as f64;
         let total = dynamodb + sqs + lambda + gateway;
         Cost {
             total,

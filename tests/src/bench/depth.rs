@@ -21,9 +21,11 @@ pub fn dispatching(tenants: usize, backlog: usize) -> Dispatching {
         world.fill(tenants, backlog / tenants, world.chaos.now()).await;
         world.start();
         sleep_ms(4000).await;
-        let (before, sweeps_before) = (world.table.usage(), world.lambda.traffic().sweeps);
+        let before = world.table.usage();
+        let sweeps_before = world.lambda.traffic().sweeps;
         sleep_ms(600_000).await;
-        let (after, submits) = (world.table.usage(), world.provider.requests("POST"));
+        let after = world.table.usage();
+        let submits = world.provider.requests("POST");
         let frees = world.steps().into_iter().filter(|step| step.slots_taken < 0);
         let delays = frees.zip(&submits[SLOTS..]).map(|(freed, next)| next.since(freed.at).millis() as f64);
         Dispatching {

@@ -26,7 +26,8 @@ struct Running {
 impl Running {
     async fn start(render: Duration) -> Self {
         let server = Server::new(POLICY, render).await;
-        let (process, mut keys) = (server.start().await, Vec::new());
+        let process = server.start().await;
+        let mut keys = Vec::new();
         for name in ["a", "b", "c", "d"] {
             keys.push(server.tenant(name).await);
         }
@@ -67,7 +68,8 @@ pub struct Idle {
 
 /// Fifty orders one at a time, after five that warm it up.
 pub async fn idle() -> Idle {
-    let (running, mut waits) = (Running::start(Duration::default()).await, Vec::new());
+    let running = Running::start(Duration::default()).await;
+    let mut waits = Vec::new();
     let (submitted, mut submits) = tokio::sync::mpsc::unbounded_channel();
     running.server.sandbox().script = Box::new(move |_| {
         _ = submitted.send(Stopwatch::now());
@@ -103,7 +105,8 @@ pub struct Throughput {
 pub async fn throughput() -> Throughput {
     let running = Running::start(Duration::default()).await;
     let timed = async |numbers: std::ops::Range<usize>| {
-        let (began, count) = (Stopwatch::now(), numbers.len() as f64);
+        let began = Stopwatch::now();
+        let count = numbers.len() as f64;
         running.work(numbers).await;
         (count / began.elapsed().as_secs_f64(), running.mebibytes("VmRSS"))
     };
@@ -114,8 +117,8 @@ pub async fn throughput() -> Throughput {
 
 /// The whole process's peak while it copies one video of 500 MB.
 pub async fn large_copy_peak_mib() -> f64 {
-    let (running, listener) =
-        (Running::start(Duration::default()).await, TcpListener::bind("127.0.0.1:0").await.expect("a port"));
+    let running = Running::start(Duration::default()).await;
+    let listener = TcpListener::bind("127.0.0.1:0").await.expect("a port");
     let video =
         || async { Body::from_stream(stream::repeat(Ok::<_, Infallible>(Bytes::from(vec![7; 1_000_000]))).take(500)) };
     running.server.sandbox().files =

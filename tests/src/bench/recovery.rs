@@ -35,7 +35,8 @@ pub fn run(seed: u64, Load { provider, exclusive_account, tasks, per_hour }: Loa
         let clients = join_all(["a", "b", "c", "d"].map(|name| world.tenant(name))).await;
         world.renders_take(60_000, 180_000);
         world.chaos.faults().submit_reply_lost = 0.15;
-        let (world, clients) = (&world, &clients);
+        let world = &world;
+        let clients = &clients;
         let ids = join_all((0..tasks).map(|number| async move {
             sleep_ms(world.chaos.between(0, tasks * 3_600_000 / per_hour)).await;
             world.chaos.choose(clients).create(&format!("order {number}")).await

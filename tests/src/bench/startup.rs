@@ -28,8 +28,8 @@ pub struct Startup {
 /// Medians, of `enqueue` admitting an order and of `functions/examples/bare.rs` reading one item, started in turn.
 pub fn cold_start() -> Startup {
     let (table, key) = simulate(1, &[0], "", async |world| (world.table.clone(), world.tenant("acme").await.token));
-    let (event, (answered, mut answers)) =
-        (Arc::new(Mutex::new(None::<Value>)), tokio::sync::mpsc::unbounded_channel());
+    let event = Arc::new(Mutex::new(None::<Value>));
+    let (answered, mut answers) = tokio::sync::mpsc::unbounded_channel();
     let next = event.clone();
     let next = async move || {
         let Some(event) = lock(&next).take() else { return std::future::pending().await };
@@ -60,7 +60,8 @@ pub fn cold_start() -> Startup {
             *lock(&event) = Some(order(&key, run));
             let mut command = tokio::process::Command::new(built(["enqueue", "examples/bare"][run % 2]));
             command.env_clear().envs(environment(&address)).kill_on_drop(true).stderr(std::process::Stdio::null());
-            let (began, mut process) = (Stopwatch::now(), command.spawn().expect("it is built"));
+            let began = Stopwatch::now();
+            let mut process = command.spawn().expect("it is built");
             let answer = tokio::time::timeout(std::time::Duration::from_secs(10), answers.recv()).await;
             let (at, status) = answer.ok().flatten().expect("an answer");
             assert_eq!(status, [202, 200][run % 2]);

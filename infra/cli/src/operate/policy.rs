@@ -69,7 +69,8 @@ impl Command {
                 print_differences(&read_policy(&other)?.0, &read_policy(&file)?.0, output)
             }
             Self::Diff { file, against: None } => {
-                let ((new, source), remote) = (read_policy(&file)?, options.remote()?);
+                let (new, source) = read_policy(&file)?;
+                let remote = options.remote()?;
                 let current = remote.get("/admin/v1/policy").await?["policy"].take();
                 let current = serde_json::from_value(current).context("this command is older than the server")?;
                 print_differences(&current, &new, output);

@@ -31,7 +31,8 @@ impl<'a> Clip<'a> {
     }
 
     pub fn quote(&self, pool: &Pool, currency: &str) -> String {
-        let (Self { name, seconds, size, .. }, price) = (self, self.size.price_per_second.times(self.seconds));
+        let Self { name, seconds, size, .. } = self;
+        let price = self.size.price_per_second.times(self.seconds);
         let caution = "\nThis account is marked exclusive, so a running reelq could take the clip for a lost submit's. \
             Pause its pools first, and wait until none of their tasks is `checking`.";
         format!(
@@ -45,7 +46,8 @@ impl<'a> Clip<'a> {
 impl<'a> Checker<'a> {
     pub(super) async fn render(&mut self, clip: &Clip<'a>) {
         let Some(provider) = self.provider(clip.model, &self.key()) else { return };
-        let (prompt, sent_at) = (Prompt::from(PROMPT.to_owned()), SystemClock.now());
+        let prompt = Prompt::from(PROMPT.to_owned());
+        let sent_at = SystemClock.now();
         let render = Render { prompt: &prompt, seconds: clip.seconds, size: clip.size, images: &[], callback: None };
         let Answer { submission, cause } = provider.send_submit(&render).await;
         let submitted = match submission {

@@ -48,7 +48,8 @@ impl Demo {
             Ok(listener) => listener,
             Err(_) => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?,
         };
-        let (random, address) = (Random::from_system(), listener.local_addr()?);
+        let random = Random::from_system();
+        let address = listener.local_addr()?;
         let [key, signing, admin_key, jwt_secret] = [(); 4].map(|()| hex::encode(random.bytes::<16>()));
         // The demo hands out tokens to anyone, so no policy that is applied to it may reach a real account.
         environment.forget_providers();

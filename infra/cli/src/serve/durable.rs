@@ -38,7 +38,8 @@ impl Durable {
         // This sets `synchronous = NORMAL`, under which SQLite syncs only around its checkpoints.
         database.disable_bulk_loading()?;
         let log = File::open(format!("{}-wal", path.display())).context("cannot open the table's log")?;
-        let ((calls, to_call), (syncs, to_sync)) = (mpsc::channel::<Call>(), mpsc::channel());
+        let (calls, to_call) = mpsc::channel::<Call>();
+        let (syncs, to_sync) = mpsc::channel();
         let caller = thread::spawn(move || to_call.into_iter().for_each(|call| call(&database)));
         thread::spawn(move || keep_syncing(&log, &to_sync));
         Ok(Self { calls, syncs, unsynced: Arc::default(), _caller: Joined(Some(caller)) })
@@ -53,7 +54,9 @@ impl Durable {
 
     /// Returns once the write is on the disk.
     pub async fn write<T: Send + 'static>(&self, call: impl FnOnce(&Database) -> T + Send + 'static) -> T {
-        let ((reply, answer), syncs, unsynced) = (oneshot::channel(), self.syncs.clone(), self.unsynced.clone());
+        let (reply, answer) = oneshot::channel();
+        let syncs = self.syncs.clone();
+        let unsynced = self.unsynced.clone();
         _ = self.calls.send(Box::new(move |database| {
             unsynced.fetch_add(1, Ordering::SeqCst);
             let result = call(database);

@@ -64,7 +64,8 @@ impl LocalFiles {
     fn sign(&self, path: &Path, life: Duration, size: Option<usize>) -> Url {
         let expires = (SystemClock.now() + life).millis();
         let signature = hex::encode(self.mac(path.as_ref(), expires, size).finalize().into_bytes());
-        let (mut url, size) = (self.public_url.clone(), size.map(|size| format!("&size={size}")).unwrap_or_default());
+        let mut url = self.public_url.clone();
+        let size = size.map(|size| format!("&size={size}")).unwrap_or_default();
         url.set_path(&format!("{}/files/{path}", self.public_url.path().trim_end_matches('/')));
         url.set_query(Some(&format!("expires={expires}{size}&signature={signature}")));
         url
@@ -72,8 +73,8 @@ impl LocalFiles {
 
     /// The path that a request's link grants, and for an upload its size, if the link is ours and has not expired.
     fn granted(&self, request: &Request) -> Option<(String, Option<usize>)> {
-        let (path, Query::<Grant>(grant)) =
-            (request.uri().path().strip_prefix("/files/")?, Query::try_from_uri(request.uri()).ok()?);
+        let path = request.uri().path().strip_prefix("/files/")?;
+        let Query::<Grant>(grant) = Query::try_from_uri(request.uri()).ok()?;
         self.mac(path, grant.expires, grant.size).verify_slice(&hex::decode(grant.signature).ok()?).ok()?;
         (SystemClock.now().millis() < grant.expires).then(|| (path.to_owned(), grant.size))
     }

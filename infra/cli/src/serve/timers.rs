@@ -65,7 +65,8 @@ pub async fn run(
 
 impl Workers {
     async fn sweep(self: Arc<Self>, every: Duration) {
-        let (engine, mut ticks) = (&self.dispatcher.engine, tokio::time::interval(every.std()));
+        let engine = &self.dispatcher.engine;
+        let mut ticks = tokio::time::interval(every.std());
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             ticks.tick().await;
@@ -105,7 +106,8 @@ impl Workers {
     }
 
     async fn work(&self, ring: &Ring) -> Result<(), Error> {
-        let (engine, deadline) = (&self.dispatcher.engine, || SystemClock.now() + INVOCATION);
+        let engine = &self.dispatcher.engine;
+        let deadline = || SystemClock.now() + INVOCATION;
         let tenant = &ring.target.sharer();
         match ring.queue() {
             Queue::Dispatch => self.polls.run(tenant, async { self.dispatcher.handle(ring, deadline()).await }).await,

@@ -98,7 +98,8 @@ impl Load {
                 + f64::from(stream.tenants) * f64::from(stream.each_at_start)
         };
         ensure!(streams.iter().map(size).sum::<f64>() <= MOST_ARRIVALS, "it has more than a million arrivals");
-        let (mut random, mut arrivals) = (fastrand::Rng::with_seed(seed), Vec::new());
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut arrivals = Vec::new();
         for stream in streams {
             let mut times: Vec<(u64, u32)> = (0..stream.each_at_start)
                 .flat_map(|n| (0..stream.tenants).map(move |tenant| (u64::from(n) * 10, tenant)))

@@ -26,7 +26,8 @@ pub fn read(path: &Path, default_model: Option<&str>) -> anyhow::Result<Vec<Row>
         path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("jsonl")) || text.trim_start().starts_with('{');
     let records = if is_json { json_lines(&text)? } else { sheet(&text)? };
     ensure!(!records.is_empty(), "it has no orders");
-    let (mut rows, mut seen) = (Vec::new(), BTreeMap::<String, u32>::new());
+    let mut rows = Vec::new();
+    let mut seen = BTreeMap::<String, u32>::new();
     for (line, mut fields) in records {
         let named = fields
             .remove("key")
@@ -60,7 +61,8 @@ fn json_lines(text: &str) -> anyhow::Result<Vec<(u64, Map<String, Value>)>> {
 fn sheet(text: &str) -> anyhow::Result<Vec<(u64, Map<String, Value>)>> {
     let mut records = Vec::new();
     for (line, cells) in crate::sheet::rows::<BTreeMap<String, String>>(text, "prompt")? {
-        let (mut fields, mut metadata) = (Map::new(), Map::new());
+        let mut fields = Map::new();
+        let mut metadata = Map::new();
         for (column, cell) in cells.into_iter().filter(|(_, cell)| !cell.is_empty()) {
             let value = match column.as_str() {
                 // A spreadsheet may have given a whole number decimals.

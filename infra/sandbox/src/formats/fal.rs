@@ -39,8 +39,11 @@ pub fn answer(sandbox: &mut Sandbox, call: &Call, path: &[&str]) -> Option<Answe
             }
         }
         ("POST", [owner, app, ..]) => {
-            let (request, model, callback) = (call.json(), path.join("/"), call.parameter("fal_webhook"));
-            let (model, callback) = (Some(model.as_str()), callback.as_deref());
+            let request = call.json();
+            let model = path.join("/");
+            let callback = call.parameter("fal_webhook");
+            let model = Some(model.as_str());
+            let callback = callback.as_deref();
             let order = Order { provider: ProviderKind::Fal, model, prompt: &request["prompt"], callback };
             let requests = format!("{}/{owner}/{app}/requests", call.origin());
             sandbox.submit(order, &request, call.now, |_, job| submitted(&requests, job))
@@ -80,7 +83,8 @@ fn status(job: &Job, outcome: Option<Outcome>) -> Answer {
     let mut body = json!({ "request_id": job.id, "logs": null });
     body["status"] = if outcome.is_some() { "COMPLETED" } else { "IN_PROGRESS" }.into();
     if outcome == Some(Outcome::Cancelled) {
-        (body["error"], body["error_type"]) = (json!("Request was cancelled"), json!("client_cancelled"));
+        body["error"] = json!("Request was cancelled");
+        body["error_type"] = json!("client_cancelled");
     }
     Answer::json(if outcome.is_some() { 200 } else { 202 }, body)
 }
@@ -99,16 +103,19 @@ fn result(sandbox: &Sandbox, job: &Job, outcome: Option<Outcome>) -> Answer {
 }
 
 fn history(sandbox: &Sandbox, call: &Call) -> Option<Answer> {
-    let (model, page) = (call.parameter("endpoint_id")?, call.parsed("cursor").unwrap_or(1));
+    let model = call.parameter("endpoint_id")?;
+    let page = call.parsed("cursor").unwrap_or(1);
     let jobs = sandbox.made_between(ProviderKind::Fal, call.parsed("start"), call.parsed("end"));
     let (jobs, total) = Sandbox::page(jobs.filter(|job| job.model == model), page);
     let row = |job: &Job| json!({ "request_id": job.id, "endpoint_id": job.model, "sent_at": job.started.to_string(), "json_input": job.request });
-    let (items, next): (Vec<_>, _) = (jobs.into_iter().map(row).collect(), Sandbox::next_page(page, total));
+    let items: Vec<_> = jobs.into_iter().map(row).collect();
+    let next = Sandbox::next_page(page, total);
     Some(Answer::json(200, json!({ "items": items, "has_more": next.is_some(), "next_cursor": next })))
 }
 
 fn schema(model: &str) -> Value {
-    let (text, one_of) = (json!({ "type": "string" }), |words| json!({ "type": "string", "enum": words }));
+    let text = json!({ "type": "string" });
+    let one_of = |words| json!({ "type": "string", "enum": words });
     let properties = json!({
         "prompt": text, "image_url": text, "duration": one_of(["5", "10"]), "resolution": one_of(["720p", "1080p"]),
         "aspect_ratio": one_of(["16:9", "9:16"]),
@@ -129,7 +136,8 @@ fn signing_key(sandbox: &Sandbox) -> Ed25519KeyPair {
 pub fn callback(sandbox: &Sandbox, job: &Job, now: Instant) -> Signed {
     let status = if job.outcome == Outcome::Succeeded { "OK" } else { "ERROR" };
     let body = json!({ "request_id": job.id, "gateway_request_id": job.id, "status": status, "payload": null });
-    let (user, time) = (&sandbox.account_id, now.seconds());
+    let user = &sandbox.account_id;
+    let time = now.seconds();
     let message = format!("{}\n{user}\n{time}\n{}", job.id, hex::encode(digest(&SHA256, body.to_string().as_bytes())));
     let headers = vec![
         ("x-fal-webhook-request-id", job.id.clone()),

@@ -16,7 +16,9 @@ pub fn answer(sandbox: &mut Sandbox, call: &Call, path: &[&str]) -> Option<Answe
         _ if !sandbox.is_authorized(call, "Bearer") => error(401, "No auth credentials found"),
         ("POST", []) => {
             let request = call.json();
-            let (model, prompt, callback) = (&request["model"], &request["prompt"], &request["callback_url"]);
+            let model = &request["model"];
+            let prompt = &request["prompt"];
+            let callback = &request["callback_url"];
             let order = Order {
                 provider: ProviderKind::OpenRouter,
                 model: model.as_str(),
@@ -83,7 +85,8 @@ fn model() -> Value {
 }
 
 pub fn callback(sandbox: &Sandbox, job: &Job, now: Instant) -> Signed {
-    let (status, time) = (word(job, now), now.seconds());
+    let status = word(job, now);
+    let time = now.seconds();
     let data = json!({ "id": job.id, "status": status });
     let body = json!({ "type": format!("video.generation.{status}"), "created_at": now.to_string(), "data": data });
     let key = hmac::Key::new(hmac::HMAC_SHA256, sandbox.webhook_secret.expose_secret().as_bytes());

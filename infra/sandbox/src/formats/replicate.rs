@@ -14,8 +14,10 @@ pub fn answer(sandbox: &mut Sandbox, call: &Call, path: &[&str]) -> Option<Answe
             problem(401, "Invalid token.")
         }
         ("POST", ["v1", "models", _, _, "predictions"] | ["v1", "predictions"]) => {
-            let (request, model) = (call.json(), path.get(2..4).map(|name| name.join("/")));
-            let (prompt, callback) = (&request["input"]["prompt"], request["webhook"].as_str());
+            let request = call.json();
+            let model = path.get(2..4).map(|name| name.join("/"));
+            let prompt = &request["input"]["prompt"];
+            let callback = request["webhook"].as_str();
             sandbox.submit(
                 Order { provider: ProviderKind::Replicate, model: model.as_deref(), prompt, callback },
                 &request,

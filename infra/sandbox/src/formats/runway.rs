@@ -17,7 +17,8 @@ pub fn answer(sandbox: &mut Sandbox, call: &Call, path: &[&str]) -> Option<Answe
             if (*route == "image_to_video") == request["promptImage"].is_null() {
                 return Some(error(400, "promptImage goes with image_to_video."));
             }
-            let (model, prompt) = (request["model"].as_str(), &request["promptText"]);
+            let model = request["model"].as_str();
+            let prompt = &request["promptText"];
             sandbox.submit(
                 Order { provider: ProviderKind::Runway, model, prompt, callback: None },
                 &request,
@@ -62,6 +63,7 @@ fn task(sandbox: &Sandbox, job: &Job, now: Instant) -> Value {
         }
         Some(Outcome::Cancelled) => json!({ "status": "CANCELLED", "cost": { "credits": 0 } }),
     };
-    (task["id"], task["createdAt"]) = (json!(job.id), json!(job.started.to_string()));
+    task["id"] = json!(job.id);
+    task["createdAt"] = json!(job.started.to_string());
     task
 }

@@ -15,7 +15,8 @@ pub fn answer(sandbox: &mut Sandbox, call: &Call, path: &[&str]) -> Option<Answe
         }
         ("POST", ["v1", "video", "generations"]) => {
             let request = call.json();
-            let (model, prompt) = (request["model"].as_str(), &request["prompt"]);
+            let model = request["model"].as_str();
+            let prompt = &request["prompt"];
             sandbox.submit(
                 Order { provider: ProviderKind::RussiaApi, model, prompt, callback: None },
                 &request,
@@ -81,10 +82,8 @@ fn list(sandbox: &Sandbox, call: &Call) -> Answer {
         return Answer::json(401, json!({ "success": false, "message": "invalid access token" }));
     }
     let time = |name| call.parsed(name).map(|seconds: i64| Instant::from_millis(seconds.saturating_mul(1000)));
-    let (jobs, page) = (
-        sandbox.made_between(ProviderKind::RussiaApi, time("start_timestamp"), time("end_timestamp")),
-        call.parsed("p").unwrap_or(1),
-    );
+    let jobs = sandbox.made_between(ProviderKind::RussiaApi, time("start_timestamp"), time("end_timestamp"));
+    let page = call.parsed("p").unwrap_or(1);
     let (jobs, total) = Sandbox::page(jobs, page);
     let row = |job: &Job| json!({ "task_id": job.id, "submit_time": job.started.seconds(), "properties": { "input": "", "origin_model_name": job.model } });
     let items: Vec<_> = jobs.into_iter().map(row).collect();
