@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 async fn main() -> Result<(), Error> {
     let config = aws_config::load_defaults(BehaviorVersion::v2026_12_14()).await;
     let _unused = (aws_sdk_sqs::Client::new(&config), aws_sdk_secretsmanager::Client::new(&config));
-    let (dynamodb, table) = (aws_sdk_dynamodb::Client::new(&config), std::env::var("REELQ_TABLE")?);
+    let dynamodb = aws_sdk_dynamodb::Client::new(&config);
+    let table = std::env::var("REELQ_TABLE")?;
     lambda_runtime::run(service_fn(|_: LambdaEvent<Value>| async {
         let text = |text: &str| AttributeValue::S(text.to_owned());
         dynamodb.get_item().table_name(&table).key("pk", text("POLICY")).key("sk", text("CURRENT")).send().await?;

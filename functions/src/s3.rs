@@ -60,15 +60,16 @@ impl Files for Bucket {
     /// The headers are signed, so S3 itself refuses another size, and a second file.
     /// `object_store` will not sign a length, so it only supplies the URL and the credentials.
     async fn upload_link(&self, path: &Path, upload: &Upload, life: Duration) -> Result<Url, Error> {
-        let (mut url, role) =
-            (self.link(path, life).await?, self.0.credentials().get_credential().await.map_err(unsigned)?);
+        let mut url = self.link(path, life).await?;
+        let role = self.0.credentials().get_credential().await.map_err(unsigned)?;
         url.set_query(None);
         let mut settings = SigningSettings::default();
         settings.signature_location = SignatureLocation::QueryParams;
         settings.percent_encoding_mode = PercentEncodingMode::Single;
         settings.expires_in = Some(life.max(Duration::seconds(1)).std());
         let identity = Credentials::new(&role.key_id, &role.secret_key, role.token.clone(), None, "role").into();
-        let (region, size) = (variable("AWS_REGION").map_err(unsigned)?, upload.size.to_string());
+        let region = variable("AWS_REGION").map_err(unsigned)?;
+        let size = upload.size.to_string();
         let params = SigningParams::builder().identity(&identity).region(&region).name("s3").time(SystemTime::now());
         let params = params.settings(settings).build().map_err(unsigned)?.into();
         let headers = [("content-length", size.as_str())].into_iter().chain(upload_headers(upload));

@@ -70,7 +70,8 @@ impl SecretsManager {
 #[async_trait]
 impl Secrets for SecretsManager {
     async fn values(&self, id: &SecretId) -> Result<Vec<SecretString>, Error> {
-        let (cached, now) = (self.cache().get(id).cloned(), SystemClock.now());
+        let cached = self.cache().get(id).cloned();
+        let now = SystemClock.now();
         if let Some(cached) = cached.as_ref().filter(|cached| now.since(cached.read_at) < cached.fresh_for) {
             return Ok(cached.values.clone());
         }

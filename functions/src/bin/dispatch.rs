@@ -5,7 +5,8 @@ use reelq_functions::{Error, connect, serve_queue, variable};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
-    let (engine, public_url) = (connect().await?, variable("REELQ_PUBLIC_URL")?.parse()?);
+    let engine = connect().await?;
+    let public_url = variable("REELQ_PUBLIC_URL")?.parse()?;
     let dispatcher = Dispatcher { engine, public_url, turns: PoolLeases::Leased, hands_over_links: false };
     serve_queue(async |ring, deadline| dispatcher.handle(ring, deadline).await).await
 }
