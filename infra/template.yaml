@@ -594,6 +594,54 @@ Resources:
       AlarmActions: [!Ref Alarms]
       OKActions: [!Ref Alarms]
 
+  PausedAccountAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An account of a pool has been paused for five minutes. See docs/runbook.md.
+      Namespace: reelq
+      MetricName: PausedAccounts
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Minimum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  PausedModelAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A model has been paused for five minutes. See docs/runbook.md.
+      Namespace: reelq
+      MetricName: PausedModels
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Minimum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  CapAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Tasks have waited for five minutes at a day's cap. See docs/runbook.md.
+      Namespace: reelq
+      MetricName: WaitingAtCap
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Minimum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -671,6 +719,9 @@ Resources:
           {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Needs attention", "region": "${AWS::Region}", "stat": "Maximum", "period": 60,
             "metrics": [["reelq", "UnderReview", "Stack", "${AWS::StackName}"],
               ["reelq", "PausedPools", "Stack", "${AWS::StackName}"],
+              ["reelq", "PausedAccounts", "Stack", "${AWS::StackName}"],
+              ["reelq", "PausedModels", "Stack", "${AWS::StackName}"],
+              ["reelq", "WaitingAtCap", "Stack", "${AWS::StackName}"],
               ["reelq", "LateCopies", "Stack", "${AWS::StackName}"],
               ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetters.QueueName}"]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Requests", "region": "${AWS::Region}", "stat": "Sum", "period": 60,

@@ -4,6 +4,7 @@ mod accounts;
 mod policy;
 mod reports;
 mod tasks;
+mod waiting;
 
 use anyhow::Context;
 use url::Url;
@@ -41,6 +42,8 @@ pub enum Command {
     #[command(flatten)]
     Tasks(tasks::Command),
     #[command(flatten)]
+    Waiting(waiting::Command),
+    #[command(flatten)]
     Reports(reports::Command),
     #[command(flatten)]
     Accounts(accounts::Command),
@@ -53,6 +56,7 @@ impl Command {
     pub async fn run(self, options: &Options) -> anyhow::Result<()> {
         match self {
             Self::Tasks(command) => command.run(&options.remote()?, options.output()).await,
+            Self::Waiting(command) => command.run(&options.remote()?, options.output()).await,
             Self::Reports(command) => command.run(&options.remote()?, options.output()).await,
             Self::Accounts(command) => command.run(&options.remote()?, options.output()).await,
             Self::Policy(command) => command.run(options).await,

@@ -6,7 +6,9 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use reelq_core::{Duration, JobStatus, Model, ModelName, Policy, Pool, PoolName, Prompt, Role, Unanswered, Unreadable};
+use reelq_core::{
+    Duration, JobStatus, Model, ModelName, Policy, Pool, PoolName, Prompt, Role, SecretName, Unanswered, Unreadable,
+};
 use reelq_engine::{Clock, SecretId, SystemClock};
 use reelq_providers::{Network, Provider, Reach, Render, fetch_public_keys, public_keys_url};
 use serde::Serialize;
@@ -57,6 +59,7 @@ enum Verdict {
 #[derive(Serialize)]
 struct Finding {
     pool: PoolName,
+    account: SecretName,
     part: String,
     verdict: Verdict,
     detail: String,
@@ -87,8 +90,14 @@ pub async fn check(options: &Options, output: Output) -> anyhow::Result<()> {
             reach.allows_url(&pool.base_url),
             "pools.{name}.base_url must be HTTPS to a public address; see --allow-loopback"
         );
-        let mut checker = Checker { name, pool, environment: &environment, network: &network, findings: &mut findings };
-        checker.at_no_cost(&models).await;
+        let accounts = pool.by_account();
+        for account in &accounts {
+            Checker { name, pool: account, environment: &environment, network: &network, findings: &mut findings }
+                .at_no_cost(&models)
+                .await;
+        }
+        let mut checker =
+            Checker { name, pool: &accounts[0], environment: &environment, network: &network, findings: &mut findings };
         if options.spend && checker.findings.iter().all(|finding| finding.verdict != Verdict::Broken) {
             let clip = trial::Clip::shortest(&models).context("--spend needs a model that takes a prompt alone")?;
             if !output.json {
@@ -109,7 +118,8 @@ pub async fn check(options: &Options, output: Output) -> anyhow::Result<()> {
 }
 
 fn print(findings: &[Finding], output: Output) {
-    let columns = [("pool", "/pool"), ("part", "/part"), ("verdict", "/verdict"), ("detail", "/detail")];
+    let columns =
+        [("pool", "/pool"), ("account", "/account"), ("part", "/part"), ("verdict", "/verdict"), ("detail", "/detail")];
     output.table(&serde_json::json!(findings), &columns, "");
 }
 
@@ -141,7 +151,13 @@ impl Options {
 
 impl<'a> Checker<'a> {
     fn note(&mut self, part: &str, verdict: Verdict, detail: impl Into<String>) {
-        self.findings.push(Finding { pool: self.name.clone(), part: part.to_owned(), verdict, detail: detail.into() });
+        self.findings.push(Finding {
+            pool: self.name.clone(),
+            account: self.pool.secret.clone(),
+            part: part.to_owned(),
+            verdict,
+            detail: detail.into(),
+        });
     }
 
     /// Notes a part as holding or broken, and says which.

@@ -10,6 +10,7 @@ mod pools;
 mod review;
 mod tasks;
 mod tenants;
+mod waiting;
 mod waits;
 
 use serde::Deserialize;
@@ -28,6 +29,7 @@ pub fn router() -> Routes {
         review::router,
         tasks::router,
         tenants::router,
+        waiting::router,
         waits::router,
     ];
     routers.into_iter().fold(Routes::new(), |all, router| all.merge(router()))

@@ -58,6 +58,11 @@ impl Phrase {
 
 const WAITING: Phrase =
     Phrase("waiting_for_slot", "In the queue; position is not guaranteed.", "В очереди; место не гарантируется.");
+pub const AT_CAP: Phrase = Phrase(
+    "daily_capacity_reached",
+    "Today's capacity is used up. The task waits, and nothing has been charged.",
+    "Сегодняшний лимит исчерпан. Задача ожидает, средства не списаны.",
+);
 const RENDERING: Phrase = Phrase("rendering", "The video is being made.", "Видео создаётся.");
 const CHECKING: Phrase = Phrase(
     "outcome_unknown",

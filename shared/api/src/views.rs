@@ -76,14 +76,18 @@ struct TaskError {
 
 impl TaskView {
     pub async fn load(engine: &Engine, task: &Task, language: Language) -> Result<Self, Problem> {
-        let policy = engine.policy(&task.policy).await?;
+        let policy = engine.policy_of(task).await?;
         let metadata = if task.has_metadata && !task.erased {
             engine.reader().content(&task.id).await?.metadata
         } else {
             BTreeMap::new()
         };
         let detailed = policy.classes[&task.class].status == StatusRule::Detailed;
-        let phrase = if detailed { messages::detailed(task) } else { messages::plain(task) };
+        let phrase = match detailed {
+            true if task.waits_for_slot() && engine.waits_for_cap(task).await? => messages::AT_CAP,
+            true => messages::detailed(task),
+            false => messages::plain(task),
+        };
         let (progress, result_expires_at) = match task.stage {
             Stage::Rendering { progress, .. } if detailed => (progress, None),
             Stage::Done { ending: Ending::Ready { .. }, retention } if !task.erased => (None, retention.content_until),

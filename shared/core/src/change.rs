@@ -3,21 +3,24 @@
 //! Transitions never touch a counter. Counters, slots, line entries and ledger rows all follow from the difference
 //! between a task before and after, here, so they cannot disagree with the tasks.
 
+mod cap_corrections;
 mod counters;
 mod lane_fill;
 mod ledger_rows;
 mod wakeup;
 mod webhook;
 
+pub use cap_corrections::CapDay;
 pub use counters::{AdmissionDelta, CounterDeltas, TenantEdit};
 pub use lane_fill::{Backlog, BacklogNeed, LaneFill, LaneWrite, PlacesDelta};
 pub use wakeup::{Queue, Ring, Target};
 pub use webhook::{Delivery, Notice, NoticeData, NoticeKind, Try};
 
 use crate::content::Content;
-use crate::ids::{PlanName, TenantId};
+use crate::ids::{PlanName, PoolName, SecretName, TenantId};
 use crate::lifecycle::{Draft, TaskWrite};
 use crate::money::{Budget, LedgerRow};
+use crate::schedule::AccountUsage;
 use crate::task::{LaneKey, Receipt};
 use crate::tenant::Tenant;
 use crate::time::Instant;
@@ -34,6 +37,8 @@ pub struct Change {
     pub ledger: Vec<LedgerRow>,
     /// For an admission: the new task's content, and the record of its idempotency key.
     pub admission: Option<(Content, Receipt)>,
+    /// For claims on an account that has limits: its usage with them, at the revision that was read.
+    pub account_usage: Option<(PoolName, SecretName, AccountUsage)>,
     pub notices: Vec<Notice>,
     pub rings: Vec<Ring>,
 }
@@ -49,6 +54,7 @@ impl Change {
             tally: CounterDeltas::default(),
             ledger: Vec::new(),
             admission: None,
+            account_usage: None,
             notices: Vec::new(),
             rings: Vec::new(),
         }
@@ -126,7 +132,12 @@ impl Change {
             self.tally.claims += 1;
             self.tally.max_active = max_active;
         }
+        let is_claim = draft.claimed_under().is_some();
+        let policy = draft.policy().clone();
         let write = draft.into_write();
+        if !is_claim {
+            self.correct_caps(&write, &policy.currency);
+        }
         self.count(&write);
         self.book(&write, now);
         self.count_in_groups(&write);

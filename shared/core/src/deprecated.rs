@@ -2,13 +2,16 @@
 
 use crate::change::{AdmissionDelta, CounterDeltas, LaneFill, PlacesDelta};
 use crate::lifecycle::Draft;
-/// Deprecated: renamed to [`Fund`]. It is a re-export, since `Purse(1)` would not work through a type alias.
-pub use crate::money::Fund as Purse;
 use crate::money::{Fund, Settlements};
 use crate::order::AdmissionFacts;
+use crate::policy::Pool;
+use crate::provider::{Decline, Submission};
 use crate::schedule::{FreeSlots, WaitHistogram};
 use crate::tenant::{EndedCounts, RunningCounts, TenantState, UsageDelta};
 use crate::time::Duration;
+
+/// Deprecated: renamed to [`Fund`]. It is a re-export, since `Purse(1)` would not work through a type alias.
+pub use crate::money::Fund as Purse;
 
 #[deprecated = "renamed to `TenantState`"]
 pub type Account = TenantState;
@@ -55,5 +58,17 @@ impl TenantState {
     #[deprecated = "renamed to `settlements_of`"]
     pub fn books_of(&self, fund: Fund) -> Settlements {
         self.settlements_of(fund)
+    }
+}
+
+impl Pool {
+    pub fn has_account_of(&self, other: &Self) -> bool {
+        (&self.secret, &self.base_url) == (&other.secret, &other.base_url)
+    }
+
+    #[deprecated = "each account has a health of its own"]
+    pub fn learns_from(&self, then: &Self, submission: &Submission) -> bool {
+        self.has_account_of(then)
+            || !matches!(submission, Submission::Declined(Decline::Account | Decline::Unreachable))
     }
 }

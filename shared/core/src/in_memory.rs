@@ -98,9 +98,16 @@ impl InMemoryQueue {
             for TenantPicks { state, picks } in &plan.claims {
                 let max_active = self.policy.max_active(&state.tenant);
                 for pick in picks {
+                    let secret = &pick.placement.account.secret;
+                    let mut usage = self.pools[pool].usage.get(secret).cloned().unwrap_or_default();
                     self.step(&pick.entry.task, |draft| {
-                        draft.claim(token.clone(), pick.slot, pick.score, max_active, false)
+                        draft.claim(token.clone(), pick.slot, pick.score, max_active, false);
+                        assert!(
+                            draft.place(&pick.placement, &mut usage),
+                            "the planner keeps within each account's limits"
+                        );
                     });
+                    self.pools.entry(pool.clone()).or_default().usage.insert(secret.clone(), usage);
                     claimed.push(pick.entry.task.clone());
                 }
                 if state.has_reserved(pool, self.now) {
@@ -125,7 +132,7 @@ impl InMemoryQueue {
                 entries.truncate(read.limit);
                 Fact::Line { read, entries, more }
             }
-            Need::Pool => Fact::Pool(self.pools[pool].clone()),
+            Need::Pool(name) => Fact::Pool(name.clone(), self.pools[&name].clone()),
             Need::Policy(version) => Fact::Policy(version, None),
             Need::Key(secret) => Fact::Key { secret, is_set: true },
             Need::Tenants(asked) => {
@@ -148,6 +155,10 @@ impl InMemoryQueue {
 
     fn commit(&mut self, change: Change) {
         self.tenants.entry(change.tenant_id.clone()).and_modify(|state| state.apply(&change));
+        for (day, amount) in change.tally.cap_corrections {
+            let usage = self.pools.entry(day.pool).or_default().usage.entry(day.account).or_default();
+            usage.corrected += if usage.day_ends_at == day.ends_at { amount } else { 0 };
+        }
         for TaskWrite { before, after: task, .. } in change.tasks {
             if let Some(before) = before {
                 if let Some(entry) = before.line_entry() {

@@ -25,8 +25,8 @@ mod time;
 
 pub use audit::{Audit, Finding, Recount, TaskRecords};
 pub use change::{
-    AdmissionDelta, Backlog, BacklogNeed, Change, CounterDeltas, Delivery, LaneFill, LaneWrite, Notice, NoticeData,
-    NoticeKind, PlacesDelta, Queue, Ring, Target, TenantEdit, Try,
+    AdmissionDelta, Backlog, BacklogNeed, CapDay, Change, CounterDeltas, Delivery, LaneFill, LaneWrite, Notice,
+    NoticeData, NoticeKind, PlacesDelta, Queue, Ring, Target, TenantEdit, Try,
 };
 pub use content::{Content, ImageType, Prompt, Role, Source, Upload, VideoType};
 #[allow(deprecated)]
@@ -36,23 +36,24 @@ pub use ids::{
     PoolName, SecretName, TaskId, TenantId, UploadId, UserId, digest,
 };
 pub use in_memory::InMemoryQueue;
-pub use lifecycle::{Draft, Duty, Resolution, TaskWrite, Unanswered};
+pub use lifecycle::{Draft, Duty, Resolution, TaskWrite, Unanswered, Unmoved};
 pub use money::{Balance, Budget, Fund, Hold, LedgerKind, LedgerRow, Money, Period, PeriodKind, Settlements};
 pub use order::{AdmissionFacts, Caller, Offer, Order, admit, offers};
 pub use policy::{
     ClaimNames, Class, Difference, Fields, Input, Login, Model, OnOverdue, Plan, Policy, PolicyError, Pool,
-    ProviderKind, Size, StatusRule, UserLimits,
+    ProviderAccount, ProviderKind, Size, StatusRule, UserLimits,
 };
 pub use provider::{Candidate, Cause, Decline, Doubt, JobStatus, LookUp, Reading, Submission, Unreadable};
 pub use refusal::Refusal;
 pub use schedule::{
-    DispatchPlan, Fact, FreeSlots, Gate, LinePosition, LineRead, Need, Obstacle, Pause, PauseReason, Pick, Planner,
-    PoolHealth, PoolState, Precedence, Slot, TenantPicks, WaitHistogram,
+    AccountHealth, AccountLimit, AccountState, AccountUsage, Breaker, Demand, DispatchPlan, Fact, FreeSlots, Gate,
+    LastWords, Lesson, LinePosition, LineRead, ModelHealth, Need, Obstacle, Pause, PauseReason, Paused, Pick,
+    Placement, Planner, PoolHealth, PoolState, Precedence, Slot, TenantPicks, WaitHistogram,
 };
 pub use score::Score;
 pub use task::{
-    Actor, Attempt, AttemptOutcome, Cancel, Ending, Event, Failure, Fallback, LaneKey, LineEntry, Reason, Receipt,
-    Retention, ReviewReason, Stage, State, Task, Timer, cohort,
+    Actor, Attempt, AttemptAccount, AttemptOutcome, Cancel, CapShare, CostBasis, Ending, Event, Failure, Fallback,
+    LaneKey, LineEntry, Reason, Receipt, Retention, ReviewReason, Stage, State, Strikes, Task, Timer, cohort,
 };
 pub use tenant::{EndedCounts, Lane, RunningCounts, Suspension, Tenant, TenantState, Usage, UsageDelta};
 pub use time::{Duration, Instant};

@@ -6,10 +6,12 @@ mod deadlines;
 mod erase;
 mod fallback;
 mod lost_reply;
+mod moving;
 mod poll;
 mod refund;
 mod retention;
 mod review;
+mod strikes;
 mod submit;
 mod suspension;
 
@@ -17,6 +19,7 @@ use std::sync::Arc;
 
 pub use deadlines::Duty;
 pub use lost_reply::Unanswered;
+pub use moving::Unmoved;
 pub use review::Resolution;
 
 use crate::policy::{Class, Policy, Pool};
@@ -28,7 +31,7 @@ use crate::time::Instant;
 pub struct Draft {
     before: Option<Task>,
     task: Task,
-    /// The version that the task was admitted under.
+    /// The version that the task was admitted under, with the pools and models of any that it was moved to.
     policy: Arc<Policy>,
     now: Instant,
     actor: Actor,
@@ -67,6 +70,10 @@ impl Draft {
 
     pub fn pool(&self) -> &Pool {
         &self.policy.pools[&self.task.pool]
+    }
+
+    pub(crate) fn policy(&self) -> &Arc<Policy> {
+        &self.policy
     }
 
     pub fn now(&self) -> Instant {

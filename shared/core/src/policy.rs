@@ -1,5 +1,6 @@
 //! The policy file: classes, plans, pools and priced models.
 
+mod accounts;
 mod advice;
 mod check;
 mod nesting;
@@ -7,6 +8,7 @@ mod succession;
 
 use std::collections::BTreeMap;
 
+pub use accounts::ProviderAccount;
 pub use advice::Difference;
 pub use check::PolicyError;
 use serde::{Deserialize, Serialize};
@@ -113,18 +115,28 @@ pub struct UserLimits {
     pub max_requests_per_minute: Option<u64>,
 }
 
-/// One account at one provider.
+/// One or more accounts at one provider.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Pool {
     pub provider: ProviderKind,
     pub base_url: Url,
+    /// With `accounts`, the first one's.
+    #[serde(default = "no_secret")]
     pub secret: SecretName,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accounts: Vec<ProviderAccount>,
+    /// For a pool without `accounts`; see [`ProviderAccount`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_cost_per_day: Option<Money>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_submits_per_minute: Option<u32>,
     /// The account's user id at the provider, for those that need it.
     pub account_id: Option<String>,
     /// Nothing but this deployment makes jobs on the account, so a lost submit may be matched from its list of jobs.
     #[serde(default)]
     pub exclusive_account: bool,
+    #[serde(default)]
     pub slots: u32,
     #[serde(default)]
     pub guaranteed: BTreeMap<ClassName, u32>,
@@ -179,6 +191,9 @@ pub struct Model {
 pub struct Size {
     pub size: String,
     pub price_per_second: Money,
+    /// What we expect to pay the provider.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_per_second: Option<Money>,
     /// The provider's spelling of this size, where it differs.
     pub send_as: Option<String>,
     /// Sent with every request for this size.
@@ -278,6 +293,22 @@ impl Model {
     pub fn size(&self, size: &str) -> Option<&Size> {
         self.sizes.iter().find(|offered| offered.size == size)
     }
+
+    /// What we expect one video to cost us, if the policy says.
+    pub fn expected_cost(&self, size: &str, seconds: u32) -> Option<Money> {
+        Some(self.size(size)?.cost_per_second?.times(seconds))
+    }
+
+    /// Whether it takes every kind of input that `other` does.
+    pub(crate) fn takes_inputs_of(&self, other: &Self) -> bool {
+        other.inputs.iter().all(|input| self.inputs.contains(input))
+            && [Role::FirstFrame, Role::LastFrame].iter().all(|role| !other.takes(*role) || self.takes(*role))
+    }
+}
+
+/// Stands in until the file has been checked for a `secret` or for `accounts`.
+fn no_secret() -> SecretName {
+    "none".parse().expect("a name")
 }
 
 fn usd() -> String {

@@ -1,5 +1,7 @@
 //! Which task starts next, and when.
 
+mod accounts;
+mod breaker;
 mod explain;
 mod facts;
 mod health;
@@ -7,12 +9,16 @@ mod lines;
 mod planner;
 mod reservation;
 mod slots;
+mod usage;
 mod wait_stats;
 
-pub use explain::{Obstacle, Precedence};
+pub use accounts::{AccountState, Demand, Placement};
+pub use breaker::{Breaker, Gate, LastWords, Pause, PauseReason};
+pub use explain::{Obstacle, Paused, Precedence};
 pub use facts::{Fact, Need, PoolState};
-pub use health::{Gate, Pause, PauseReason, PoolHealth};
+pub use health::{AccountHealth, Lesson, ModelHealth, PoolHealth};
 pub use lines::{LinePosition, LineRead};
 pub use planner::{DispatchPlan, Pick, Planner, TenantPicks};
 pub use slots::{FreeSlots, Slot};
+pub use usage::{AccountLimit, AccountUsage};
 pub use wait_stats::WaitHistogram;

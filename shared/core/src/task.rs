@@ -8,18 +8,19 @@ mod timer;
 
 use std::collections::BTreeSet;
 
-pub use attempt::{Attempt, AttemptOutcome};
-pub use journal::{Actor, Event, Reason};
-pub use line_entry::{LaneKey, LineEntry};
 use serde::{Deserialize, Serialize};
-pub use stage::{Cancel, Ending, Failure, Fallback, Retention, ReviewReason, Stage, State};
-pub use timer::Timer;
 
 use crate::content::VideoType;
 use crate::ids::{BatchName, ClassName, Feature, JobId, ModelName, PolicyVersion, PoolName, TaskId, TenantId, UserId};
 use crate::money::{Hold, Money};
-use crate::policy::Policy;
+use crate::policy::{Policy, Pool};
 use crate::time::{Duration, Instant};
+
+pub use attempt::{Attempt, AttemptAccount, AttemptOutcome, CapShare};
+pub use journal::{Actor, Event, Reason};
+pub use line_entry::{LaneKey, LineEntry};
+pub use stage::{Cancel, Ending, Failure, Fallback, Retention, ReviewReason, Stage, State};
+pub use timer::Timer;
 
 /// Empty fields are left out when stored: DynamoDB bills each write by the started kilobyte.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +34,9 @@ pub struct Task {
     /// The digest under which its idempotency key is stored.
     pub key_digest: String,
     pub policy: PolicyVersion,
+    /// The version whose pools and models it follows, if an operator has moved it there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_to: Option<PolicyVersion>,
     pub feature: Feature,
     pub class: ClassName,
     /// The model that was ordered; see [`Task::rendering_model`].
@@ -42,6 +46,9 @@ pub struct Task {
     pub seconds: u32,
     pub size: String,
     pub hold: Hold,
+    /// What we expect an attempt at it to cost us, if its policy says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected_cost: Option<Money>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_metadata: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -73,6 +80,8 @@ pub struct Task {
     /// The latest attempt, and every earlier one that may have billed. The journal has the refused ones.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub strikes: Option<Strikes>,
     /// What its stored video is, once it is ready.
     #[serde(default, skip_serializing_if = "is_default")]
     pub video_type: VideoType,
@@ -116,6 +125,12 @@ impl Task {
         }
     }
 
+    /// What one of its attempts costs us, in the deployment's currency. `None` if it was refused, or nobody says.
+    pub fn cost_of(&self, attempt: &Attempt, currency: &str) -> Option<(Money, CostBasis)> {
+        let reported = attempt.reported_cost(currency).map(|cost| (cost, CostBasis::Reported));
+        reported.or(self.expected_cost.map(|cost| (cost, CostBasis::Expected))).filter(|_| attempt.may_bill())
+    }
+
     pub fn is_refunded(&self) -> bool {
         matches!(self.ending(), Some(Ending::Ready { refunded: true } | Ending::ChargedByOperator { refunded: true }))
     }
@@ -138,6 +153,11 @@ impl Task {
         self.attempt().filter(|attempt| attempt.number == 1).map(|first| first.at.since(self.created_at))
     }
 
+    /// Its pool, with the account of its latest attempt alone.
+    pub fn pool_in(&self, policy: &Policy) -> Pool {
+        self.attempt().map_or_else(|| policy.pools[&self.pool].clone(), |attempt| attempt.pool_in(policy))
+    }
+
     pub fn job(&self) -> Option<&JobId> {
         self.attempt()?.job.as_ref()
     }
@@ -147,6 +167,23 @@ impl Task {
         let named = self.attempts.iter().filter_map(|attempt| Some((&attempt.pool, attempt.job.as_ref()?)));
         named.map(|(pool, job)| policy.pools[pool].job_name(job)).collect()
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CostBasis {
+    Reported,
+    Expected,
+}
+
+/// The refusals of a task that may be about its own request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Strikes {
+    /// How many, before the latest, were followed by another task's being accepted in the same place.
+    pub proven: u32,
+    /// Where the latest was, by [`Pool::account_name`], and when it was sent.
+    pub account: String,
+    pub at: Instant,
 }
 
 /// What an idempotency key was used for.

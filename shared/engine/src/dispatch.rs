@@ -9,6 +9,7 @@ mod pass;
 mod poll;
 mod pool_lease;
 mod submit;
+mod usage;
 
 pub use callback::takes_callbacks;
 use futures::future::BoxFuture;
@@ -56,9 +57,15 @@ impl Engine {
         Ok(self.secrets(&SecretId::ProviderKey(pool.secret.clone())).await?.into_iter().next())
     }
 
-    /// The provider, account and model that a task's own policy version names.
-    pub(crate) fn provider<'a>(&'a self, task: &Task, policy: &'a Policy, key: SecretString) -> Provider<'a> {
-        Provider::new(&policy.pools[&task.pool], &policy.models[task.rendering_model()], key, self.transport())
+    /// `pool` has the account of the task's attempt alone, and `policy` is the task's own.
+    pub(crate) fn provider<'a>(
+        &'a self,
+        task: &Task,
+        pool: &'a Pool,
+        policy: &'a Policy,
+        key: SecretString,
+    ) -> Provider<'a> {
+        Provider::new(pool, &policy.models[task.rendering_model()], key, self.transport())
     }
 
     pub(crate) async fn job_status(&self, provider: &Provider<'_>, task: &Task, job: &JobId) -> Status {

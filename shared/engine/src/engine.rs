@@ -1,6 +1,7 @@
 //! The one path that every change to a task or to money takes.
 
 mod bulk;
+mod cap_cache;
 mod found_links;
 mod lanes;
 mod policy_cache;
@@ -8,22 +9,25 @@ mod public_keys;
 mod retry;
 mod wakeups;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use futures::{StreamExt, TryStreamExt, stream};
-pub(crate) use policy_cache::CURRENT_FOR;
-use reelq_core::{Actor, Change, Draft, Instant, Refusal, Task, TaskId, Tenant, TenantId, TenantState};
+use reelq_core::{Actor, Change, Draft, Instant, PoolName, Refusal, Task, TaskId, Tenant, TenantId, TenantState};
 use reelq_providers::Transport;
 use reelq_store::{ReadOnly, Store, StoreError};
-pub(crate) use retry::{Patience, Retry, retry};
 use secrecy::SecretString;
 
+use self::cap_cache::CapCache;
 use self::found_links::FoundLinks;
 use self::policy_cache::PolicyCache;
 use self::public_keys::KeyCache;
 use crate::error::{Error, skip_unreadable};
 use crate::ports::{Ports, Random};
 use crate::secrets::SecretId;
+
+pub(crate) use policy_cache::CURRENT_FOR;
+pub(crate) use retry::{Patience, Retry, retry};
 
 #[derive(Clone)]
 pub struct Engine {
@@ -33,6 +37,8 @@ pub struct Engine {
     pub(crate) policies: Arc<PolicyCache>,
     pub(crate) public_keys: Arc<KeyCache>,
     pub(crate) found_links: Arc<FoundLinks>,
+    pool_wakeups: Arc<Mutex<BTreeMap<PoolName, Instant>>>,
+    pub(crate) cap_cache: Arc<CapCache>,
     /// Held while a video that came inside a status is in memory, so that only one is.
     pub(crate) inline_video: Arc<tokio::sync::Mutex<()>>,
 }
@@ -46,6 +52,8 @@ impl Engine {
             policies: Arc::default(),
             public_keys: Arc::default(),
             found_links: Arc::default(),
+            pool_wakeups: Arc::default(),
+            cap_cache: Arc::default(),
             inline_video: Arc::default(),
         }
     }
@@ -89,7 +97,7 @@ impl Engine {
     }
 
     pub(crate) async fn draft(&self, task: Task, actor: Actor) -> Result<Draft, Error> {
-        let policy = self.policy(&task.policy).await?;
+        let policy = self.policy_of(&task).await?;
         Ok(Draft::new(task, policy, actor, self.now()))
     }
 

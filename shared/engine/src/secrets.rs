@@ -20,8 +20,10 @@ pub enum SecretId {
 impl SecretId {
     /// The secrets that a pool can use.
     pub fn all_of(pool: &Pool) -> impl Iterator<Item = Self> {
-        let token = Self::for_look_up(pool).filter(Self::is_optional);
-        [Self::ProviderKey(pool.secret.clone())].into_iter().chain(Self::for_callbacks(pool)).chain(token)
+        pool.by_account().into_iter().flat_map(|pool| {
+            let token = Self::for_look_up(&pool).filter(Self::is_optional);
+            [Self::ProviderKey(pool.secret.clone())].into_iter().chain(Self::for_callbacks(&pool)).chain(token)
+        })
     }
 
     pub fn for_callbacks(pool: &Pool) -> Option<Self> {

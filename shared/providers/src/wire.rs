@@ -129,11 +129,18 @@ pub(crate) fn usual_submission(reply: &Reply, id_field: &str, error: Option<&str
     match (reply.status, job_id(&reply.body[id_field]), error) {
         (200..300, Some(job), _) => Submission::Accepted(job),
         (429, ..) => Submission::Declined(Decline::RateLimited { retry_after: reply.retry_after }),
-        (401..=403, ..) => Submission::Declined(Decline::Account),
-        (400 | 404 | 413 | 422, _, Some(error)) => Submission::Rejected(Cause::new(error)),
+        (401..=403, ..) => denied(reply),
+        (404, _, Some(_)) => Submission::Declined(Decline::Model),
+        (400 | 413 | 422, _, Some(error)) => Submission::Rejected(Cause::new(error)),
         (413, ..) => too_large(),
         _ => Submission::Unknown(Doubt::UnclearReply),
     }
+}
+
+/// A 403 with a page in place of the provider's JSON is a firewall's, and may be about this prompt alone.
+pub(crate) fn denied(reply: &Reply) -> Submission {
+    let is_firewall = reply.status == 403 && !reply.page.trim().is_empty();
+    Submission::Declined(if is_firewall { Decline::Fault } else { Decline::Account })
 }
 
 /// Whoever answers 413, even a proxy, has not passed the request on.

@@ -2,6 +2,7 @@
 
 use reelq_core::{Change, CounterDeltas, Task, TaskWrite, TenantId};
 
+use crate::accounts::{correction_write, usage_write};
 use crate::due::Due;
 use crate::error::StoreError;
 use crate::groups::{batch_write, usage_writes};
@@ -39,6 +40,10 @@ fn writes(change: &Change) -> Vec<Write> {
             .filter_map(|(batch, moves)| batch_write(tenant, batch, moves, change.admission.is_some())),
     );
     writes.extend(change.notices.iter().map(notice_write));
+    writes.extend(change.account_usage.iter().map(|(pool, account, usage)| usage_write(pool, account, usage)));
+    for (day, millionths) in &change.tally.cap_corrections {
+        writes.extend(change.tasks.first().and_then(|task| correction_write(day, *millionths, &task.after.id)));
+    }
     tally_writes(&change.tenant_id, &change.tally, &mut writes);
     for (row, reference) in change.ledger.iter().filter_map(|row| Some((row, row.reference.as_ref()?))) {
         writes.push(Write::create(Item::document(keys::credit(&row.tenant, reference), row)));
@@ -71,6 +76,11 @@ fn task_writes(TaskWrite { before, after, backstop, events, new_jobs, .. }: &Tas
         }
         (Some(_), Some(_)) | (None, None) => {}
     }
+    match (before.as_ref().and_then(account_slot_key), account_slot_key(after)) {
+        (Some(key), None) => writes.push(Write::delete(key)),
+        (None, Some(key)) => writes.push(Write::create(Item::pointer(key)).failing_as(StoreError::SlotTaken)),
+        (Some(_), Some(_)) | (None, None) => {}
+    }
     for job in new_jobs {
         let claim = Write::put(Item::pointer(keys::job(job)).with("task_id", Value::text(&after.id)));
         let is_free_or_ours =
@@ -81,6 +91,11 @@ fn task_writes(TaskWrite { before, after, backstop, events, new_jobs, .. }: &Tas
 
 fn slot_key(task: &Task) -> Option<Key> {
     Some(keys::slot(&task.pool, task.slot?))
+}
+
+fn account_slot_key(task: &Task) -> Option<Key> {
+    let account = task.held_slot()?.account?;
+    Some(keys::account_slot(&task.pool, &account.secret, account.slot?))
 }
 
 fn tally_writes(tenant: &TenantId, tally: &CounterDeltas, writes: &mut Vec<Write>) {

@@ -5,8 +5,8 @@
 //! the old ones can therefore go on with everything that uses nothing new.
 
 use reelq_core::{
-    Attempt, Content, Event, Lane, LedgerRow, LineEntry, Notice, Policy, PoolHealth, Receipt, Slot, Task, TaskId,
-    Tenant, Upload, VideoType,
+    AccountUsage, Attempt, AttemptOutcome, Content, Decline, Event, Lane, LedgerRow, LineEntry, Model, Notice, Policy,
+    Pool, PoolHealth, Reason, Receipt, Slot, Task, TaskId, Tenant, Upload, VideoType,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -76,24 +76,65 @@ macro_rules! unchanged_since_format_1 {
 
 pub(crate) use unchanged_since_format_1;
 
-unchanged_since_format_1!(Lane, LedgerRow, LineEntry, Notice, PoolHealth, Receipt, Slot, TaskId, Tenant);
+unchanged_since_format_1!(Lane, LedgerRow, Notice, Receipt, TaskId, Tenant);
+
+/// For the documents that format 1 did not have.
+macro_rules! new_in_format_2 {
+    ($($document:ty),+) => {$(
+        impl $crate::format::Document for $document {
+            fn needs_format_2(&self) -> bool {
+                true
+            }
+        }
+    )+};
+}
+
+new_in_format_2!(AccountUsage);
+
+impl Document for LineEntry {
+    /// Its `model` and `attempts` repeat what its task says, so format 1 loses nothing by dropping them.
+    fn needs_format_2(&self) -> bool {
+        self.moved_to.is_some() || self.expected_cost.is_some()
+    }
+}
+
+impl Document for PoolHealth {
+    fn needs_format_2(&self) -> bool {
+        !self.accounts.is_empty()
+    }
+}
+
+impl Document for Slot {
+    fn needs_format_2(&self) -> bool {
+        self.account.is_some()
+    }
+}
 
 impl Document for Task {
     fn needs_format_2(&self) -> bool {
-        self.video_type != VideoType::Mp4 || self.attempts.iter().any(Attempt::needs_format_2)
+        self.video_type != VideoType::Mp4
+            || self.moved_to.is_some()
+            || self.expected_cost.is_some()
+            || self.strikes.is_some()
+            || self.attempts.iter().any(Attempt::needs_format_2)
     }
 }
 
 impl Document for Attempt {
     fn needs_format_2(&self) -> bool {
         let mut jobs = self.job.iter().chain(self.candidates.iter().map(|candidate| &candidate.job));
-        !self.cause.as_str().is_empty() || jobs.any(|job| !job.is_plain())
+        let is_new_refusal = matches!(
+            self.outcome,
+            AttemptOutcome::Declined(Decline::Model | Decline::ModelLimit { .. } | Decline::Fault)
+        );
+        is_new_refusal || self.account.is_some() || !self.cause.as_str().is_empty() || jobs.any(|job| !job.is_plain())
     }
 }
 
 impl Document for Vec<Event> {
     fn needs_format_2(&self) -> bool {
-        self.iter().any(|event| event.attempt.as_ref().is_some_and(Attempt::needs_format_2))
+        self.iter()
+            .any(|event| event.reason == Reason::Moved || event.attempt.as_ref().is_some_and(Attempt::needs_format_2))
     }
 }
 
@@ -112,6 +153,9 @@ impl Document for Upload {
 
 impl Document for Policy {
     fn needs_format_2(&self) -> bool {
-        self.models.values().any(|model| model.inline_images.is_some())
+        let has_costs = |model: &Model| model.sizes.iter().any(|size| size.cost_per_second.is_some());
+        let has_accounts = |pool: &Pool| !pool.accounts.is_empty() || pool.all_accounts()[0].is_limited();
+        self.pools.values().any(has_accounts)
+            || self.models.values().any(|model| model.inline_images.is_some() || has_costs(model))
     }
 }

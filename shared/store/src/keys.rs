@@ -3,8 +3,8 @@
 //! No name can contain `#`, which sorts before every character that a name can contain.
 
 use reelq_core::{
-    AttemptToken, BatchName, Fund, Instant, LaneKey, LedgerKind, LedgerRow, LineEntry, PolicyVersion, PoolName, TaskId,
-    TenantId, UserId, digest,
+    AttemptToken, BatchName, CapDay, Fund, Instant, LaneKey, LedgerKind, LedgerRow, LineEntry, PolicyVersion, PoolName,
+    SecretName, TaskId, TenantId, UserId, digest,
 };
 
 use crate::table::Key;
@@ -117,7 +117,8 @@ pub fn lines(pool: &PoolName) -> String {
 
 /// What the entries of one line start with, less a final `#`.
 pub fn line(entry: &LineEntry) -> String {
-    format!("{}#{}", entry.class, entry.policy)
+    let moved = entry.moved_to.as_ref().map(|version| format!("+{version}"));
+    format!("{}#{}{}", entry.class, entry.policy, moved.unwrap_or_default())
 }
 
 pub fn line_entry(entry: &LineEntry) -> Key {
@@ -132,12 +133,34 @@ pub fn slot(pool: &PoolName, number: u32) -> Key {
     key(slots(pool), format!("{number:05}"))
 }
 
+/// Keeps two claims from taking the same one of an account's own slots.
+pub fn account_slot(pool: &PoolName, account: &SecretName, number: u32) -> Key {
+    key(format!("ACCOUNTSLOTS#{pool}#{account}"), format!("{number:05}"))
+}
+
+// A pool's items sort so that one query reads today's corrections, its health and its accounts' usage.
+pub const CORRECTIONS: &str = "COSTS#";
+pub const HEALTH: &str = "HEALTH";
+pub const USAGE: &str = "USAGE#";
+
+pub fn pool(pool: &PoolName) -> String {
+    format!("POOL#{pool}")
+}
+
+pub fn cap_correction(day: &CapDay, shard: u8) -> Key {
+    key(pool(&day.pool), format!("{CORRECTIONS}{}#{}#{shard}", time(day.ends_at), day.account))
+}
+
+pub fn account_usage(pool: &PoolName, account: &SecretName) -> Key {
+    key(self::pool(pool), format!("{USAGE}{account}"))
+}
+
 pub fn health(pool: &PoolName) -> Key {
-    key(format!("POOL#{pool}"), "HEALTH")
+    key(self::pool(pool), HEALTH)
 }
 
 pub fn lease(pool: &PoolName) -> Key {
-    key(format!("POOL#{pool}"), "LEASE")
+    key(self::pool(pool), "LEASE")
 }
 
 pub fn job(name: &str) -> Key {

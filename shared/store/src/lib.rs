@@ -1,6 +1,7 @@
 //! What reelq stores. `keys.rs` lists every kind of item, [`Store::commit`] writes a change, and [`table`] is the
 //! port to the database underneath.
 
+mod accounts;
 mod audit;
 mod commit;
 mod credentials;

@@ -47,10 +47,7 @@ impl<A: Access> Store<A> {
     }
 
     pub async fn health(&self, pool: &PoolName) -> Result<PoolHealth, StoreError> {
-        let Some(item) = self.get(keys::health(pool)).await? else { return Ok(PoolHealth::default()) };
-        item.require_known_format()?;
-        // The next submits teach it anew.
-        Ok(skip_unreadable(item.read())?.unwrap_or(PoolHealth { rev: item.count("rev"), ..PoolHealth::default() }))
+        self.get(keys::health(pool)).await?.as_ref().map_or(Ok(PoolHealth::default()), read_health)
     }
 }
 
@@ -95,4 +92,10 @@ impl Store {
 
 fn is_held_by(holder: u64) -> Condition {
     Condition::Equals("holder", Value::text(holder))
+}
+
+pub(crate) fn read_health(item: &Item) -> Result<PoolHealth, StoreError> {
+    item.require_known_format()?;
+    // The next submits teach it anew.
+    Ok(skip_unreadable(item.read())?.unwrap_or(PoolHealth { rev: item.count("rev"), ..PoolHealth::default() }))
 }

@@ -122,18 +122,25 @@ impl<A: Access> Store<A> {
         }
     }
 
+    /// A page of a lane's backlog, oldest first.
+    pub async fn backlog_page(
+        &self,
+        tenant: &TenantId,
+        lane: &LaneKey,
+        after: Option<&TaskId>,
+        count: usize,
+    ) -> Result<Page<TaskId>, StoreError> {
+        let range = Range::of(keys::backlog(tenant, lane)).after(after.map(TaskId::as_str));
+        self.query(range, count).await?.try_map(|item| item.key.target())
+    }
+
     pub async fn backlog_ids(
         &self,
         tenant: &TenantId,
         lane: &LaneKey,
         count: usize,
     ) -> Result<Vec<TaskId>, StoreError> {
-        self.query(Range::of(keys::backlog(tenant, lane)), count)
-            .await?
-            .rows
-            .iter()
-            .map(|item| item.key.target())
-            .collect()
+        Ok(self.backlog_page(tenant, lane, None, count).await?.rows)
     }
 
     /// The tasks admitted from `from` up to, but not including, `to`; oldest first.

@@ -4,7 +4,7 @@ use reelq_core::{Money, PlanName, PoolName, TenantId};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::output::{Columns, Output};
+use crate::output::{Columns, Output, line, table, text};
 use crate::remote::Remote;
 
 #[derive(clap::Subcommand)]
@@ -22,7 +22,7 @@ pub enum Command {
 
 #[derive(clap::Subcommand)]
 pub enum Pool {
-    /// Show each pool's slots and line
+    /// Show each pool's slots, line, accounts and pauses
     List,
     /// Start no task until it is resumed
     Pause { pool: PoolName },
@@ -124,6 +124,35 @@ const LEDGER: Columns = &[
 ];
 const KEY: Columns = &[("id", "/id"), ("name", "/name"), ("created", "/created_at")];
 
+pub const PAUSE: Columns = &[
+    ("paused account", "/account"),
+    ("model", "/provider_model"),
+    ("reason", "/reason"),
+    ("next try", "/until"),
+    ("last refused", "/task"),
+    ("the provider said", "/last_words"),
+];
+const ACCOUNT: Columns = &[
+    ("account", "/id"),
+    ("slots", "/slots"),
+    ("busy", "/busy"),
+    ("cost today", "/cost_today"),
+    ("cap", "/max_cost_per_day"),
+    ("submits a minute", "/max_submits_per_minute"),
+];
+
+fn print_pools(pools: &Value) {
+    table(pools, POOL, "There are none.");
+    for pool in pools.as_array().into_iter().flatten() {
+        line(format_args!("\nIn {}:", text(&pool["id"])));
+        table(&pool["accounts"], ACCOUNT, "");
+        table(&pool["pauses"], PAUSE, "Nothing has paused by itself.");
+        if pool["waiting_at_cap"].as_u64() > Some(0) {
+            line(format_args!("{} tasks in line wait for midnight UTC, or for a higher cap.", pool["waiting_at_cap"]));
+        }
+    }
+}
+
 fn at(tenant: &TenantId, tail: &str) -> String {
     format!("/admin/v1/tenants/{tenant}{tail}")
 }
@@ -135,7 +164,10 @@ fn keys(tenant: Option<TenantId>) -> String {
 impl Command {
     pub async fn run(self, remote: &Remote, output: Output) -> anyhow::Result<()> {
         let (reply, columns): (Value, Columns) = match self {
-            Self::Pool(Pool::List) => (remote.list("/admin/v1/pools").await?, POOL),
+            Self::Pool(Pool::List) => {
+                output.show(&remote.list("/admin/v1/pools").await?, print_pools);
+                return Ok(());
+            }
             Self::Pool(Pool::Pause { pool }) => {
                 (remote.post(&format!("/admin/v1/pools/{pool}/pause"), json!({})).await?, POOL)
             }

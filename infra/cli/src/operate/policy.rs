@@ -75,7 +75,10 @@ impl Command {
                 let current = serde_json::from_value(current).context("this command is older than the server")?;
                 print_differences(&current, &new, output);
                 let check = remote.request(Method::POST, "/admin/v1/policy/check").body(source);
-                remote.send(check).await.context("it cannot be applied")?;
+                let checked = remote.json(check).await.context("it cannot be applied")?;
+                if !output.json {
+                    print_warnings(&checked);
+                }
             }
             Self::Apply { file } => {
                 output.show(&options.remote()?.apply_policy(read_policy(&file)?.1).await?, print_applied)

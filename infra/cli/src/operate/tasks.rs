@@ -7,6 +7,7 @@ use reelq_core::{JobId, TaskId};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::accounts::PAUSE;
 use crate::output::{Output, line, table, text};
 use crate::remote::Remote;
 
@@ -173,6 +174,13 @@ fn print_task(task: &Value) {
     for reason in reasons.filter(|reason| !reason.is_null()) {
         line(format_args!("{}\n", text(&reason["message"])));
     }
+    if let Some(ahead) = task["behind"].as_str() {
+        line(format_args!("It is behind {ahead}.\n"));
+    }
+    if task["pauses"][0].is_object() {
+        table(&task["pauses"], PAUSE, "");
+        line("");
+    }
     let steps = [
         ("at", "/at"),
         ("state", "/to"),
@@ -187,6 +195,7 @@ fn print_task(task: &Value) {
     let attempts = [
         ("attempt", "/number"),
         ("pool", "/pool"),
+        ("account", "/account"),
         ("sent", "/at"),
         ("outcome", "/outcome"),
         ("reason", "/reason"),

@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{AppendHeaders, IntoResponse};
-use reelq_core::{Attempt, Duration, Instant, Money, Task, TaskId, Tenant, TenantId};
+use reelq_core::{Attempt, CostBasis, Duration, Instant, Money, Task, TaskId, Tenant, TenantId};
 use reelq_engine::Engine;
 use reelq_engine::logging::word;
 use reelq_store::Page;
@@ -23,10 +23,11 @@ const TASKS_PER_PAGE: usize = 5000;
 const TENANTS_PER_PAGE: usize = 1000;
 const PAGE_TIME: Duration = Duration::seconds(10);
 
-const BY_TENANT: &str =
-    "tenant,day,tasks,videos,currency,charged,held,attempts,attempts_without_cost,provider_cost_usd";
+const BY_TENANT: &str = "tenant,day,tasks,videos,currency,charged,held,attempts,attempts_without_cost,provider_cost_usd,\
+                         cost,cost_expected";
 const BY_ATTEMPT: &str = "tenant,plan,task,created_at,user,feature,model,seconds,size,state,currency,price,charged,\
-    attempt,pool,submitted_at,outcome,provider_job_id,render_seconds,provider_cost_usd";
+    attempt,pool,submitted_at,outcome,provider_job_id,render_seconds,provider_cost_usd,\
+                          account,cost,cost_basis";
 
 pub fn router() -> Routes {
     Routes::new().routes(routes!(export))
@@ -136,7 +137,7 @@ impl Export<'_> {
             }
             let ended = position.day.take_if(|sums| sums.day != day(task));
             self.rows.extend(ended.map(|sums| sums.row(&tenant.id, currency)));
-            position.day.get_or_insert_with(|| DaySums { day: day(task), ..DaySums::default() }).add(task);
+            position.day.get_or_insert_with(|| DaySums { day: day(task), ..DaySums::default() }).add(task, currency);
         }
         if page.next.is_some() {
             return Ok(Some(Position { after: page.rows.last().map(|task| task.id.clone()), ..position }));
@@ -161,16 +162,23 @@ struct DaySums {
     attempts: u64,
     attempts_without_cost: u64,
     provider_cost_usd: Option<Money>,
+    /// In the deployment's currency: as reported, or else as expected.
+    cost: Money,
+    /// The part of `cost` that is only expected.
+    cost_expected: Money,
 }
 
 impl DaySums {
-    fn add(&mut self, task: &Task) {
+    fn add(&mut self, task: &Task, currency: &str) {
         self.tasks += 1;
         self.videos += u64::from(task.state() == reelq_core::State::Ready);
         self.charged += task.charged();
         self.held += task.held();
         for attempt in task.attempts.iter().filter(|attempt| attempt.may_bill()) {
             self.attempts += 1;
+            let (cost, basis) = task.cost_of(attempt, currency).unwrap_or((Money::ZERO, CostBasis::Reported));
+            self.cost += cost;
+            self.cost_expected += if basis == CostBasis::Expected { cost } else { Money::ZERO };
             match attempt.cost_usd {
                 Some(cost) => *self.provider_cost_usd.get_or_insert_default() += cost,
                 None => self.attempts_without_cost += 1,
@@ -190,6 +198,8 @@ impl DaySums {
             self.attempts.to_string(),
             self.attempts_without_cost.to_string(),
             self.provider_cost_usd.map(String::from).unwrap_or_default(),
+            self.cost.to_string(),
+            self.cost_expected.to_string(),
         ]
     }
 }
@@ -200,6 +210,7 @@ fn attempt_rows(tenant: &Tenant, task: &Task, currency: &str) -> Vec<Vec<String>
         value.map(|value| value.to_string()).unwrap_or_default()
     }
     let row = |attempt: Option<&Attempt>| {
+        let cost = attempt.and_then(|attempt| task.cost_of(attempt, currency));
         vec![
             tenant.id.to_string(),
             tenant.plan.to_string(),
@@ -221,6 +232,9 @@ fn attempt_rows(tenant: &Tenant, task: &Task, currency: &str) -> Vec<Vec<String>
             text(attempt.and_then(|attempt| attempt.job.as_ref())),
             text(attempt.and_then(|attempt| Some(attempt.ended_at?.since(attempt.at).as_seconds()))),
             text(attempt.and_then(|attempt| attempt.cost_usd)),
+            text(attempt.and_then(|attempt| Some(&attempt.account.as_ref()?.secret))),
+            text(cost.map(|(amount, _)| amount)),
+            text(cost.map(|(_, basis)| word(&basis))),
         ]
     };
     if task.attempts.is_empty() { vec![row(None)] } else { task.attempts.iter().map(Some).map(row).collect() }

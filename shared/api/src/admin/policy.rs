@@ -91,8 +91,12 @@ async fn roll_back_policy(
 #[utoipa::path(post, path = "/admin/v1/policy/check", request_body(content = String, content_type = "text/plain"), responses((status = OK, body = Checked)))]
 async fn check_policy(State(engine): State<Engine>, _: Operator, Text(file): Text) -> Result<Json<Checked>, Problem> {
     let (policy, current) = engine.check_policy(&file).await?;
+    let mut warnings = policy.warnings();
+    if let Some(current) = &current {
+        warnings.extend(engine.warnings_of_waiting(current, &policy).await?);
+    }
     let differences = current.map(|current| current.differences(&policy)).unwrap_or_default();
-    Ok(Json(Checked { warnings: policy.warnings(), version: policy.version, differences }))
+    Ok(Json(Checked { warnings, version: policy.version, differences }))
 }
 
 /// Show the current policy

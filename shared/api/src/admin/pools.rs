@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use futures::future::try_join_all;
-use reelq_core::{ClassName, Gate, PoolName, ProviderKind, Stage};
+use reelq_core::{AccountState, ClassName, Money, Paused, PoolName, ProviderKind, SecretName, Stage, TaskId};
 use reelq_engine::Engine;
 use reelq_engine::logging::word;
-use reelq_store::LineStart;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -37,6 +36,51 @@ struct PoolView {
     in_line: usize,
     paused: Option<PauseView>,
     classes: BTreeMap<ClassName, ClassView>,
+    accounts: Vec<AccountView>,
+    /// The accounts and models that have paused by themselves.
+    pauses: Vec<PausedView>,
+    /// How many of the tasks in line would pass every account's cap.
+    waiting_at_cap: usize,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = PoolAccount)]
+struct AccountView {
+    /// The name of its secret.
+    id: SecretName,
+    slots: u32,
+    busy: usize,
+    max_submits_per_minute: Option<u32>,
+    max_cost_per_day: Option<Money>,
+    /// What counts against that cap today.
+    cost_today: Option<Money>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Paused)]
+pub struct PausedView {
+    account: SecretName,
+    /// Set if only this model is paused.
+    provider_model: Option<String>,
+    reason: String,
+    /// When it is next tried.
+    until: String,
+    /// The task that was refused last, and what the provider said.
+    task: Option<TaskId>,
+    last_words: Option<String>,
+}
+
+impl From<Paused> for PausedView {
+    fn from(Paused { account, provider_model, pause, last_words }: Paused) -> Self {
+        Self {
+            account,
+            provider_model,
+            reason: word(&pause.reason),
+            until: pause.until.to_string(),
+            task: last_words.as_ref().map(|last| last.task.clone()),
+            last_words: last_words.map(|last| last.cause.as_str().to_owned()),
+        }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -62,27 +106,38 @@ async fn view(engine: &Engine, id: &PoolName) -> Result<PoolView, Problem> {
     let policy = engine.current_policy().await?;
     let now = engine.now();
     let pool = policy.pools.get(id).ok_or(Problem::not_found("pool"))?;
-    let (health, slots, line) =
-        futures::try_join!(store.health(id), store.slots(id), store.line(id, LineStart::First, usize::MAX))?;
+    let status = engine.pool_status(id).await?;
+    let slots = &status.state.busy;
     let holders = store.readable_tasks(slots.iter().map(|slot| slot.task.clone()).collect()).await?;
     let guaranteed = |class: &ClassName| ClassView {
         guaranteed: pool.guaranteed.get(class).copied().unwrap_or(0),
         ..ClassView::default()
     };
     let mut classes: BTreeMap<_, _> = policy.classes.keys().map(|class| (class.clone(), guaranteed(class))).collect();
-    for slot in &slots {
+    for slot in slots {
         classes.entry(slot.class.clone()).or_default().running += 1;
     }
-    for entry in &line.entries {
+    for entry in &status.line {
         let class = classes.entry(entry.class.clone()).or_default();
         class.in_line += 1;
         class.oldest_wait_seconds = class.oldest_wait_seconds.max(now.since(entry.created_at).as_seconds());
     }
-    let paused = match (&health.paused_by, health.pause.filter(|_| health.gate(now) != Gate::Open)) {
-        (Some(name), _) => Some(PauseView { reason: "operator".to_owned(), by: Some(name.clone()), until: None }),
-        (None, pause) => {
-            pause.map(|pause| PauseView { reason: word(&pause.reason), by: None, until: Some(pause.until.to_string()) })
-        }
+    let by_itself = status.pauses.iter().find(|one| one.provider_model.is_none() && status.is_paused(now));
+    let paused = match &status.state.health.paused_by {
+        Some(name) => Some(PauseView { reason: "operator".to_owned(), by: Some(name.clone()), until: None }),
+        None => by_itself.map(|one| PauseView {
+            reason: word(&one.pause.reason),
+            by: None,
+            until: Some(one.pause.until.to_string()),
+        }),
+    };
+    let account = |AccountState { account, usage, busy, .. }| AccountView {
+        id: account.secret,
+        slots: account.slots,
+        busy,
+        max_submits_per_minute: account.max_submits_per_minute,
+        max_cost_per_day: account.max_cost_per_day,
+        cost_today: account.max_cost_per_day.map(|_| usage.cost_today(now)),
     };
     let unconfirmed = holders.iter().filter(|task| matches!(task.stage, Stage::Lost { .. })).count();
     Ok(PoolView {
@@ -91,9 +146,12 @@ async fn view(engine: &Engine, id: &PoolName) -> Result<PoolView, Problem> {
         slots: pool.slots,
         busy: slots.len(),
         unconfirmed,
-        in_line: line.entries.len(),
+        in_line: status.line.len(),
         paused,
         classes,
+        accounts: status.accounts.into_iter().map(account).collect(),
+        pauses: status.pauses.into_iter().map(PausedView::from).collect(),
+        waiting_at_cap: status.waiting_at_cap,
     })
 }
 

@@ -4,8 +4,8 @@ use axum::Json;
 use axum::extract::State;
 use futures::future::try_join_all;
 use reelq_core::{
-    Actor, Attempt, AttemptOutcome, Event, JobId, Money, PolicyVersion, PoolName, Prompt, ReviewReason, Score, Task,
-    TaskId, TenantId,
+    Actor, Attempt, AttemptOutcome, Event, JobId, Money, PolicyVersion, PoolName, Prompt, ReviewReason, Score,
+    SecretName, Task, TaskId, TenantId,
 };
 use reelq_engine::Engine;
 use reelq_engine::logging::word;
@@ -15,6 +15,7 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::Note;
+use super::pools::PausedView;
 use crate::Problem;
 use crate::auth::Operator;
 use crate::extract::{Body, Ids};
@@ -40,6 +41,9 @@ pub struct OperatorTaskView {
     pool: PoolName,
     price: Money,
     holds_slot: bool,
+    /// The version whose provider settings it follows, if it has been moved.
+    moved_to: Option<PolicyVersion>,
+    expected_cost: Option<Money>,
     review: Option<Why>,
     attempts: Vec<AttemptView>,
 }
@@ -55,6 +59,8 @@ struct Why {
 pub struct AttemptView {
     number: u32,
     pool: PoolName,
+    /// Null if it is the pool's only account.
+    account: Option<SecretName>,
     at: String,
     pub outcome: &'static str,
     /// Why it was refused, or why its outcome is unknown.
@@ -94,6 +100,7 @@ impl From<&Attempt> for AttemptView {
         Self {
             number,
             pool,
+            account: attempt.account.as_ref().map(|account| account.secret.clone()),
             at: at.to_string(),
             outcome,
             reason,
@@ -109,8 +116,8 @@ impl From<&Attempt> for AttemptView {
 impl AttemptView {
     /// Another task may have been given one of them since the provider's list was read.
     async fn drop_owned_candidates(&mut self, engine: &Engine, task: &Task) -> Result<(), Problem> {
-        let policy = engine.policy(&task.policy).await?;
-        let pool = &policy.pools[&self.pool];
+        let policy = engine.policy_of(task).await?;
+        let Some(pool) = policy.pools.get(&self.pool) else { return Ok(()) };
         let names: Vec<_> = self.candidates.iter().map(|job| pool.job_name(&job.provider_job_id)).collect();
         let mut owned = try_join_all(names.iter().map(|name| engine.reader().is_job_taken(name))).await?.into_iter();
         self.candidates.retain(|_| owned.next() == Some(false));
@@ -147,6 +154,8 @@ impl OperatorTaskView {
             pool: task.pool.clone(),
             price: task.hold.amount,
             holds_slot: task.slot.is_some(),
+            moved_to: task.moved_to.clone(),
+            expected_cost: task.expected_cost,
             review: task.review.map(|code| Why { code: word(&code), message: review_words(code) }),
             attempts,
         })
@@ -181,6 +190,10 @@ struct Detail {
     task: OperatorTaskView,
     prompt: Option<Prompt>,
     waits_because: Vec<Why>,
+    /// The paused accounts and models that it waits for.
+    pauses: Vec<PausedView>,
+    /// If it is in a backlog: the first task of its lane that has a place in line.
+    behind: Option<TaskId>,
     /// Its score now, if it is in line.
     score: Option<ScoreView>,
     timeline: Vec<Step>,
@@ -230,10 +243,13 @@ async fn explain_task(
 ) -> Result<Json<Detail>, Problem> {
     let (task, journal) = engine.history(&id).await?;
     let (obstacles, score) = engine.why_waiting(&task).await?;
+    let (pauses, behind) = engine.in_the_way(&task).await?;
     Ok(Json(Detail {
         task: OperatorTaskView::load(&engine, &task).await?,
         prompt: engine.reader().content(&id).await?.prompt.filter(|_| !task.erased),
         waits_because: obstacles.into_iter().map(|code| Why { code: word(&code), message: code.words() }).collect(),
+        pauses: pauses.into_iter().map(PausedView::from).collect(),
+        behind,
         score: score.map(ScoreView::from),
         timeline: journal.into_iter().map(step).collect(),
     }))

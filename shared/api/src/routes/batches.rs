@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::State;
-use reelq_core::{BatchName, Caller, Duration, Order, TaskId, TenantId};
+use reelq_core::{Actor, BatchName, Caller, Duration, Order, TaskId, TenantId};
 use reelq_engine::Engine;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -171,9 +171,19 @@ async fn cancel_batch(
     State(engine): State<Engine>,
     Backend(tenant): Backend,
     Ids(name): Ids<BatchName>,
-    Params(CarryOn { after }): Params<CarryOn>,
+    Params(from): Params<CarryOn>,
     _: NoBody,
 ) -> Result<Json<CancelledBatch>, Problem> {
-    let next = engine.cancel_batch(&tenant, &name, after.map(|id| id.to_string())).await?;
-    Ok(Json(CancelledBatch { batch: view(&engine, &tenant, name).await?, next }))
+    cancel_waiting(&engine, &Actor::Client, &tenant, name, from).await
+}
+
+pub async fn cancel_waiting(
+    engine: &Engine,
+    actor: &Actor,
+    tenant: &TenantId,
+    name: BatchName,
+    from: CarryOn,
+) -> Result<Json<CancelledBatch>, Problem> {
+    let next = engine.cancel_batch_as(actor, tenant, &name, from.after.map(|id| id.to_string())).await?;
+    Ok(Json(CancelledBatch { batch: view(engine, tenant, name).await?, next }))
 }

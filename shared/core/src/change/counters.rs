@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Change;
+use super::cap_corrections::CapDay;
 use crate::ids::{BatchName, ClassName, UserId};
 use crate::lifecycle::TaskWrite;
 use crate::money::{Fund, Hold, Money, Settlements};
@@ -39,6 +40,8 @@ pub struct CounterDeltas {
     pub outflow: EndedCounts,
     pub dropped_cohorts: Vec<String>,
     pub books: BTreeMap<Fund, Settlements>,
+    /// In millionths.
+    pub cap_corrections: BTreeMap<CapDay, i128>,
     pub users: BTreeMap<UserId, UsageDelta>,
     /// How many more, or fewer, of each batch's tasks are in each state.
     pub batches: BTreeMap<BatchName, BTreeMap<State, i64>>,

@@ -34,6 +34,15 @@ impl Draft {
         Ok(())
     }
 
+    /// An operator's cancel, which takes only a task that waits. A repeat changes nothing.
+    pub fn withdraw(&mut self) -> Result<(), Refusal> {
+        self.cancel_if_waiting();
+        if self.task.state() != State::Cancelled {
+            return Err(Refusal::Conflict(format!("The task no longer waits: it is {}.", self.task.state().name())));
+        }
+        Ok(())
+    }
+
     pub fn cancel_if_waiting(&mut self) {
         if self.task.waits_for_slot() {
             self.task.cancel = Some(Cancel::Done);

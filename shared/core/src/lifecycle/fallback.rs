@@ -23,14 +23,12 @@ impl Fallback {
 }
 
 impl Draft {
-    /// Moves a task in line to its model's fallback, if it may go there. It keeps its age.
-    /// Call it only after a definite refusal, or while its pool is paused.
+    /// Moves a task in line to its model's fallback, if it may go there. It keeps its age. The planner says when.
     pub fn fall_back(&mut self) {
-        let (Stage::InLine { since, .. }, Fallback::Allowed) = (&self.task.stage, &self.task.fallback) else { return };
+        let (Stage::InLine { .. }, Fallback::Allowed) = (&self.task.stage, &self.task.fallback) else { return };
         let Some(model) = self.policy.models[&self.task.model].fallback.clone() else { return };
-        self.task.stage = Stage::InLine { since: *since, not_before: None };
-        self.task.pool = self.policy.models[&model].pool.clone();
         self.task.fallback = Fallback::Taken(model);
+        self.start_afresh();
         self.log(Reason::FellBack);
     }
 

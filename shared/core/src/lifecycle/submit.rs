@@ -2,9 +2,10 @@
 
 use super::Draft;
 use crate::ids::{AttemptToken, JobId};
-use crate::provider::{Cause, Decline, Doubt, Submission};
+use crate::provider::{Cause, Doubt, Submission};
+use crate::schedule::{AccountUsage, Placement};
 use crate::score::Score;
-use crate::task::{Attempt, AttemptOutcome, Ending, Failure, Reason, Stage};
+use crate::task::{Attempt, AttemptAccount, AttemptOutcome, Ending, Failure, Reason, Stage};
 use crate::time::{Duration, Instant};
 
 const POLL_SPREAD_SECONDS: u64 = 10;
@@ -28,6 +29,8 @@ impl Draft {
             number,
             token,
             pool: task.pool.clone(),
+            account: None,
+            cap_share: None,
             at: self.now,
             callback,
             outcome: AttemptOutcome::Sending,
@@ -42,6 +45,21 @@ impl Draft {
         task.slot = Some(slot);
         self.claimed_under = Some(max_active);
         self.log(Reason::Claimed).score = Some(score);
+    }
+
+    /// Puts the attempt that [`Draft::claim`] has just made on an account. False if there is none, or if the account's
+    /// limits leave no room for it: the draft must then be dropped.
+    pub fn place(&mut self, placement: &Placement, usage: &mut AccountUsage) -> bool {
+        let Placement { account, slot, cost, .. } = placement;
+        if self.claimed_under.is_none() || usage.limit_reached(account, *cost, self.now).is_some() {
+            return false;
+        }
+        let is_usual = self.pool().secret == account.secret && slot.is_none() && !account.is_limited();
+        let Some(attempt) = self.task.attempts.last_mut() else { return false };
+        let named = AttemptAccount { secret: account.secret.clone(), id: account.account_id.clone(), slot: *slot };
+        attempt.account = (!is_usual).then_some(named);
+        attempt.cap_share = usage.take(account, *cost, self.now);
+        true
     }
 
     /// Records what a submit came to.
@@ -78,9 +96,6 @@ impl Draft {
         };
         // The journal cannot be erased, and a cause may speak of the prompt.
         event.attempt = Some(Attempt { cause: Cause::default(), ..attempt });
-        if matches!(submission, Submission::Declined(decline) if *decline != Decline::NotSent) {
-            self.fall_back();
-        }
     }
 
     /// Keeps, for operators, why an attempt has no job.
@@ -131,7 +146,7 @@ impl Draft {
     }
 
     /// The task's age in line, if it is waiting to hear what became of this attempt.
-    fn awaited_since(&self, token: &AttemptToken) -> Option<Instant> {
+    pub(super) fn awaited_since(&self, token: &AttemptToken) -> Option<Instant> {
         let (Stage::Sending { since, .. } | Stage::Lost { since, .. }) = self.task.stage else { return None };
         self.task.attempt().is_some_and(|attempt| attempt.token == *token).then_some(since)
     }

@@ -88,6 +88,7 @@ pub fn admit(
         user,
         key_digest: order.key_digest(caller, key)?,
         policy: policy.version.clone(),
+        moved_to: None,
         feature,
         class: class_name.clone(),
         model: model_name.clone(),
@@ -95,6 +96,7 @@ pub fn admit(
         seconds,
         size: size.size.clone(),
         hold,
+        expected_cost: model.expected_cost(&size.size, seconds),
         has_metadata: !content.metadata.is_empty(),
         batch: order.batch.clone(),
         metered: user_limits.is_some(),
@@ -110,6 +112,7 @@ pub fn admit(
         cancel: None,
         review: None,
         attempts: Vec::new(),
+        strikes: None,
         video_type: VideoType::default(),
         event_count: 0,
     };

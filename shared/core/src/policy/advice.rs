@@ -49,8 +49,17 @@ impl Policy {
                     pool.longest_render
                 ));
             }
-            if pool.provider == ProviderKind::Fal && pool.account_id.is_none() {
+            if pool.provider == ProviderKind::Fal && pool.by_account().iter().any(|one| one.account_id.is_none()) {
                 warnings.push(format!("pools.{name}.account_id: without it, fal's callbacks are refused"));
+            }
+            let dearest = self.dearest_cost(name);
+            for account in
+                pool.all_accounts().iter().filter(|one| one.max_cost_per_day.is_some_and(|cap| cap < dearest))
+            {
+                warnings.push(format!(
+                    "pools.{name}: the cap of `{}` is below one video's cost of {dearest}",
+                    account.secret
+                ));
             }
             let here = self
                 .classes

@@ -5,11 +5,13 @@ use std::fmt::{self, Display};
 
 use toml::de::{DeTable, DeValue};
 
+use super::accounts::ProviderAccount;
 use super::nesting::{self, DEEPEST};
 use super::{Class, Fields, Model, Plan, Policy, Pool};
-use crate::content::Role;
 use crate::ids::ModelName;
 use crate::time::Duration;
+
+const MOST_ACCOUNTS: usize = 50;
 
 /// Everything that is wrong with a policy file, one mistake a line.
 #[derive(Debug, PartialEq)]
@@ -42,11 +44,12 @@ impl Policy {
             return Err(PolicyError(vec![format!("line {line}: keys and lists nest more than {DEEPEST} deep")]));
         }
         let tree = DeTable::parse(text).map_err(|error| one(&error, ""))?;
-        let policy: Self =
+        let mut policy: Self =
             serde_path_to_error::deserialize(toml::Deserializer::from(tree.clone())).map_err(|error| {
                 let path = error.path().iter().next().map(|_| format!("{}: ", error.path()));
                 one(error.inner(), &path.unwrap_or_default())
             })?;
+        policy.pools.values_mut().for_each(Pool::complete);
         let mut checker = Checker { policy: &policy, text, tree: tree.get_ref(), mistakes: Vec::new() };
         checker.all();
         if checker.mistakes.is_empty() { Ok(policy) } else { Err(PolicyError(checker.mistakes)) }
@@ -136,21 +139,11 @@ impl Checker<'_> {
         let is_origin = matches!(url.scheme(), "http" | "https")
             && url.as_str().trim_end_matches('/') == url.origin().ascii_serialization();
         self.require(is_origin, &at("base_url"), "must be an origin such as \"https://example.com\", with no path");
-        self.require(pool.secret.as_str() != "reelq", &at("secret"), "REELQ_API_KEY is a tenant's key; choose another");
-        let variable = |pool: &Pool| pool.secret.as_str().replace('-', "_");
-        let clashes = |other: &Pool| other.secret != pool.secret && variable(other) == variable(pool);
-        let is_own = !self.policy.pools.values().any(clashes);
-        self.require(
-            is_own,
-            &at("secret"),
-            "differs from another pool's only in '-' and '_', so they share a variable",
-        );
+        self.accounts(name, pool);
         self.require((1..=5000).contains(&pool.slots), &at("slots"), "must be from 1 to 5000");
         self.require(pool.submit_timeout <= Policy::LONGEST_SUBMIT, &at("submit_timeout"), "must be at most 2m");
         self.require(pool.retry_first <= pool.retry_max, &at("retry_first"), "must not be more than retry_max");
         self.require((1..=5000).contains(&pool.max_video_mb), &at("max_video_mb"), "must be from 1 to 5000");
-        let is_id = |id: &String| (1..=200).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic());
-        self.require(pool.account_id.as_ref().is_none_or(is_id), &at("account_id"), "must be an id with no spaces");
         // The job of a deleted task would look like nobody's.
         let remembers = self.policy.keep_tasks >= Duration::days(1).max(pool.longest_render);
         self.require(
@@ -161,6 +154,41 @@ impl Checker<'_> {
         for class in pool.guaranteed.keys() {
             self.names(class, &self.policy.classes, "class", &["pools", name, "guaranteed", class.as_str()]);
         }
+    }
+
+    fn accounts(&mut self, name: &str, pool: &Pool) {
+        let at = |key| ["pools", name, key];
+        let is_listed = !pool.accounts.is_empty();
+        let at_account = |key| at(if is_listed { "accounts" } else { key });
+        self.require(self.is_written(&at("secret")) != is_listed, &at("secret"), "give either `secret` or `accounts`");
+        for key in ["max_cost_per_day", "max_submits_per_minute"] {
+            self.require(!is_listed || !self.is_written(&at(key)), &at(key), "belongs on each of the `accounts`");
+        }
+        self.require(pool.accounts.len() <= MOST_ACCOUNTS, &at("accounts"), format!("lists at most {MOST_ACCOUNTS}"));
+        let everyone: Vec<_> = self.policy.pools.values().flat_map(Pool::all_accounts).collect();
+        let variable = |account: &ProviderAccount| account.secret.as_str().replace('-', "_");
+        for account in &pool.all_accounts() {
+            let secret = &account.secret;
+            let is_free = secret.as_str() != "reelq";
+            self.require(is_free, &at_account("secret"), "REELQ_API_KEY is a tenant's key; choose another");
+            let clashes = everyone.iter().any(|other| other.secret != *secret && variable(other) == variable(account));
+            let cause = "differs from another account's only in '-' and '_', so they share a variable";
+            self.require(!clashes, &at_account("secret"), cause);
+            let is_repeated = pool.accounts.iter().filter(|other| other.secret == *secret).count() > 1;
+            self.require(!is_repeated, &at("accounts"), format!("`{secret}` is listed twice"));
+            let has_slots = !is_listed || (1..=5000).contains(&account.slots);
+            self.require(has_slots, &at("accounts"), format!("`{secret}` needs 1 to 5000 slots"));
+            let has_rate = account.max_submits_per_minute != Some(0);
+            self.require(has_rate, &at_account("max_submits_per_minute"), "max_submits_per_minute must be at least 1");
+            let is_id = |id: &String| (1..=200).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic());
+            let has_id = account.account_id.iter().chain(&pool.account_id).all(is_id);
+            self.require(has_id, &at_account("account_id"), "must be an id with no spaces");
+        }
+    }
+
+    fn is_written(&self, path: &[&str]) -> bool {
+        let top = self.tree.get(path[0]);
+        top.and_then(|top| path[1..].iter().try_fold(top, |value, name| value.get_ref().get(*name))).is_some()
     }
 
     fn model(&mut self, name: &ModelName, model: &Model) {
@@ -176,6 +204,11 @@ impl Checker<'_> {
             let is_new = model.sizes[..index].iter().all(|earlier| earlier.size != size.size);
             self.require(is_new, &at("sizes"), format!("{:?} is listed twice", size.size));
             self.require((1..=32).contains(&size.size.len()), &at("sizes"), "a size is 1 to 32 characters");
+            let pool = self.policy.pools.get(&model.pool);
+            let is_capped =
+                pool.is_some_and(|pool| pool.all_accounts().iter().any(|one| one.max_cost_per_day.is_some()));
+            let cause = format!("{:?} needs a cost_per_second, since its pool has a max_cost_per_day", size.size);
+            self.require(!is_capped || size.cost_per_second.is_some(), &at("sizes"), cause);
             let priced = !size.price_per_second.is_zero();
             self.require(priced, &at("sizes"), format!("{:?} needs a price above zero", size.size));
         }
@@ -187,11 +220,7 @@ impl Checker<'_> {
         self.names(other, &self.policy.models, "model", &at("fallback"));
         let Some(fallback) = self.policy.models.get(other) else { return };
         for (kind, covered) in [
-            ("input", model.inputs.iter().all(|input| fallback.inputs.contains(input))),
-            (
-                "image",
-                [Role::FirstFrame, Role::LastFrame].iter().all(|role| !model.takes(*role) || fallback.takes(*role)),
-            ),
+            ("input", fallback.takes_inputs_of(model)),
             ("length", model.seconds.iter().all(|seconds| fallback.seconds.contains(seconds))),
             ("size", model.sizes.iter().all(|size| fallback.size(&size.size).is_some())),
         ] {

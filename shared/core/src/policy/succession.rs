@@ -1,7 +1,7 @@
 //! What a new version may not do to a running deployment.
 
-use super::Policy;
-use crate::ids::PoolName;
+use super::{Model, Policy};
+use crate::ids::{ModelName, PoolName};
 use crate::refusal::Refusal;
 
 impl Policy {
@@ -19,5 +19,20 @@ impl Policy {
     /// Whether it drops a plan or a pool, and so could strand a tenant.
     pub fn drops_from(&self, old: &Self) -> bool {
         self.dropped_pools(old).next().is_some() || old.plans.keys().any(|plan| !self.plans.contains_key(plan))
+    }
+
+    /// This version with the pools and models of `later`, for a task that an operator has moved.
+    pub fn with_providers_of(&self, later: &Self) -> Self {
+        let mut moved = self.clone();
+        moved.pools.extend(later.pools.clone());
+        moved.models.extend(later.models.clone());
+        moved
+    }
+
+    /// The models that this version sends elsewhere than `old` does. Their waiting tasks do not follow by themselves.
+    pub fn redirected_models<'a>(&'a self, old: &'a Self) -> impl Iterator<Item = (&'a ModelName, &'a Model)> {
+        old.models.iter().filter(|(name, was)| {
+            self.models.get(*name).is_some_and(|is| is.provider_model != was.provider_model || is.pool != was.pool)
+        })
     }
 }

@@ -35,9 +35,29 @@ pub enum Decline {
     },
     /// A bad key, or no credit.
     Account,
+    /// The model is gone, forbidden or unpriced, or a gateway's own account for it is dry.
+    Model,
+    /// The model is over a limit of its own.
+    ModelLimit {
+        retry_after: Option<Duration>,
+    },
+    /// The request broke a gateway, or a firewall turned it away. It may be about this request alone.
+    Fault,
 }
 
 impl Decline {
+    /// Whether the request itself may be the cause. A limit or a "busy" never is.
+    pub fn may_be_about_the_task(self) -> bool {
+        match self {
+            Self::Account | Self::Model | Self::Fault => true,
+            Self::NotSent
+            | Self::Unreachable
+            | Self::Busy { .. }
+            | Self::RateLimited { .. }
+            | Self::ModelLimit { .. } => false,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::NotSent => "not_sent",
@@ -45,13 +65,18 @@ impl Decline {
             Self::Busy { .. } => "busy",
             Self::RateLimited { .. } => "rate_limited",
             Self::Account => "account",
+            Self::Model => "model",
+            Self::ModelLimit { .. } => "model_limit",
+            Self::Fault => "fault",
         }
     }
 
     pub fn retry_after(self) -> Duration {
         match self {
-            Self::Busy { retry_after } | Self::RateLimited { retry_after } => retry_after.unwrap_or_default(),
-            Self::NotSent | Self::Unreachable | Self::Account => Duration::default(),
+            Self::Busy { retry_after } | Self::RateLimited { retry_after } | Self::ModelLimit { retry_after } => {
+                retry_after.unwrap_or_default()
+            }
+            Self::NotSent | Self::Unreachable | Self::Account | Self::Model | Self::Fault => Duration::default(),
         }
     }
 }

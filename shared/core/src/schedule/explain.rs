@@ -1,15 +1,21 @@
 //! Why a task waits, and why one task went before another.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
+use super::accounts::{AccountState, Demand};
+use super::breaker::{LastWords, Pause};
+use super::usage::AccountLimit;
 use super::{FreeSlots, Gate, PoolHealth};
+use crate::ids::SecretName;
 use crate::policy::Class;
 use crate::score::Score;
 use crate::task::{Event, Reason, Stage, State, Task};
 use crate::tenant::TenantState;
 use crate::time::Instant;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Obstacle {
     Backlog,
@@ -19,6 +25,11 @@ pub enum Obstacle {
     PoolPaused,
     PoolFull,
     EarlierAccount,
+    AccountsPaused,
+    ModelPaused,
+    CapReached,
+    SubmitRate,
+    AccountsFull,
 }
 
 impl Obstacle {
@@ -47,6 +58,21 @@ impl Obstacle {
             .collect()
     }
 
+    /// What keeps a task from each of its accounts. It is nothing if one of them would take it.
+    pub fn of_accounts(accounts: &[AccountState], demand: Demand, now: Instant) -> Vec<Self> {
+        let obstacle = |account: &AccountState| match account.limit_reached(demand, now) {
+            _ if account.health.breaker.gate(now) == Gate::Closed => {
+                Some(if accounts.len() == 1 { Self::PoolPaused } else { Self::AccountsPaused })
+            }
+            _ if account.health.model_gate(demand.provider_model, now) != Gate::Open => Some(Self::ModelPaused),
+            Some(AccountLimit::Cap) => Some(Self::CapReached),
+            Some(AccountLimit::Rate { .. }) => Some(Self::SubmitRate),
+            None => (account.room() == 0).then_some(Self::AccountsFull),
+        };
+        let obstacles: Option<BTreeSet<Self>> = accounts.iter().map(obstacle).collect();
+        obstacles.into_iter().flatten().collect()
+    }
+
     pub fn words(self) -> &'static str {
         match self {
             Self::Backlog => "Its lane's places in line are taken by earlier tasks of the same tenant.",
@@ -54,6 +80,13 @@ impl Obstacle {
             Self::TenantSuspended => "Its tenant is suspended.",
             Self::TenantLimit => "Its tenant runs as many tasks as its plan allows.",
             Self::PoolPaused => "Its pool is paused.",
+            Self::AccountsPaused => "An account of its pool is paused.",
+            Self::ModelPaused => "Its model is paused.",
+            Self::CapReached => {
+                "It would pass an account's max_cost_per_day. It starts after midnight UTC, or when the cap is raised."
+            }
+            Self::SubmitRate => "An account has made its max_submits_per_minute.",
+            Self::AccountsFull => "Every slot of the accounts that could take it is busy.",
             Self::PoolFull => "Every slot of its pool is busy.",
             Self::EarlierAccount => {
                 "Its policy version names another secret than the current one; that key may be missing."
@@ -117,5 +150,36 @@ impl Precedence {
                 "The other task had the higher score, but was backing off or at its tenant's limit."
             }
         }
+    }
+}
+
+/// An account, or one model on it, that has paused by itself.
+#[derive(Clone, Debug)]
+pub struct Paused {
+    pub account: SecretName,
+    /// The provider's name for the model, if only that is paused.
+    pub provider_model: Option<String>,
+    pub pause: Pause,
+    pub last_words: Option<LastWords>,
+}
+
+impl Paused {
+    /// Those of the accounts, and of the wanted models on them.
+    pub fn among(accounts: &[AccountState], is_wanted: impl Fn(&str) -> bool, now: Instant) -> Vec<Self> {
+        let mut all = Vec::new();
+        for AccountState { account, health, .. } in accounts {
+            let models = health.models.iter().filter(|(name, _)| is_wanted(name));
+            let breakers = models.map(|(name, model)| (Some(name.clone()), &model.breaker));
+            for (provider_model, breaker) in [(None, &health.breaker)].into_iter().chain(breakers) {
+                let Some(pause) = breaker.pause.filter(|_| breaker.gate(now) != Gate::Open) else { continue };
+                all.push(Self {
+                    account: account.secret.clone(),
+                    provider_model,
+                    pause,
+                    last_words: breaker.last_words.clone(),
+                });
+            }
+        }
+        all
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::lines::Lines;
+use super::usage::AccountUsage;
 use super::{LineRead, PoolHealth, Slot};
-use crate::ids::{PolicyVersion, SecretName, TenantId};
+use crate::ids::{PolicyVersion, PoolName, SecretName, TenantId};
 use crate::policy::Policy;
 use crate::task::LineEntry;
 use crate::tenant::TenantState;
@@ -14,8 +15,8 @@ use crate::tenant::TenantState;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Need {
     Line(LineRead),
-    /// The pool's health and its busy slots.
-    Pool,
+    /// A pool's health, its busy slots and its accounts' usage.
+    Pool(PoolName),
     Policy(PolicyVersion),
     /// Whether this account's API key is set.
     Key(SecretName),
@@ -31,7 +32,7 @@ impl From<LineRead> for Need {
 /// The answer to a [`Need`]. What cannot be read is `None` or left out, and its tasks are passed over.
 pub enum Fact {
     Line { read: LineRead, entries: Vec<LineEntry>, more: bool },
-    Pool(PoolState),
+    Pool(PoolName, PoolState),
     Policy(PolicyVersion, Option<Arc<Policy>>),
     Key { secret: SecretName, is_set: bool },
     Tenants { asked: Vec<TenantId>, found: Vec<TenantState> },
@@ -41,11 +42,13 @@ pub enum Fact {
 pub struct PoolState {
     pub health: PoolHealth,
     pub busy: Vec<Slot>,
+    /// Of the accounts that have limits.
+    pub usage: BTreeMap<SecretName, AccountUsage>,
 }
 
 pub(super) struct Facts {
     pub lines: Lines,
-    pub pool: Option<PoolState>,
+    pub pools: BTreeMap<PoolName, PoolState>,
     pub policies: BTreeMap<PolicyVersion, Option<Arc<Policy>>>,
     pub keys: BTreeMap<SecretName, bool>,
     pub tenants: BTreeMap<TenantId, Option<TenantState>>,
@@ -55,7 +58,7 @@ impl Facts {
     pub fn new(current: &Arc<Policy>) -> Self {
         Self {
             lines: Lines::unread(),
-            pool: None,
+            pools: BTreeMap::new(),
             policies: [(current.version.clone(), Some(current.clone()))].into(),
             keys: BTreeMap::new(),
             tenants: BTreeMap::new(),
@@ -65,7 +68,7 @@ impl Facts {
     pub fn add(&mut self, fact: Fact) {
         match fact {
             Fact::Line { read, entries, more } => self.lines.add(&read, entries, more),
-            Fact::Pool(state) => self.pool = Some(state),
+            Fact::Pool(name, state) => _ = self.pools.insert(name, state),
             Fact::Policy(version, policy) => _ = self.policies.insert(version, policy),
             Fact::Key { secret, is_set } => _ = self.keys.insert(secret, is_set),
             Fact::Tenants { asked, found } => {
@@ -75,8 +78,8 @@ impl Facts {
         }
     }
 
-    pub fn pool(&self) -> Result<&PoolState, Need> {
-        self.pool.as_ref().ok_or(Need::Pool)
+    pub fn pool(&self, name: &PoolName) -> Result<&PoolState, Need> {
+        self.pools.get(name).ok_or_else(|| Need::Pool(name.clone()))
     }
 
     pub fn policy(&self, version: &PolicyVersion) -> Result<Option<&Arc<Policy>>, Need> {

@@ -1,114 +1,180 @@
-//! When a pool pauses, and how it comes back.
+//! A pool's health: which of its accounts and models are paused, and what each answer teaches about them.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::policy::Pool;
-use crate::provider::{Decline, Submission};
+use super::breaker::{Breaker, Gate, Heard, Pause, PauseReason, Sign};
+use crate::policy::{Policy, Pool};
+use crate::provider::{Cause, Decline, Submission};
+use crate::task::Task;
 use crate::time::{Duration, Instant};
 
-/// So an outage cannot turn the whole queue into review work.
-const FAILURES_BEFORE_PAUSE: u32 = 5;
+/// What is known of a model on an account is forgotten once it has not been sent for this long.
+const REMEMBERED_FOR: Duration = Duration::days(1);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PoolHealth {
     pub rev: u64,
-    /// Connection failures and unknown outcomes in a row.
+    /// This and `pause` are those of the one account of a pool that lists none.
     pub failures: u32,
     pub pause: Option<Pause>,
     /// The operator who paused the pool. Only an operator starts it again.
     pub paused_by: Option<String>,
+    /// By [`Pool::account_name`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub accounts: BTreeMap<String, AccountHealth>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pause {
-    pub reason: PauseReason,
-    /// When this round began. Answers to submits made before it say nothing new.
-    pub since: Instant,
-    pub until: Instant,
-    pub round: u32,
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AccountHealth {
+    pub breaker: Breaker,
+    /// By the provider's name for each. Only those that have been refused are here.
+    pub models: BTreeMap<String, ModelHealth>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PauseReason {
-    RateLimited,
-    Account,
-    Outage,
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelHealth {
+    pub breaker: Breaker,
+    /// When its latest refused submit was sent, and the first after that which was accepted.
+    pub refused_at: Instant,
+    pub accepted_at: Instant,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Gate {
-    Open,
-    /// One task may go, to see whether the provider is back.
-    Probe,
-    Closed,
+/// What became of one submit.
+pub struct Lesson<'a> {
+    pub task: &'a Task,
+    /// The task's own policy.
+    pub policy: &'a Policy,
+    /// The pool with the submit's account alone.
+    pub account: &'a Pool,
+    pub submission: &'a Submission,
+    pub cause: &'a Cause,
+    pub sent_at: Instant,
 }
 
-impl Pool {
-    pub fn has_account_of(&self, other: &Self) -> bool {
-        (&self.secret, &self.base_url) == (&other.secret, &other.base_url)
+impl AccountHealth {
+    pub fn model_gate(&self, provider_model: &str, now: Instant) -> Gate {
+        self.models.get(provider_model).map_or(Gate::Open, |model| model.breaker.gate(now))
     }
 
-    /// Whether what became of a submit made under `then`, this pool in some policy version, bears on its health. An
-    /// account that was replaced because it is dead must not pause its successor; its own tasks back off one by one.
-    pub fn learns_from(&self, then: &Self, submission: &Submission) -> bool {
-        self.has_account_of(then)
-            || !matches!(submission, Submission::Declined(Decline::Account | Decline::Unreachable))
+    /// Whether an accepted submit of this model would teach nothing.
+    pub(super) fn is_settled(&self, provider_model: &str) -> bool {
+        let is_clear =
+            |model: &ModelHealth| model.breaker == Breaker::default() && model.accepted_at > model.refused_at;
+        self.breaker == Breaker::default() && self.models.get(provider_model).is_none_or(is_clear)
     }
+}
+
+/// What an answer says of its account, and of its model there.
+fn signs(submission: &Submission) -> (Sign, Sign) {
+    let decline = match submission {
+        Submission::Accepted(_) | Submission::Rejected(_) => return (Sign::Works, Sign::Works),
+        Submission::Unknown(_) => return (Sign::Failure, Sign::Nothing),
+        Submission::Declined(decline) => decline,
+    };
+    match decline {
+        Decline::NotSent => (Sign::Nothing, Sign::Nothing),
+        Decline::Busy { .. } => (Sign::Works, Sign::Works),
+        Decline::Unreachable => (Sign::Failure, Sign::Nothing),
+        Decline::RateLimited { .. } => (Sign::Down(PauseReason::RateLimited), Sign::Nothing),
+        Decline::Account => (Sign::Down(PauseReason::Account), Sign::Nothing),
+        Decline::Model => (Sign::Works, Sign::Down(PauseReason::Model)),
+        Decline::ModelLimit { .. } => (Sign::Works, Sign::Down(PauseReason::ModelLimit)),
+        Decline::Fault => (Sign::Works, Sign::Failure),
+    }
+}
+
+fn heard<'a>(submission: &Submission, pool: &'a Pool, sent_at: Instant, now: Instant, jitter: u64) -> Heard<'a> {
+    let retry_after =
+        if let Submission::Declined(decline) = submission { decline.retry_after() } else { Duration::default() };
+    Heard { pool, sent_at, now, retry_after, jitter }
 }
 
 impl PoolHealth {
+    /// `account` is the pool with that account alone, and `current` the pool as it is now.
+    pub fn account(&self, current: &Pool, account: &Pool) -> AccountHealth {
+        let mut health = self.accounts.get(&account.account_name()).cloned().unwrap_or_default();
+        if current.is_only(account) {
+            health.breaker.failures = self.failures;
+            health.breaker.pause = self.pause;
+        }
+        health
+    }
+
+    pub(super) fn set_account(&mut self, current: &Pool, account: &Pool, mut health: AccountHealth) {
+        if current.is_only(account) {
+            self.failures = std::mem::take(&mut health.breaker.failures);
+            self.pause = health.breaker.pause.take();
+        }
+        self.accounts.insert(account.account_name(), health);
+        self.accounts.retain(|_, health| *health != AccountHealth::default());
+    }
+
+    /// How many of a task's refusals have been followed by another task's being accepted, for the same model on the
+    /// same account. A dry account or a retired model accepts nothing, so an outage proves none.
+    pub fn proven_strikes(&self, task: &Task, policy: &Policy) -> u32 {
+        let Some(strikes) = &task.strikes else { return 0 };
+        let name = &policy.models[task.rendering_model()].provider_model;
+        let model = self.accounts.get(&strikes.account).and_then(|account| account.models.get(name));
+        strikes.proven + u32::from(model.is_some_and(|model| model.accepted_at > strikes.at))
+    }
+
+    /// Lets an answer pause its account or its model, or end their pauses.
+    pub fn learn(&mut self, current: &Pool, lesson: &Lesson, now: Instant, jitter: u64) {
+        let Lesson { task, policy, account, submission, cause, sent_at } = *lesson;
+        let heard = heard(submission, current, sent_at, now, jitter);
+        let may_be_the_task = matches!(submission, Submission::Declined(decline) if decline.may_be_about_the_task());
+        let is_suspect = may_be_the_task && self.proven_strikes(task, policy) > 0;
+        // A task that has been refused before may be the cause itself, and so begins no pause.
+        let tempered = |sign, breaker: &Breaker| match sign {
+            Sign::Down(_) if is_suspect && breaker.gate(now) == Gate::Open => Sign::Nothing,
+            Sign::Failure if may_be_the_task && task.strikes.is_some() && breaker.pause.is_none() => Sign::Nothing,
+            Sign::Nothing | Sign::Works | Sign::Failure | Sign::Down(_) => sign,
+        };
+        let (of_account, of_model) = signs(submission);
+        let mut health = self.account(current, account);
+        if health.breaker.record(tempered(of_account, &health.breaker), heard) {
+            health.breaker.blame(task, cause);
+        }
+        let name = &policy.models[task.rendering_model()].provider_model;
+        if may_be_the_task || matches!(of_model, Sign::Down(_)) {
+            let model = health.models.entry(name.clone()).or_default();
+            model.refused_at = model.refused_at.max(sent_at);
+        }
+        if let Some(model) = health.models.get_mut(name) {
+            if model.breaker.record(tempered(of_model, &model.breaker), heard) {
+                model.breaker.blame(task, cause);
+            }
+            if matches!(submission, Submission::Accepted(_)) && model.accepted_at <= model.refused_at {
+                model.accepted_at = model.accepted_at.max(sent_at);
+            }
+        }
+        health.models.retain(|_, model| now.since(model.refused_at) < REMEMBERED_FOR);
+        self.set_account(current, account, health);
+    }
+
+    /// The gate of a pool that lists no accounts.
     pub fn gate(&self, now: Instant) -> Gate {
-        match self.pause {
-            _ if self.paused_by.is_some() => Gate::Closed,
-            Some(pause) if now < pause.until => Gate::Closed,
-            Some(Pause { reason: PauseReason::Account | PauseReason::Outage, .. }) => Gate::Probe,
-            Some(Pause { reason: PauseReason::RateLimited, .. }) | None => Gate::Open,
-        }
+        if self.paused_by.is_some() { Gate::Closed } else { self.only_breaker().gate(now) }
     }
 
-    /// Closes the gate behind a probe, until its answer is due.
+    #[deprecated = "the planner closes gates behind its probes"]
     pub fn send_probe(&mut self, pool: &Pool, now: Instant) {
-        if let Some(pause) = &mut self.pause {
-            pause.until = now + pool.submit_timeout;
-        }
+        let mut breaker = self.only_breaker();
+        breaker.send_probe(pool, now);
+        self.pause = breaker.pause;
     }
 
-    /// Learns from the outcome of a submit that was made at `sent_at`.
+    #[deprecated = "use `learn`, which knows of accounts and models"]
     pub fn record(&mut self, submission: &Submission, sent_at: Instant, pool: &Pool, now: Instant, jitter: u64) {
-        let retry_after =
-            if let Submission::Declined(decline) = submission { decline.retry_after() } else { Duration::default() };
-        // A rate limit lasts for as long as the provider said, whatever becomes of submits that were already on their way.
-        let stands = |pause: &&mut Pause| {
-            sent_at < pause.since || (pause.reason == PauseReason::RateLimited && sent_at < pause.until)
-        };
-        if let Some(pause) = self.pause.as_mut().filter(stands) {
-            if retry_after > Duration::default() {
-                pause.until = pause.until.max(now + retry_after);
-            }
-            return;
-        }
-        let reason = match submission {
-            Submission::Declined(Decline::NotSent) => return,
-            Submission::Accepted(_) | Submission::Rejected(_) | Submission::Declined(Decline::Busy { .. }) => {
-                self.failures = 0;
-                self.pause = None;
-                return;
-            }
-            Submission::Declined(Decline::RateLimited { .. }) => PauseReason::RateLimited,
-            Submission::Declined(Decline::Account) => PauseReason::Account,
-            Submission::Declined(Decline::Unreachable) | Submission::Unknown(_) => {
-                self.failures += 1;
-                if self.failures < FAILURES_BEFORE_PAUSE
-                    && self.pause.is_none_or(|pause| pause.reason == PauseReason::RateLimited)
-                {
-                    return;
-                }
-                PauseReason::Outage
-            }
-        };
-        let round = self.pause.map_or(0, |pause| pause.round + 1);
-        self.pause =
-            Some(Pause { reason, since: now, until: now + pool.backoff(round, jitter).max(retry_after), round });
+        let mut breaker = self.only_breaker();
+        breaker.record(signs(submission).0, heard(submission, pool, sent_at, now, jitter));
+        self.failures = breaker.failures;
+        self.pause = breaker.pause;
+    }
+
+    fn only_breaker(&self) -> Breaker {
+        Breaker { failures: self.failures, pause: self.pause, ..Breaker::default() }
     }
 }

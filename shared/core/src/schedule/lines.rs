@@ -1,6 +1,7 @@
 //! A pool's lines, read only as far as a pass needs them, so that a dispatch costs the same at any depth.
 //!
-//! A line is the entries of one class and policy version, oldest first. So only its first eligible entry needs a score.
+//! A line is the entries of one class and policy version, moved to the same version if at all, oldest first. So only
+//! its first eligible entry needs a score.
 
 use std::collections::VecDeque;
 
@@ -10,6 +11,8 @@ use crate::task::LineEntry;
 /// About one read unit.
 const FIRST_PAGE: usize = 10;
 const LARGEST_PAGE: usize = 320;
+/// How far into each line a pass looks for probes, and for tasks that may fall back.
+const WINDOW: usize = 200;
 
 /// Where to start reading a pool's lines, which lie one after another.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +34,7 @@ pub struct LineRead {
 pub(super) struct Line {
     pub class: ClassName,
     pub version: PolicyVersion,
+    pub moved_to: Option<PolicyVersion>,
     /// Those that have been read, and neither chosen nor passed over.
     pub entries: VecDeque<LineEntry>,
     /// The last entry read, if more may follow it.
@@ -49,8 +53,19 @@ impl Line {
         }
     }
 
+    /// Asks for reads until its first [`WINDOW`] entries are there.
+    pub fn require_window(&self) -> Result<(), LineRead> {
+        let Some(last) = self.read_to.as_ref().filter(|_| self.entries.len() < WINDOW) else { return Ok(()) };
+        Err(LineRead { from: LinePosition::WithinLineAfter(last.clone().into()), limit: WINDOW - self.entries.len() })
+    }
+
+    /// The version whose pools and models its tasks follow.
+    pub fn provider_policy(&self) -> &PolicyVersion {
+        self.moved_to.as_ref().unwrap_or(&self.version)
+    }
+
     fn holds(&self, entry: &LineEntry) -> bool {
-        self.class == entry.class && self.version == entry.policy
+        self.class == entry.class && self.version == entry.policy && self.moved_to == entry.moved_to
     }
 }
 
@@ -94,6 +109,7 @@ impl Lines {
                 None => self.found.push(Line {
                     class: entry.class.clone(),
                     version: entry.policy.clone(),
+                    moved_to: entry.moved_to.clone(),
                     entries: [entry].into(),
                     read_to: None,
                     page_size: 2 * FIRST_PAGE,

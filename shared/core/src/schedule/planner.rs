@@ -3,12 +3,20 @@
 //! The planner asks for what it must read, one [`Need`] at a time, and then gives a [`DispatchPlan`]. Its caller only
 //! fetches and commits. The table's conditions still guard every limit, since the facts may be stale by then.
 
+mod fallbacks;
+mod probes;
+
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::accounts::{AccountState, Demand, Placement};
 use super::facts::Facts;
+use super::lines::Line;
+use super::usage::{AccountLimit, AccountUsage};
 use super::{Fact, FreeSlots, Gate, Need, PoolHealth, PoolState};
-use crate::ids::{PoolName, TaskId, TenantId};
+use crate::ids::{PolicyVersion, PoolName, SecretName, TaskId, TenantId};
+use crate::money::Money;
 use crate::policy::{Policy, Pool};
 use crate::score::Score;
 use crate::task::LineEntry;
@@ -17,7 +25,6 @@ use crate::time::Instant;
 
 /// One tenant's claims go a few at a time, so a plan ends at this many rather than keep other tenants waiting.
 const CLAIMS_PER_TENANT: usize = 16;
-const MOST_FALLBACKS: usize = 100;
 
 /// A task that is to start.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +32,7 @@ pub struct Pick {
     pub entry: LineEntry,
     pub score: Score,
     pub slot: u32,
+    pub placement: Placement,
 }
 
 /// One tenant's picks, best first, and the tenant as it was read.
@@ -37,7 +45,7 @@ pub struct TenantPicks {
 #[derive(Debug, Default)]
 pub struct DispatchPlan {
     pub claims: Vec<TenantPicks>,
-    /// If the one claim is a probe: the health to save before it, which closes the gate behind it.
+    /// If a claim is a probe: the health to save before it, which closes the gate behind it.
     pub probe: Option<PoolHealth>,
     /// The tasks that are to move to their model's fallback.
     pub moves: Vec<TaskId>,
@@ -45,16 +53,17 @@ pub struct DispatchPlan {
     pub reservations: Vec<(TenantId, Instant)>,
     /// When to plan again, if nothing else will ask for it.
     pub wake_at: Option<Instant>,
-    /// Whether an accepted submit would teach the pool's health nothing.
-    pub is_healthy: bool,
+    /// The accounts' usage as it was read.
+    pub usage: BTreeMap<SecretName, AccountUsage>,
     has_room: bool,
     was_cut_short: bool,
+    moves_more: bool,
 }
 
 impl DispatchPlan {
     /// Whether another plan could start more at once. A claim may have `missed`, or `promoted` a task into the line.
     pub fn leaves_work(&self, missed: bool, promoted: bool) -> bool {
-        missed || (self.has_room && (self.was_cut_short || promoted))
+        missed || self.moves_more || (self.has_room && (self.was_cut_short || promoted))
     }
 }
 
@@ -65,12 +74,24 @@ pub struct Planner {
     /// Tasks that an earlier plan chose, and that could not be made ready to send.
     unfit: BTreeSet<TaskId>,
     facts: Facts,
-    /// Set once the lines that may start are known.
-    free: Option<FreeSlots>,
+    step: Step,
+    free: FreeSlots,
+    /// Every account that a line may use, and for each version the places of its own among them.
+    accounts: Vec<AccountState>,
+    usable: BTreeMap<PolicyVersion, Vec<usize>>,
     picks: BTreeMap<TenantId, Vec<Pick>>,
-    moves: Vec<TaskId>,
     /// The first entry of each tenant that was passed over for its limit.
     passed_over: BTreeMap<TenantId, LineEntry>,
+    plan: DispatchPlan,
+}
+
+/// How far the planner has got. A step that ends in a [`Need`] is taken up again.
+#[derive(Clone, Copy)]
+enum Step {
+    Survey,
+    FallBack,
+    Probe,
+    Pick,
 }
 
 impl Planner {
@@ -81,10 +102,13 @@ impl Planner {
             current,
             now,
             unfit,
-            free: None,
+            step: Step::Survey,
+            free: FreeSlots::default(),
+            accounts: Vec::new(),
+            usable: BTreeMap::new(),
             picks: BTreeMap::new(),
-            moves: Vec::new(),
             passed_over: BTreeMap::new(),
+            plan: DispatchPlan::default(),
         }
     }
 
@@ -94,25 +118,24 @@ impl Planner {
 
     /// Goes as far as it can. After a [`Need`], give it the [`Fact`] and call this again.
     pub fn plan(&mut self) -> Result<DispatchPlan, Need> {
-        if self.facts.lines.is_empty()? {
+        if matches!(self.step, Step::Survey) && self.facts.lines.is_empty()? {
             return Ok(DispatchPlan::default());
         }
-        let gate = self.facts.pool()?.health.gate(self.now);
         let Some(policy) = self.policy_of_limits()? else { return Ok(DispatchPlan::default()) };
         let pool = &policy.pools[&self.name];
-        if gate == Gate::Closed {
-            return Ok(DispatchPlan { moves: self.choose_fallbacks()?, ..DispatchPlan::default() });
+        loop {
+            self.step = match self.step {
+                Step::Survey => self.survey(pool).map(|()| Step::FallBack)?,
+                Step::FallBack => self.choose_fallbacks().map(|()| Step::Probe)?,
+                Step::Probe => self.choose_probes(pool).map(|()| Step::Pick)?,
+                Step::Pick => {
+                    if self.is_cut_short() || !self.pick_next()? {
+                        return self.finish(pool);
+                    }
+                    Step::Pick
+                }
+            };
         }
-        if self.free.is_none() {
-            let free = FreeSlots::new(pool, &self.facts.pool()?.busy);
-            if free.room() == 0 {
-                return Ok(DispatchPlan::default());
-            }
-            self.keep_usable_lines(pool, gate)?;
-            self.free = Some(free);
-        }
-        while !self.is_cut_short() && (gate == Gate::Open || self.picks.is_empty()) && self.pick_next()? {}
-        self.finish(pool, gate)
     }
 
     /// Slots and guarantees follow the current policy. A task admitted just as its pool was dropped still has its own.
@@ -120,43 +143,65 @@ impl Planner {
         if self.current.pools.contains_key(&self.name) {
             return Ok(Some(self.current.clone()));
         }
-        Ok(self.facts.policy(&self.facts.lines.found[0].version)?.cloned())
+        Ok(self.facts.policy(self.facts.lines.found[0].provider_policy())?.cloned())
     }
 
-    fn choose_fallbacks(&mut self) -> Result<Vec<TaskId>, Need> {
-        if !self.current.models.values().any(|model| model.pool == self.name && model.fallback.is_some()) {
-            return Ok(Vec::new());
+    /// Finds the free slots, the lines, and the accounts that each line may use.
+    fn survey(&mut self, current: &Pool) -> Result<(), Need> {
+        let state = self.facts.pool(&self.name)?;
+        self.free =
+            if state.health.paused_by.is_some() { FreeSlots::default() } else { FreeSlots::new(current, &state.busy) };
+        self.accounts = AccountState::all(current, current, state);
+        if self.free.room() == 0 && !self.may_need_fallbacks() {
+            return Ok(());
         }
         self.facts.lines.require_all_found()?;
-        for line in &mut self.facts.lines.found {
-            while self.moves.len() < MOST_FALLBACKS && line.head()?.is_some() {
-                self.moves.extend(line.entries.pop_front().filter(|entry| entry.may_fall_back).map(|entry| entry.task));
-            }
-        }
-        Ok(std::mem::take(&mut self.moves))
-    }
-
-    fn keep_usable_lines(&mut self, current: &Pool, gate: Gate) -> Result<(), Need> {
-        self.facts.lines.require_all_found()?;
-        let mut usable = BTreeSet::new();
-        let mut of_current_account = BTreeSet::new();
+        let listed = self.accounts.len();
         for line in &self.facts.lines.found {
-            let Some(policy) = self.facts.policy(&line.version)? else { continue };
-            let pool = &policy.pools[&self.name];
-            // An earlier account whose key is gone would otherwise stop the whole pool.
-            if pool.secret == current.secret || self.facts.has_key(&pool.secret)? {
-                usable.insert(line.version.clone());
+            let version = line.provider_policy();
+            let (Some(_), Some(own)) = (self.facts.policy(&line.version)?, self.facts.policy(version)?) else {
+                continue;
+            };
+            let own = &own.pools[&self.name];
+            let mut places = Vec::from_iter(0..listed);
+            if !current.carries_on_from(own) {
+                places.clear();
+                for earlier in AccountState::all(own, current, state) {
+                    // An earlier account whose key is gone has nobody to mend it, so it is not even probed.
+                    if self.facts.has_key(&earlier.account.secret)? {
+                        let known = self
+                            .accounts
+                            .iter()
+                            .position(|known| known.pool.account_name() == earlier.pool.account_name());
+                        places.push(known.unwrap_or(self.accounts.len()));
+                        self.accounts.extend(known.is_none().then_some(earlier));
+                    }
+                }
             }
-            if pool.has_account_of(current) {
-                of_current_account.insert(line.version.clone());
-            }
+            self.usable.insert(version.clone(), places);
         }
-        // Only a task of the current account can show that the pool works again, so one goes first if there is any.
-        if gate == Gate::Probe && !of_current_account.is_empty() {
-            usable = of_current_account;
-        }
-        self.facts.lines.found.retain(|line| usable.contains(&line.version));
         Ok(())
+    }
+
+    /// The version whose pools and models a line follows, unless that or its own cannot be read.
+    fn policy_of(&self, line: &Line) -> Option<Arc<Policy>> {
+        self.facts.policies.get(&line.version)?.as_ref()?;
+        self.facts.policies.get(line.provider_policy())?.clone().filter(|own| self.usable.contains_key(&own.version))
+    }
+
+    /// The accounts that tasks which follow `own` may use, with their places.
+    fn accounts_of(&self, own: &Policy) -> impl Iterator<Item = (usize, &AccountState)> {
+        self.usable[&own.version].iter().map(|place| (*place, &self.accounts[*place]))
+    }
+
+    fn takes(&self, own: &Policy, demand: Demand, gate: Gate) -> bool {
+        self.accounts_of(own).any(|(_, account)| account.takes(demand, gate, self.now))
+    }
+
+    /// Whether any task that follows `own` could go through such a gate. If not, its lines need not be read.
+    fn takes_any(&self, own: &Policy, gate: Gate) -> bool {
+        let mut models = own.models.values().filter(|model| model.pool == self.name);
+        models.any(|model| self.takes(own, Demand::least_of(model, own), gate))
     }
 
     fn is_cut_short(&self) -> bool {
@@ -165,31 +210,49 @@ impl Planner {
 
     /// Gives the best task that may start a slot. False if there is no such task, or no slot.
     fn pick_next(&mut self) -> Result<bool, Need> {
-        let room = self.free.as_ref().map_or(0, FreeSlots::room);
-        if room == 0 {
+        if self.free.room() == 0 {
             return Ok(false);
         }
+        let mut heads = Vec::new();
         for index in 0..self.facts.lines.found.len() {
-            self.skip_to_eligible(index, room)?;
+            let Some(own) = self.policy_of(&self.facts.lines.found[index]) else { continue };
+            if self.takes_any(&own, Gate::Open) {
+                self.skip_to_eligible(index, &own)?;
+                heads.push((index, 0));
+            }
         }
-        let heads = self.facts.lines.found.iter().enumerate().filter_map(|(index, line)| {
-            let policy = self.facts.policies[&line.version].as_ref()?;
-            Some((index, line.entries.front()?, &policy.classes[&line.class]))
-        });
-        let Some((index, score, slot)) = self.free.as_mut().and_then(|free| free.pick(heads, self.now)) else {
-            return Ok(false);
-        };
-        if let Some(entry) = self.facts.lines.found[index].entries.pop_front() {
-            self.picks.entry(entry.tenant.clone()).or_default().push(Pick { entry, score, slot });
-        }
-        Ok(true)
+        Ok(self.start_best(&heads, Gate::Open).is_some())
     }
 
-    fn skip_to_eligible(&mut self, index: usize, room: usize) -> Result<(), Need> {
+    /// Gives the best of these entries, each named by its line and its place there, a slot and an account.
+    /// It returns that account's place.
+    fn start_best(&mut self, entries: &[(usize, usize)], gate: Gate) -> Option<usize> {
+        let entries = entries.iter().filter_map(|&(index, place)| {
+            let line = &self.facts.lines.found[index];
+            let policy = self.facts.policies[&line.version].as_ref()?;
+            Some(((index, place), line.entries.get(place)?, &policy.classes[&line.class]))
+        });
+        let ((index, place), score, slot) = self.free.pick(entries, self.now)?;
+        let own = self.policy_of(&self.facts.lines.found[index])?;
+        let entry = self.facts.lines.found[index].entries.remove(place)?;
+        let demand = Demand::of_entry(&entry, &own, &self.current);
+        // A tenant's claims on one account share a transaction. Otherwise the emptiest account takes the task.
+        let last = self.picks.get(&entry.tenant).and_then(|picks| picks.last()).map(|pick| &pick.placement.account);
+        let takers = self.accounts_of(&own).filter(|(_, account)| account.takes(demand, gate, self.now));
+        let (chosen, _) =
+            takers.max_by_key(|(place, one)| (Some(&one.account) == last, one.room(), Reverse(*place)))?;
+        let placement = self.accounts[chosen].place(demand, self.now);
+        self.picks.entry(entry.tenant.clone()).or_default().push(Pick { entry, score, slot, placement });
+        Some(chosen)
+    }
+
+    fn skip_to_eligible(&mut self, index: usize, own: &Policy) -> Result<(), Need> {
         while let Some(entry) = self.facts.lines.found[index].head()? {
-            if entry.may_start(self.now) && !self.unfit.contains(&entry.task) {
+            if self.should_leave_after_refusals(entry, own)? {
+                self.plan.moves.push(entry.task.clone());
+            } else if self.is_due(entry) && self.takes(own, Demand::of_entry(entry, own, &self.current), Gate::Open) {
                 match self.facts.tenants.get(&entry.tenant) {
-                    None => return Err(self.upcoming_tenants(index, room)),
+                    None => return Err(self.upcoming_tenants(index)),
                     Some(Some(state)) if self.has_room(state) => return Ok(()),
                     Some(Some(_)) if !self.passed_over.contains_key(&entry.tenant) => {
                         self.passed_over.insert(entry.tenant.clone(), entry.clone());
@@ -202,9 +265,13 @@ impl Planner {
         Ok(())
     }
 
+    fn is_due(&self, entry: &LineEntry) -> bool {
+        entry.may_start(self.now) && !self.unfit.contains(&entry.task)
+    }
+
     /// The more tenants have been passed over, the further ahead they are read, all at once.
-    fn upcoming_tenants(&self, index: usize, room: usize) -> Need {
-        let upcoming = self.facts.lines.found[index].entries.iter().take(room + self.passed_over.len());
+    fn upcoming_tenants(&self, index: usize) -> Need {
+        let upcoming = self.facts.lines.found[index].entries.iter().take(self.free.room() + self.passed_over.len());
         let unknown = upcoming.map(|entry| &entry.tenant).filter(|id| !self.facts.tenants.contains_key(*id));
         Need::Tenants(BTreeSet::from_iter(unknown).into_iter().cloned().collect())
     }
@@ -214,20 +281,20 @@ impl Planner {
         state.room_to_run(self.current.max_active(&state.tenant), &self.name, self.now) > picked as u64
     }
 
-    fn finish(&mut self, pool: &Pool, gate: Gate) -> Result<DispatchPlan, Need> {
-        let PoolState { health, busy } = self.facts.pool()?;
+    fn finish(&mut self, pool: &Pool) -> Result<DispatchPlan, Need> {
+        let PoolState { busy, usage, .. } = self.facts.pool(&self.name)?;
         let mut plan = DispatchPlan {
-            is_healthy: health.failures == 0 && health.pause.is_none(),
-            has_room: self.free.as_ref().is_some_and(|free| free.room() > 0),
+            has_room: self.free.room() > 0,
             was_cut_short: self.is_cut_short(),
-            ..DispatchPlan::default()
+            usage: usage.clone(),
+            ..std::mem::take(&mut self.plan)
         };
-        if gate == Gate::Probe && !self.picks.is_empty() {
-            let health = plan.probe.insert(health.clone());
-            health.send_probe(pool, self.now);
-            // Its dispatcher may die before it has the answer.
-            plan.wake_at = health.pause.map(|pause| pause.until);
-        }
+        let rate_ends = |one: &AccountState| match one.usage.limit_reached(&one.account, Money::ZERO, self.now)? {
+            AccountLimit::Rate { until } => Some(until),
+            // The sweep rings every pool that has a line, and so finds the new day.
+            AccountLimit::Cap => None,
+        };
+        plan.wake_at = self.accounts.iter().filter_map(rate_ends).chain(plan.wake_at).min();
         for (id, entry) in self.passed_over.iter().filter(|(id, _)| !self.picks.contains_key(*id)) {
             if self.facts.tenants[id].as_ref().is_some_and(|state| state.starves_at(entry, busy, self.now)) {
                 plan.reservations.push((id.clone(), self.now + pool.longest_render));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::ids::{ClassName, TaskId, TenantId};
 use crate::policy::{Class, Pool};
 use crate::score::Score;
-use crate::task::{LineEntry, Task};
+use crate::task::{AttemptAccount, LineEntry, Task};
 use crate::time::Instant;
 
 /// A busy slot. Each is an item of its own, so no counter is shared by all tasks.
@@ -17,24 +17,44 @@ pub struct Slot {
     pub task: TaskId,
     pub tenant: TenantId,
     pub class: ClassName,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<AttemptAccount>,
 }
 
 impl Slot {
     /// Stands for a slot whose record cannot be read. It counts as busy until its holder frees it.
     pub fn of_nobody(number: u32) -> Self {
         let tenant = "unknown".parse().expect("a name");
-        Self { number, task: TaskId::new(0, &tenant, 0), tenant, class: "unknown".parse().expect("a name") }
+        Self {
+            number,
+            task: TaskId::new(0, &tenant, 0),
+            tenant,
+            class: "unknown".parse().expect("a name"),
+            account: None,
+        }
     }
 }
 
 impl Task {
     pub fn held_slot(&self) -> Option<Slot> {
-        Some(Slot { number: self.slot?, task: self.id.clone(), tenant: self.tenant.clone(), class: self.class.clone() })
+        Some(Slot {
+            number: self.slot?,
+            task: self.id.clone(),
+            tenant: self.tenant.clone(),
+            class: self.class.clone(),
+            account: self.attempt().and_then(|attempt| attempt.account.clone()),
+        })
     }
 }
 
+/// The lowest numbers that are not `taken`, and only as many as keep `busy` and them within `slots`. Overlapping passes
+/// then reach for the same numbers, so they stay within a lowered limit even while higher numbers are still busy.
+pub(super) fn free_numbers(slots: u32, busy: usize, taken: &BTreeSet<u32>) -> VecDeque<u32> {
+    (0..slots).filter(|number| !taken.contains(number)).take((slots as usize).saturating_sub(busy)).collect()
+}
+
 /// One pool's slots during a dispatch pass.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct FreeSlots {
     free: VecDeque<u32>,
     running: BTreeMap<ClassName, u32>,
@@ -42,16 +62,14 @@ pub struct FreeSlots {
 }
 
 impl FreeSlots {
-    /// Offers the lowest free numbers, and only as many as keep the total within `slots`. Overlapping passes then
-    /// reach for the same numbers, so they stay within a lowered limit even while higher numbers are still busy.
     pub fn new(pool: &Pool, busy: &[Slot]) -> Self {
         let taken: BTreeSet<u32> = busy.iter().map(|slot| slot.number).collect();
-        let room = (pool.slots as usize).saturating_sub(busy.len());
+
         let mut running = BTreeMap::new();
         for slot in busy {
             *running.entry(slot.class.clone()).or_default() += 1;
         }
-        let free = (0..pool.slots).filter(|number| !taken.contains(number)).take(room).collect();
+        let free = free_numbers(pool.slots, busy.len(), &taken);
         Self { free, running, guaranteed: pool.guaranteed.clone() }
     }
 

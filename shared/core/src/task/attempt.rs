@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::ids::{AttemptToken, JobId, PoolName};
+use crate::ids::{AttemptToken, JobId, PoolName, SecretName};
 use crate::money::Money;
+use crate::policy::{Policy, Pool};
 use crate::provider::{Candidate, Cause, Decline, Doubt};
 use crate::time::Instant;
 
@@ -13,8 +14,14 @@ use crate::time::Instant;
 pub struct Attempt {
     pub number: u32,
     pub token: AttemptToken,
-    /// With the task's policy version, this names the provider account.
+
     pub pool: PoolName,
+    /// Its account, unless that is the one which the pool's own `secret` names in the task's policy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<AttemptAccount>,
+    /// What it holds of its account's cap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cap_share: Option<CapShare>,
     pub at: Instant,
     /// Whether a callback URL went with it.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -37,6 +44,21 @@ pub struct Attempt {
     /// What went wrong with it last, in the provider's words where there are any. Only operators see it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cause: Cause,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AttemptAccount {
+    pub secret: SecretName,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Which of the account's own slots it took, if the account has its own.
+    pub slot: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CapShare {
+    pub day_ends_at: Instant,
+    pub amount: Money,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,5 +92,18 @@ impl Attempt {
             AttemptOutcome::Sending | AttemptOutcome::Accepted | AttemptOutcome::Unknown(_) => true,
             AttemptOutcome::Declined(_) | AttemptOutcome::Rejected => false,
         }
+    }
+
+    /// Its pool, with its own account alone. `policy` is its task's.
+    pub fn pool_in(&self, policy: &Policy) -> Pool {
+        let pool = &policy.pools[&self.pool];
+        self.account
+            .as_ref()
+            .map_or_else(|| pool.clone(), |account| pool.on_account(&account.secret, account.id.as_ref()))
+    }
+
+    /// What the provider reports, if that is in the deployment's currency.
+    pub fn reported_cost(&self, currency: &str) -> Option<Money> {
+        self.cost_usd.filter(|_| currency == "USD")
     }
 }

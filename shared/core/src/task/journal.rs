@@ -61,6 +61,7 @@ pub enum Reason {
     ProviderRefused,
     ProviderRejected,
     FellBack,
+    Moved,
     OutcomeUnknown,
     JobFound,
     JobMatched,

@@ -83,17 +83,14 @@ fn a_refusal_backs_off_longer_each_time_and_keeps_the_tasks_age() {
 }
 
 #[test]
-fn a_fallback_follows_a_definite_refusal_only_where_it_is_allowed() {
+fn only_a_task_in_line_falls_back_and_only_where_it_is_allowed() {
     let busy = Submission::Declined(Decline::Account);
-    let unsent = Submission::Declined(Decline::NotSent);
-    for (allowed, submission, pool) in [
-        (true, &busy, "spare"),
-        (false, &busy, "main"),
-        (true, &unsent, "main"),
-        (true, &Submission::Unknown(Doubt::Timeout), "main"),
-    ] {
+    for (allowed, submission, pool) in
+        [(true, &busy, "spare"), (false, &busy, "main"), (true, &Submission::Unknown(Doubt::Timeout), "main")]
+    {
         let mut bench = Bench::sending(json!({ "allow_fallback": allowed }), false);
         bench.answer(0, submission.clone());
+        bench.step(0, Draft::fall_back);
         assert_eq!(
             (bench.tasks[0].pool.as_str(), bench.reasons().contains(&Reason::FellBack)),
             (pool, pool == "spare")

@@ -21,6 +21,17 @@ impl Engine {
         &self,
         tenant: &TenantId,
         batch: &BatchName,
+        after: Option<String>,
+    ) -> Result<Option<String>, Error> {
+        self.cancel_batch_as(&Actor::Client, tenant, batch, after).await
+    }
+
+    /// [`Engine::cancel_batch`], journalled under another's name.
+    pub async fn cancel_batch_as(
+        &self,
+        actor: &Actor,
+        tenant: &TenantId,
+        batch: &BatchName,
         mut after: Option<String>,
     ) -> Result<Option<String>, Error> {
         let until = self.now() + Duration::seconds(10);
@@ -28,7 +39,7 @@ impl Engine {
         loop {
             let page = self.store.tasks_of(tenant, Scope::Batch(batch), after.as_deref(), 100).await?;
             // A page is always finished, since the next call starts after it.
-            self.step_waiting(page.rows, &Actor::Client, never, Draft::cancel_if_waiting).await?;
+            self.step_waiting(page.rows, actor, never, &Draft::cancel_if_waiting).await?;
             after = page.next;
             if after.is_none() || self.now() >= until {
                 return Ok(after);

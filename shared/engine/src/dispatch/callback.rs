@@ -1,7 +1,7 @@
 //! Providers' callbacks.
 
 use http::HeaderMap;
-use reelq_core::{Actor, AttemptToken, Pool, PoolName, TaskId};
+use reelq_core::{Actor, Attempt, AttemptToken, Pool, PoolName, TaskId};
 use reelq_providers::{Callback, Forged, IncomingCallback, Reach, abilities, public_keys_url, verify_callback};
 use reelq_store::StoreError;
 use serde_json::Value;
@@ -34,18 +34,24 @@ impl Engine {
     ) -> Result<(), Error> {
         let task = self.store.task(id).await?;
         let policy = match &task {
-            Some(task) => self.policy(&task.policy).await?,
+            Some(task) => self.policy_of(task).await?,
             None => self.current_policy().await?,
         };
         let pool = policy.pools.get(pool_name).ok_or(Forged)?;
-        let Some(callback) = self.verify(pool, headers, body).await? else {
+        // One account's secret must not speak for another's attempt.
+        let is_ours = |attempt: &&Attempt| attempt.token == *token && attempt.pool == *pool_name;
+        let attempt = task.as_ref().and_then(|task| task.attempts.iter().find(is_ours));
+        let mut verified = None;
+        for account in attempt.map_or_else(|| pool.by_account(), |attempt| vec![attempt.pool_in(&policy)]) {
+            verified = verified.or(self.verify(&account, headers, body).await?);
+        }
+        let is_known = attempt.is_some();
+        let Some(callback) = verified else {
             tracing::warn!(task = %id, pool = %pool_name, "callback refused: bad or stale signature");
             return Err(Forged.into());
         };
 
-        // One pool's secret must not speak for another pool's attempt.
-        let is_ours = |attempt: &reelq_core::Attempt| attempt.token == *token && attempt.pool == *pool_name;
-        let (Some(task), Some(job)) = (task.filter(|task| task.attempts.iter().any(is_ours)), callback.job) else {
+        let (Some(task), Some(job)) = (task.filter(|_| is_known), callback.job) else {
             return Ok(());
         };
         match self.apply(task, Actor::Provider, |draft| draft.called_back(token, &callback.event_id, &job)).await {

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use futures::future::{join_all, try_join_all};
 use reelq_core::{
-    Actor, AttemptToken, Decline, Draft, Duration, Instant, LaneFill, Pick, Policy, Prompt, Ring, Role, Stage,
-    Submission, Task, TaskId, TenantPicks, TenantState,
+    Actor, AttemptToken, Cause, Decline, Draft, Duration, Instant, LaneFill, Lesson, Pick, Placement, Policy, Pool,
+    Prompt, Ring, Role, Stage, Submission, Task, TaskId, TenantPicks, TenantState,
 };
 use reelq_providers::inlines_images;
 use reelq_store::StoreError;
 use secrecy::SecretString;
 
 use super::pass::Pass;
+use super::usage::UsageInPass;
 use super::{Dispatcher, takes_callbacks};
 use crate::engine::{Patience, Retry};
 use crate::error::{Error, skip_unreadable};
@@ -27,7 +28,10 @@ pub(super) struct Prepared {
     pub prompt: Prompt,
     pub images: Vec<(Role, url::Url)>,
     pub key: SecretString,
-    pub pool_was_healthy: bool,
+    /// The pool with the chosen account alone.
+    pub account: Pool,
+    /// Whether its being accepted would teach the pool's health nothing.
+    pub is_settled: bool,
 }
 
 #[derive(Default)]
@@ -40,20 +44,25 @@ pub(super) struct Claims {
     pub unfit_tasks: Vec<TaskId>,
 }
 
+/// A task that has left the line, fallen back or been moved since the plan was made needs a new plan.
+fn is_as_picked(task: &Task, pick: &Pick) -> bool {
+    task.line_entry().is_some_and(|entry| entry.pool == pick.entry.pool && entry.moved_to == pick.entry.moved_to)
+}
+
 impl Dispatcher {
-    /// Claims one tenant's picks, a few of one lane to a transaction, and hands them to the pass's submits.
+    /// Claims one tenant's picks, a few of one lane and account to a transaction, and hands them to the pass's submits.
     pub(super) async fn claim_all(
         &self,
         pass: &Pass<'_>,
         TenantPicks { state, picks }: TenantPicks,
-        pool_was_healthy: bool,
+        usage: &UsageInPass,
     ) -> Result<Claims, Error> {
         let mut state = Some(state);
         let mut claims = Claims::default();
         let mut keyed = Vec::new();
         for pick in &picks {
             let Some(key) = self.key_for(pass, pick).await? else { return Ok(claims) };
-            keyed.push(self.prepare(pass, pick, key, pool_was_healthy));
+            keyed.push(self.prepare(pick, key));
         }
         let mut batches = Vec::<Vec<(&Pick, Prepared)>>::new();
         for (pick, prepared) in picks.iter().zip(join_all(keyed).await) {
@@ -71,8 +80,10 @@ impl Dispatcher {
                 continue;
             };
             // They stay in the order of their scores, in case the tenant has no room for all.
-            let can_join = |batch: &Vec<(_, Prepared)>| {
-                batch.len() < LaneFill::MOST_PROMOTIONS && batch[0].1.task.lane() == prepared.task.lane()
+            let can_join = |batch: &Vec<(&Pick, Prepared)>| {
+                batch.len() < LaneFill::MOST_PROMOTIONS
+                    && batch[0].1.task.lane() == prepared.task.lane()
+                    && batch[0].0.placement.account == pick.placement.account
             };
             match batches.last_mut().filter(|batch| can_join(batch)) {
                 Some(batch) => batch.push((pick, prepared)),
@@ -80,7 +91,7 @@ impl Dispatcher {
             }
         }
         for batch in batches {
-            let claimed = self.claim(&batch, state.take(), &mut claims).await?;
+            let claimed = self.claim(&batch, state.take(), usage, &mut claims).await?;
             for (_, prepared) in batch {
                 match claimed.iter().find(|task| task.id == prepared.task.id) {
                     Some(task) => _ = pass.submits.unbounded_send(Prepared { task: task.clone(), ..prepared }),
@@ -91,11 +102,11 @@ impl Dispatcher {
         Ok(claims)
     }
 
-    /// `None` if the key is missing, which pauses the pool.
+    /// `None` if the key is missing, which pauses its account.
     async fn key_for(&self, pass: &Pass<'_>, pick: &Pick) -> Result<Option<SecretString>, Error> {
         let engine = &self.engine;
-        let policy = self.engine.policy(&pick.entry.policy).await?;
-        let pool = &policy.pools[pass.name];
+        let policy = &self.engine.policy(pick.entry.provider_policy()).await?;
+        let pool = &policy.pools[pass.name].on_account(&pick.placement.account.secret, None);
         if engine.now() + pool.submit_timeout + Draft::SUBMIT_LEASE_MARGIN + SAVE_RESERVE > pass.deadline {
             return Err(Error::Unavailable("too little of this invocation is left for a submit".to_owned()));
         }
@@ -106,30 +117,29 @@ impl Dispatcher {
             Err(error) => (Decline::Unreachable, error.to_string()),
         };
         tracing::error!(pool = %pass.name, error = cause, "no provider key");
-        self.record_health(pass.name, pool, &Submission::Declined(decline), engine.now()).await;
+        let task = &engine.task(&pick.entry.task).await?;
+        let submission = &Submission::Declined(decline);
+        let cause = &Cause::default().after(&cause);
+        let policy = &engine.policy_of(task).await?;
+        self.record_health(&Lesson { task, policy, account: pool, submission, cause, sent_at: engine.now() }).await;
         Ok(None)
     }
 
     /// `None` if the task is not in line, or not all of its admission shows yet. Whoever writes it rings the pool.
-    async fn prepare(
-        &self,
-        pass: &Pass<'_>,
-        pick: &Pick,
-        key: SecretString,
-        pool_was_healthy: bool,
-    ) -> Result<Option<Prepared>, Error> {
+    async fn prepare(&self, pick: &Pick, key: SecretString) -> Result<Option<Prepared>, Error> {
         let engine = &self.engine;
         let id = &pick.entry.task;
         let (task, content) = futures::try_join!(engine.store.task(id), engine.store.content(id))?;
-        let policy = engine.policy(&pick.entry.policy).await?;
-        let (Some(task), Some(prompt)) = (task.filter(|task| task.line_entry().is_some()), content.prompt.clone())
-        else {
+        let (Some(task), Some(prompt)) = (task.filter(|task| is_as_picked(task, pick)), content.prompt.clone()) else {
             return Ok(None);
         };
-        let inline = inlines_images(&policy.pools[pass.name], &policy.models[task.rendering_model()]);
+        let policy = engine.policy_of(&task).await?;
+        let Placement { account, is_settled, .. } = &pick.placement;
+        let account = policy.pools[&task.pool].on_account(&account.secret, account.account_id.as_ref());
+        let inline = inlines_images(&account, &policy.models[task.rendering_model()]);
         let images = engine.source_images(&task, &content, inline).await?;
         let token = AttemptToken::new(engine.random().bytes());
-        Ok(Some(Prepared { task, token, policy, prompt, images, key, pool_was_healthy }))
+        Ok(Some(Prepared { task, token, policy, prompt, images, key, account, is_settled: *is_settled }))
     }
 
     /// The tasks that were claimed.
@@ -137,13 +147,14 @@ impl Dispatcher {
         &self,
         batch: &[(&Pick, Prepared)],
         state: Option<TenantState>,
+        usage: &UsageInPass,
         claims: &mut Claims,
     ) -> Result<Vec<Task>, Error> {
         let mut loaded = state.map(|state| (batch.iter().map(|(_, prepared)| prepared.task.clone()).collect(), state));
         let mut retry = Retry::new(&self.engine, Patience::BRIEF);
         let mut unsure = false;
         loop {
-            let error = match self.claim_once(batch, loaded.take(), unsure, claims).await {
+            let error = match self.claim_once(batch, loaded.take(), unsure, usage, claims).await {
                 Ok(claimed) => return Ok(claimed),
                 Err(Error::Store(StoreError::SlotTaken)) => return Ok(Vec::new()),
                 Err(error) => error,
@@ -162,6 +173,7 @@ impl Dispatcher {
         batch: &[(&Pick, Prepared)],
         loaded: Option<(Vec<Task>, TenantState)>,
         may_stand: bool,
+        usage: &UsageInPass,
         claims: &mut Claims,
     ) -> Result<Vec<Task>, Error> {
         let engine = &self.engine;
@@ -193,7 +205,7 @@ impl Dispatcher {
         let max_active = engine.max_active(&state.tenant).await?;
         let mut drafts = Vec::new();
         for (task, (pick, Prepared { token, .. })) in
-            tasks.into_iter().zip(batch).filter(|(task, _)| task.pool == first.pool)
+            tasks.into_iter().zip(batch).filter(|(task, (pick, _))| is_as_picked(task, pick))
         {
             let mut draft = engine.draft(task, Actor::Dispatcher).await?;
             draft.claim(
@@ -203,9 +215,15 @@ impl Dispatcher {
                 max_active,
                 takes_callbacks(draft.pool(), &self.public_url),
             );
-            drafts.extend(draft.is_changed().then_some(draft));
+            drafts.extend(draft.is_changed().then_some((draft, &pick.placement)));
         }
         drafts.truncate(state.room_to_run(max_active, &first.pool, engine.now()) as usize);
+        let account = &batch[0].0.placement.account;
+        let mut turn = usage.turn(engine, &first.pool, account).await?;
+        let placed = drafts
+            .into_iter()
+            .filter_map(|(mut draft, placement)| draft.place(placement, &mut turn.usage).then_some(draft));
+        let drafts: Vec<Draft> = placed.collect();
         let count = drafts.len();
         if count == 0 {
             return Ok(Vec::new());
@@ -214,7 +232,10 @@ impl Dispatcher {
         let mut change = engine.lane_change(state.tenant, &lane, drafts).await?;
         // This pass will look again by itself.
         change.rings.retain(|ring| *ring != Ring::pool(first.pool.clone()));
+        change.account_usage =
+            account.is_limited().then(|| (first.pool.clone(), account.secret.clone(), turn.usage.clone()));
         engine.commit(&mut change).await?;
+        turn.committed();
         if uses_reservation {
             // If this loses a race, the reservation runs out.
             _ = engine.store.reserve_next_slot(&first.tenant, &first.pool, Instant::default()).await;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use reelq_core::{DispatchPlan, Fact, LinePosition, Need, Planner, PoolName, PoolState, TaskId};
+use reelq_core::{DispatchPlan, Fact, LinePosition, Need, Planner, PoolName, TaskId};
 use reelq_store::{LinePage, LineStart};
 
 use crate::engine::Engine;
@@ -20,11 +20,6 @@ impl Engine {
         }
     }
 
-    pub(crate) async fn pool_state(&self, pool: &PoolName) -> Result<PoolState, Error> {
-        let (health, busy) = futures::try_join!(self.store.health(pool), self.store.slots(pool))?;
-        Ok(PoolState { health, busy })
-    }
-
     async fn read(&self, pool: &PoolName, need: Need) -> Result<Fact, Error> {
         Ok(match need {
             Need::Line(read) => {
@@ -36,7 +31,9 @@ impl Engine {
                 let LinePage { entries, more } = self.store.line(pool, start, read.limit).await?;
                 Fact::Line { read, entries, more }
             }
-            Need::Pool => Fact::Pool(self.pool_state(pool).await?),
+            Need::Pool(name) if name == *pool => Fact::Pool(name, self.store.pool_state(pool, self.now()).await?),
+            // A fallback's pool need only be open.
+            Need::Pool(other) => Fact::Pool(other.clone(), self.store.health_and_usage(&other, self.now()).await?),
             Need::Policy(version) => {
                 let policy = skip_unreadable(self.policy(&version).await)?;
                 Fact::Policy(version, policy)

@@ -1,6 +1,6 @@
-//! Letting what became of a submit pause a pool, or end its pause.
+//! Letting what became of a submit pause an account or a model, or end its pause.
 
-use reelq_core::{Decline, Instant, Pool, PoolName, Ring, Submission};
+use reelq_core::{AccountHealth, Decline, Lesson, Pause, PoolHealth, Ring, Submission};
 
 use super::Dispatcher;
 use crate::engine::{Patience, retry};
@@ -8,49 +8,55 @@ use crate::error::Error;
 use crate::secrets::SecretId;
 
 impl Dispatcher {
-    /// Lets an outcome pause the pool, or end its pause. If this fails, the next outcome teaches the same.
-    pub(super) async fn record_health(&self, name: &PoolName, pool: &Pool, submission: &Submission, sent_at: Instant) {
-        if *submission == Submission::Declined(Decline::Account) {
-            self.engine.doubt_secret(&SecretId::ProviderKey(pool.secret.clone()));
+    /// Returns the pool's health as it then is. If this fails, the next outcome teaches the same.
+    pub(super) async fn record_health(&self, lesson: &Lesson<'_>) -> PoolHealth {
+        if *lesson.submission == Submission::Declined(Decline::Account) {
+            self.engine.doubt_secret(&SecretId::ProviderKey(lesson.account.secret.clone()));
         }
-        if let Err(error) =
-            retry!(&self.engine, Patience::BRIEF, self.record_health_once(name, pool, submission, sent_at).await)
-        {
-            tracing::warn!(pool = %name, %error, "the pool's health could not be saved");
-        }
+        retry!(&self.engine, Patience::BRIEF, self.record_health_once(lesson).await).unwrap_or_else(|error| {
+            tracing::warn!(pool = %lesson.task.pool, %error, "the pool's health could not be saved");
+            PoolHealth::default()
+        })
     }
 
-    async fn record_health_once(
-        &self,
-        name: &PoolName,
-        pool: &Pool,
-        submission: &Submission,
-        sent_at: Instant,
-    ) -> Result<(), Error> {
+    async fn record_health_once(&self, lesson: &Lesson<'_>) -> Result<PoolHealth, Error> {
         let engine = &self.engine;
-        if engine.current_policy().await?.pools.get(name).is_some_and(|now| !now.learns_from(pool, submission)) {
-            return Ok(());
-        }
+        let name = &lesson.task.pool;
+        let policy = engine.current_policy().await?;
+        let current = policy.pools.get(name).unwrap_or(&lesson.policy.pools[name]);
         let before = engine.store.health(name).await?;
         let mut health = before.clone();
-        health.record(submission, sent_at, pool, engine.now(), engine.random().number());
+        health.learn(current, lesson, engine.now(), engine.random().number());
         if health == before {
-            return Ok(());
+            return Ok(health);
         }
-        let pause = health.pause;
-        engine.store.save_health(name, health).await?;
-        match pause {
-            _ if pause == before.pause => {}
-            Some(pause) => {
-                tracing::warn!(pool = %name, reason = ?pause.reason, until = %pause.until, "pool paused");
-                // The first ring lets tasks with a fallback leave.
-                engine.ring(vec![Ring::pool(name.clone()), Ring::pool_at(name.clone(), pause.until)]).await;
+        engine.store.save_health(name, health.clone()).await?;
+        let was = before.account(current, lesson.account);
+        let is = health.account(current, lesson.account);
+        let model = &lesson.policy.models[lesson.task.rendering_model()].provider_model;
+        let pause_of_model = |health: &AccountHealth| health.models.get(model)?.breaker.pause;
+        let whole = if current.accounts.is_empty() { "pool" } else { "account" };
+        self.announce(whole, was.breaker.pause, is.breaker.pause, lesson).await;
+        self.announce("model", pause_of_model(&was), pause_of_model(&is), lesson).await;
+        Ok(health)
+    }
+
+    async fn announce(&self, what: &str, before: Option<Pause>, after: Option<Pause>, lesson: &Lesson<'_>) {
+        let pool = &lesson.task.pool;
+        let account = lesson.account.secret.as_str();
+        let model = lesson.task.rendering_model().as_str();
+        match after {
+            _ if after == before => {}
+            Some(Pause { reason, until, .. }) => {
+                let cause = lesson.cause.as_str();
+                tracing::warn!(%pool, account, model, task = %lesson.task.id, ?reason, %until, cause, "{what} paused");
+                // The first ring lets tasks go to another account, or to a fallback.
+                self.engine.ring(vec![Ring::pool(pool.clone()), Ring::pool_at(pool.clone(), until)]).await;
             }
             None => {
-                tracing::info!(pool = %name, "pool resumed");
-                engine.ring(vec![Ring::pool(name.clone())]).await;
+                tracing::info!(%pool, account, model, "{what} resumed");
+                self.engine.ring(vec![Ring::pool(pool.clone())]).await;
             }
         }
-        Ok(())
     }
 }

@@ -15,7 +15,7 @@ const READS_AT_ONCE: usize = 25;
 impl Dispatcher {
     pub(super) async fn look_up(&self, task: Task) -> Result<(), Error> {
         let engine = &self.engine;
-        let policy = engine.policy(&task.policy).await?;
+        let policy = engine.policy_of(&task).await?;
         let content = engine.store.content(&task.id).await?;
         let Some((token, lost)) = task.unanswered(&policy, content.prompt.as_ref()).pop() else { return Ok(()) };
         let found = self.search(&task, &token, &policy, &lost).await.unwrap_or_else(|error| {
@@ -39,13 +39,13 @@ impl Dispatcher {
         lost: &Unanswered,
     ) -> Result<LookUp, Error> {
         let engine = &self.engine;
-        let pool = &policy.pools[&task.pool];
+        let pool = &task.pool_in(policy);
         if let Some(job) = engine.store.job_kept_aside(&task.id, token).await? {
             return Ok(LookUp::Matched(job));
         }
         let Some(secret) = SecretId::for_look_up(pool) else { return Ok(LookUp::NoList) };
         let Some(key) = engine.secrets(&secret).await?.into_iter().next() else { return Ok(LookUp::NoList) };
-        let listing = engine.provider(task, policy, key).recent_jobs(lost.window).await.map_err(|error| {
+        let listing = engine.provider(task, pool, policy, key).recent_jobs(lost.window).await.map_err(|error| {
             engine.doubt_secret(&secret);
             Error::Unavailable(format!("the list of jobs cannot be read: {error}"))
         })?;
@@ -108,7 +108,7 @@ impl Dispatcher {
         ids.extend(store.unanswered_since(lost.rivals_since()).await?);
         let mut others = Vec::new();
         for task in store.tasks(ids.into_iter().collect()).await? {
-            let policy = engine.policy(&task.policy).await?;
+            let policy = engine.policy_of(&task).await?;
             if !task.unanswered(&policy, None).is_empty() {
                 others.extend(task.unanswered(&policy, store.content(&task.id).await?.prompt.as_ref()));
             }

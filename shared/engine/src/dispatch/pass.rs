@@ -8,6 +8,7 @@ use reelq_core::{Actor, Draft, Duration, Instant, PoolName, Ring, TaskId, WaitHi
 
 use super::Dispatcher;
 use super::claim::Prepared;
+use super::usage::UsageInPass;
 use crate::engine::{Patience, retry};
 use crate::error::Error;
 
@@ -92,10 +93,12 @@ impl Dispatcher {
             // If this loses a race, a later pass does it.
             _ = engine.store.reserve_next_slot(tenant, pass.name, *until).await;
         }
-        let claims =
-            std::mem::take(&mut plan.claims).into_iter().map(|picks| self.claim_all(pass, picks, plan.is_healthy));
+        let usage = UsageInPass::new(&plan);
+        let claims = std::mem::take(&mut plan.claims).into_iter().map(|picks| self.claim_all(pass, picks, &usage));
         let outcomes = future::join_all(claims).await.into_iter().collect::<Result<Vec<_>, _>>()?;
-        engine.ring(Vec::from_iter(plan.wake_at.map(|at| Ring::pool_at(pass.name.clone(), at)))).await;
+        if let Some(at) = plan.wake_at {
+            engine.wake_pool_at(pass.name, at).await;
+        }
         unfit.extend(outcomes.iter().flat_map(|claims| claims.unfit_tasks.clone()));
         let missed = outcomes.iter().any(|claims| claims.missed);
         Ok(plan.leaves_work(missed, outcomes.iter().any(|claims| claims.promoted)))

@@ -30,13 +30,13 @@ impl Dispatcher {
 
     /// Reads the job with the account of the task's own policy version. If that fails, it also gives the cause.
     async fn poll(&self, task: &Task, job: &JobId, cancel: bool) -> Result<(Reading, Cause), Error> {
-        let policy = self.engine.policy(&task.policy).await?;
-        let pool = &policy.pools[&task.pool];
+        let policy = self.engine.policy_of(task).await?;
+        let pool = &task.pool_in(&policy);
         let unreadable =
             |why, cause: &str| (Reading { status: JobStatus::Unreadable(why), cost: None }, Cause::new(cause));
         let (reading, cause) = match self.engine.provider_key(pool).await {
             Ok(Some(key)) => {
-                let provider = self.engine.provider(task, &policy, key);
+                let provider = self.engine.provider(task, pool, &policy, key);
                 if cancel {
                     provider.cancel(job).await;
                 }

@@ -1,6 +1,6 @@
 //! The one paid call, and saving what it came to.
 
-use reelq_core::{Actor, Cause, Decline, Doubt, Draft, Instant, JobId, Pool, Stage, Submission};
+use reelq_core::{Actor, Cause, Decline, Doubt, Draft, Instant, JobId, Lesson, Pool, PoolHealth, Stage, Submission};
 use reelq_providers::{Answer, Render};
 use reelq_store::StoreError;
 
@@ -12,20 +12,18 @@ use crate::error::Error;
 
 impl Dispatcher {
     pub(super) async fn submit(&self, claimed: Prepared, deadline: Instant) {
-        let task = &claimed.task;
-        let pool = &claimed.policy.pools[&claimed.task.pool];
-        let sent_at = self.engine.now();
-        let Answer { submission, cause } = self.send(&claimed, pool, deadline).await;
+        let Prepared { task, policy, account, .. } = &claimed;
+        let Answer { submission, cause } = &self.send(&claimed, account, deadline).await;
+        let sent_at = task.attempt().map_or(task.updated_at, |attempt| attempt.at);
+        let lesson = Lesson { task, policy, account, submission, cause, sent_at };
         let accepted = matches!(submission, Submission::Accepted(_));
-        if !accepted {
-            // A pause must stand before the freed slot rings the pool.
-            self.record_health(&task.pool, pool, &submission, sent_at).await;
+        // A pause must stand before the freed slot rings the pool.
+        let health = if accepted { PoolHealth::default() } else { self.record_health(&lesson).await };
+        if let Err(error) = self.save(&claimed, submission.clone(), cause, &health, deadline).await {
+            self.keep_aside(&claimed, submission, &error).await;
         }
-        if let Err(error) = self.save(&claimed, submission.clone(), &cause, deadline).await {
-            self.keep_aside(&claimed, &submission, &error).await;
-        }
-        if accepted && !claimed.pool_was_healthy {
-            self.record_health(&task.pool, pool, &submission, sent_at).await;
+        if accepted && !claimed.is_settled {
+            self.record_health(&lesson).await;
         }
     }
 
@@ -40,11 +38,11 @@ impl Dispatcher {
         let callback = task.attempt().filter(|attempt| attempt.callback);
         let callback = callback.map(|_| callback_url(&self.public_url, &task.pool, &task.id, token));
         let render = Render { prompt, seconds: task.seconds, size, images, callback };
-        let answer = self.engine.provider(task, policy, key.clone()).send_submit(&render).await;
+        let answer = self.engine.provider(task, pool, policy, key.clone()).send_submit(&render).await;
         let cause = answer.cause.as_str();
         match &answer.submission {
             Submission::Declined(decline) => {
-                tracing::warn!(task = %task.id, pool = %task.pool, ?decline, cause, "submit refused")
+                tracing::warn!(task = %task.id, pool = %task.pool, account = %pool.secret, ?decline, cause, "submit refused")
             }
             Submission::Unknown(doubt) => {
                 tracing::warn!(task = %task.id, pool = %task.pool, ?doubt, cause, "submit unanswered")
@@ -60,6 +58,7 @@ impl Dispatcher {
         Prepared { task, token, .. }: &Prepared,
         mut submission: Submission,
         cause: &Cause,
+        health: &PoolHealth,
         deadline: Instant,
     ) -> Result<(), Error> {
         let engine = &self.engine;
@@ -69,8 +68,7 @@ impl Dispatcher {
         loop {
             let contended = loaded.is_none();
             let step = |draft: &mut Draft| {
-                draft.answer(token, &submission, jitter);
-                draft.note_answer_cause(token, cause);
+                draft.answer_in_light_of(health, token, &submission, cause, jitter);
                 if contended {
                     draft.postpone_count();
                 }

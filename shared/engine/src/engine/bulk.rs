@@ -1,4 +1,4 @@
-//! Ending many waiting tasks at once: for a deadline, a batch's cancel or a suspension.
+//! Changing many waiting tasks at once: for a deadline, a batch's cancel, a suspension or a move.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ impl Engine {
         mut tasks: Vec<Task>,
         actor: &'a Actor,
         deadline: Instant,
-        step: fn(&mut Draft),
+        step: &'a (dyn Fn(&mut Draft) + Sync),
     ) -> BoxFuture<'a, Result<usize, Error>> {
         Box::pin(async move {
             // Newest first: an older task that leaves the line draws in a newer one, whose write would then fail.
@@ -55,7 +55,7 @@ impl Engine {
         batch: &[Task],
         loaded: Option<Vec<Task>>,
         actor: &Actor,
-        step: fn(&mut Draft),
+        step: &(dyn Fn(&mut Draft) + Sync),
     ) -> Result<usize, Error> {
         let tasks = match loaded {
             Some(tasks) => tasks,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use reelq_core::{Duration, Instant, Policy, PolicyVersion, Refusal};
+use reelq_core::{Duration, Instant, Policy, PolicyVersion, Refusal, Task};
 use reelq_store::StoreError;
 
 use super::{Engine, Patience, retry};
@@ -20,6 +20,8 @@ struct Cached {
     current: Option<(Instant, Arc<Policy>)>,
     /// Versions never change.
     versions: BTreeMap<PolicyVersion, Arc<Policy>>,
+    /// By the version that admitted a task, and the one that it was moved to.
+    moved: BTreeMap<(PolicyVersion, PolicyVersion), Arc<Policy>>,
 }
 
 impl Engine {
@@ -54,6 +56,15 @@ impl Engine {
         let policy = Arc::new(self.store.policy(version).await?.ok_or_else(missing)?.policy);
         self.cached().versions.insert(version.clone(), policy.clone());
         Ok(policy)
+    }
+
+    /// The version that admitted a task, with the pools and models of any that it was moved to.
+    pub async fn policy_of(&self, task: &Task) -> Result<Arc<Policy>, Error> {
+        let own = self.policy(&task.policy).await?;
+        let Some(later) = &task.moved_to else { return Ok(own) };
+        let later = self.policy(later).await?;
+        let pair = (own.version.clone(), later.version.clone());
+        Ok(self.cached().moved.entry(pair).or_insert_with(|| Arc::new(own.with_providers_of(&later))).clone())
     }
 
     pub(crate) fn forget_current_policy(&self) {

@@ -1,6 +1,8 @@
 //! Sending rings, and telling whether one still applies.
 
-use reelq_core::{Ring, Task, TaskId};
+use std::sync::PoisonError;
+
+use reelq_core::{Instant, PoolName, Ring, Task, TaskId};
 
 use super::{Engine, Patience, retry};
 use crate::error::Error;
@@ -13,6 +15,14 @@ impl Engine {
         // Pools compete for a tenant's freed place among its active tasks, so none may always hear first.
         rings.sort_by_cached_key(|_| self.random().number());
         self.ports.doorbell.ring(rings, self.now()).await;
+    }
+
+    /// Rings a pool for a time, unless this process has just done that. Every pass until then names the same time.
+    pub(crate) async fn wake_pool_at(&self, pool: &PoolName, at: Instant) {
+        let last = self.pool_wakeups.lock().unwrap_or_else(PoisonError::into_inner).insert(pool.clone(), at);
+        if last != Some(at) {
+            self.ring(vec![Ring::pool_at(pool.clone(), at)]).await;
+        }
     }
 
     /// Sends a ring on if it has come before its time, as a wait too long for the queue or a skewed clock makes it.

@@ -175,7 +175,7 @@ impl Engine {
     }
 
     async fn check_task(&self, tenant: &Tenant, task: &Task) -> Result<Vec<Finding>, Error> {
-        let ended_at = task.ended_at(&*self.policy(&task.policy).await?);
+        let ended_at = task.ended_at(&*self.policy_of(task).await?);
         let ledger = self.store.ledger_of(task, ended_at).await?;
         let slot = self.store.slot_of(task).await?;
         let slot_holder = slot.as_ref().map(|slot| &slot.task);

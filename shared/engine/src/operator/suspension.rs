@@ -27,7 +27,7 @@ impl Engine {
             let tenant = self.tenant(id).await?;
             let Some(suspension) = tenant.suspension.as_ref().filter(|_| self.now() < deadline) else { return Ok(()) };
             let waiting = self.store.readable_tasks(self.some_waiting(&tenant).await?).await?;
-            if self.step_waiting(waiting, &suspension.actor(), deadline, Draft::cancel_for_suspension).await? == 0 {
+            if self.step_waiting(waiting, &suspension.actor(), deadline, &Draft::cancel_for_suspension).await? == 0 {
                 return Ok(());
             }
         }

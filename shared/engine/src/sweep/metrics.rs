@@ -1,10 +1,9 @@
 //! The figures that alarms watch.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future;
-use reelq_core::{Duration, Gate, PoolName, Timer};
-use reelq_store::{DUE_SHARDS, LineStart};
+use reelq_core::{Duration, PoolName, Timer};
+use reelq_store::DUE_SHARDS;
 
 use super::FAR_AHEAD;
 use crate::engine::Engine;
@@ -26,6 +25,11 @@ pub struct PoolReport {
     pub in_line: usize,
     pub oldest_wait: Duration,
     pub paused: bool,
+    /// In a pool that is not paused as a whole.
+    pub paused_accounts: usize,
+    /// Each counts once, on however many accounts.
+    pub paused_models: usize,
+    pub waiting_at_cap: usize,
 }
 
 /// A figure that alarms and dashboards watch. A variant's name is its name in CloudWatch.
@@ -37,6 +41,9 @@ pub enum Metric {
     LateCopies,
     BusySlots,
     InLine,
+    PausedAccounts,
+    PausedModels,
+    WaitingAtCap,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -80,6 +87,10 @@ impl Engine {
             let oldest = pools.iter().map(|pool| pool.oldest_wait).max().unwrap_or_default();
             metrics.add(Metric::OldestWait, None, oldest.as_seconds());
             metrics.add(Metric::PausedPools, None, pools.iter().filter(|pool| pool.paused).count() as f64);
+            let sum = |figure: fn(&PoolReport) -> usize| pools.iter().map(figure).sum::<usize>() as f64;
+            metrics.add(Metric::PausedAccounts, None, sum(|pool| pool.paused_accounts));
+            metrics.add(Metric::PausedModels, None, sum(|pool| pool.paused_models));
+            metrics.add(Metric::WaitingAtCap, None, sum(|pool| pool.waiting_at_cap));
         }
         if let Some(count) = metrics.keep(self.review_count().await) {
             metrics.add(Metric::UnderReview, None, count as f64);
@@ -105,15 +116,18 @@ impl Engine {
     }
 
     async fn pool_report(&self, name: &PoolName) -> Result<PoolReport, Error> {
-        let store = &self.store;
-        let line = store.line(name, LineStart::First, usize::MAX).await?.entries;
-        let (slots, health) = future::try_join(store.slots(name), store.health(name)).await?;
+        let status = self.pool_status(name).await?;
         let now = self.now();
+        let paused = status.is_paused(now);
         Ok(PoolReport {
-            busy_slots: slots.len(),
-            in_line: line.len(),
-            oldest_wait: line.iter().map(|entry| now.since(entry.created_at)).max().unwrap_or_default(),
-            paused: health.gate(now) != Gate::Open,
+            busy_slots: status.state.busy.len(),
+            in_line: status.line.len(),
+            oldest_wait: status.line.iter().map(|entry| now.since(entry.created_at)).max().unwrap_or_default(),
+            paused,
+            paused_accounts: status.pauses.iter().filter(|one| one.provider_model.is_none() && !paused).count(),
+            paused_models: BTreeSet::from_iter(status.pauses.iter().filter_map(|one| one.provider_model.as_ref()))
+                .len(),
+            waiting_at_cap: status.waiting_at_cap,
         })
     }
 

@@ -43,7 +43,7 @@ impl Engine {
             for shard in 0..DUE_SHARDS {
                 let ids = self.store.due_tasks(timer, shard, self.now() + FAR_AHEAD, usize::MAX).await?;
                 for task in self.store.readable_tasks(ids).await? {
-                    let Some(policy) = skip_unreadable(self.policy(&task.policy).await)? else { continue };
+                    let Some(policy) = skip_unreadable(self.policy_of(&task).await)? else { continue };
                     let at = task.timer(&policy).map(|(_, at)| at);
                     self.ring(vec![Ring { target: Target::Task { id: task.id, rev: Some(task.rev), queue }, at }])
                         .await;

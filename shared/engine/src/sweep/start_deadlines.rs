@@ -12,7 +12,7 @@ impl Engine {
         loop {
             let ids = self.store.due_tasks(Timer::StartDeadline, shard, self.now(), EXPIRED_AT_ONCE).await?;
             let ended = self
-                .step_waiting(self.store.readable_tasks(ids).await?, &Actor::Reconciler, deadline, |draft| {
+                .step_waiting(self.store.readable_tasks(ids).await?, &Actor::Reconciler, deadline, &|draft| {
                     _ = draft.wake()
                 })
                 .await?;

@@ -55,9 +55,9 @@ impl Engine {
         job: &JobId,
         retry_after: &mut Duration,
     ) -> Result<(Reading, VideoType), CopyError> {
-        let policy = self.policy(&task.policy).await?;
-        let pool = &policy.pools[&task.pool];
-        let provider = self.provider(task, &policy, self.provider_key(pool).await?.ok_or(CopyError::NoKey)?);
+        let policy = self.policy_of(task).await?;
+        let pool = &task.pool_in(&policy);
+        let provider = self.provider(task, pool, &policy, self.provider_key(pool).await?.ok_or(CopyError::NoKey)?);
         let status = match self.found_links.take(&task.id, job, self.now()) {
             Some(status) => status,
             None => self.job_status(&provider, task, job).await,

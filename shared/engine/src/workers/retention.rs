@@ -29,6 +29,6 @@ impl Engine {
 
     pub(super) async fn drop_task(&self, task: &Task) -> Result<(), Error> {
         self.delete_video(&task.id).await?;
-        Ok(self.store.delete_task(task, &*self.policy(&task.policy).await?).await?)
+        Ok(self.store.delete_task(task, &*self.policy_of(task).await?).await?)
     }
 }

@@ -48,6 +48,10 @@ impl Wire for Runway {
         if reply.status == 400 && error.is_some_and(|error| error.starts_with("You do not have enough credits")) {
             return Submission::Declined(Decline::Account);
         }
+        // Its limits are each model's own.
+        if reply.status == 429 && error.is_some() {
+            return Submission::Declined(Decline::ModelLimit { retry_after: reply.retry_after });
+        }
         usual_submission(reply, "id", error)
     }
 

@@ -7,7 +7,7 @@ use crate::render::{Render, UsualFields};
 use crate::schema::Description;
 use crate::transport::{Reply, Request};
 use crate::values::{cost, job_id, link, segment, words};
-use crate::wire::{Abilities, ListPage, LookUpKey, Site, Status, Wire, too_large};
+use crate::wire::{Abilities, ListPage, LookUpKey, Site, Status, Wire, denied, too_large};
 
 /// A dollar is 500,000 units of `quota`.
 const MILLIONTHS_PER_QUOTA: f64 = 2.0;
@@ -15,6 +15,11 @@ const MILLIONTHS_PER_QUOTA: f64 = 2.0;
 const PAGE_SIZE: u64 = 100;
 
 pub struct RussiaApi;
+
+/// Only its words tell a key that may not use one model from a key that may use none.
+fn bars_model(message: &str) -> bool {
+    ["model", "модел", "模型"].iter().any(|word| message.to_lowercase().contains(word))
+}
 
 impl Wire for RussiaApi {
     fn abilities(&self) -> Abilities {
@@ -57,16 +62,23 @@ impl Wire for RussiaApi {
             (408 | 499, _) => Submission::Unknown(Doubt::UnclearReply),
             (413, None) if !from_middleware => too_large(),
             (429, _) => Submission::Declined(Decline::RateLimited { retry_after }),
-            // The gateway passes on what its own upstream said of the gateway's account, which is not ours.
-            (401..=403 | 500.., Some("fail_to_fetch_task")) => Submission::Declined(Decline::Busy { retry_after }),
+            // The gateway passes on what a maker said of the gateway's own account there, which is not ours. The numbers
+            // are MiniMax's: its rate limit, a bad key, an empty balance, and a bad key again.
+            (400, Some("1002")) => Submission::Declined(Decline::ModelLimit { retry_after }),
+            (400, Some("1004" | "1008" | "2049" | "model_price_error")) | (401..=404, Some("fail_to_fetch_task")) => {
+                Submission::Declined(Decline::Model)
+            }
+            (503, Some("fail_to_fetch_task")) => Submission::Declined(Decline::Busy { retry_after }),
+            // These may come after the maker was called, and may come again for this request every time.
+            (500.., Some("fail_to_fetch_task")) => Submission::Declined(Decline::Fault),
             // A proxy can have a `code` and a `message` too, but not the handler's `data`.
-            (500 | 503, Some(_)) if body.get("data").is_some() => Submission::Declined(Decline::Busy { retry_after }),
-            (401..=403, _) => Submission::Declined(Decline::Account),
+            (500, Some(_)) if body.get("data").is_some() => Submission::Declined(Decline::Fault),
+            (503, Some(_)) if body.get("data").is_some() => Submission::Declined(Decline::Busy { retry_after }),
+            (403, None) if bars_model(words(&body["error"])) => Submission::Declined(Decline::Model),
+            (401..=403, _) => denied(reply),
             (200, Some("ali_api_error")) | (400..500, Some(_)) => rejected(),
             (400 | 404 | 413 | 422, None) if from_middleware => rejected(),
-            (503, None) if body["error"]["code"] == "model_not_found" => {
-                Submission::Declined(Decline::Busy { retry_after })
-            }
+            (503, None) if body["error"]["code"] == "model_not_found" => Submission::Declined(Decline::Model),
             _ => Submission::Unknown(Doubt::UnclearReply),
         }
     }

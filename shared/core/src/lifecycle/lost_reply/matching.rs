@@ -31,7 +31,7 @@ impl Task {
         let open = self.attempts.iter().filter(|attempt| attempt.may_bill() && attempt.job.is_none());
         let model = &policy.models[self.rendering_model()];
         open.map(|attempt| {
-            let sent = Unanswered::new(&policy.pools[&attempt.pool], model, attempt.at, prompt.cloned());
+            let sent = Unanswered::new(&attempt.pool_in(policy), model, attempt.at, prompt.cloned());
             (attempt.token.clone(), Unanswered { candidates: attempt.candidates.clone(), ..sent })
         })
         .collect()

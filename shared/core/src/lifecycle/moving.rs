@@ -1,0 +1,57 @@
+//! An operator's move of a waiting task to a later policy version's provider settings.
+
+use std::sync::Arc;
+
+use super::Draft;
+use crate::ids::ModelName;
+use crate::policy::{Model, Policy};
+use crate::task::{Attempt, Fallback, Reason, Stage};
+
+/// Why a task stays where it is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unmoved {
+    /// It does not wait for that model, or has those settings already.
+    NoNeed,
+    /// The model no longer takes its size, length or inputs, or an earlier attempt at it may still bill.
+    DoesNotFit,
+}
+
+impl Draft {
+    /// Binds a task that waits for `name` to what `current` says of that model and its pool. It keeps its price, its
+    /// age and the version that admitted it.
+    pub fn move_to(&mut self, name: &ModelName, current: &Policy) -> Result<(), Unmoved> {
+        let task = &self.task;
+        let is_its_model = task.waits_for_slot() && task.rendering_model() == name;
+        let new = current.models.get(name).filter(|_| is_its_model).ok_or(Unmoved::NoNeed)?;
+        let old = &self.policy.models[name];
+        if new == old && current.pools[&new.pool] == *self.pool() {
+            return Err(Unmoved::NoNeed);
+        }
+        let fits = new.takes_inputs_of(old) && new.seconds.contains(&task.seconds) && new.size(&task.size).is_some();
+        if !fits || task.attempts.iter().any(Attempt::may_bill) {
+            return Err(Unmoved::DoesNotFit);
+        }
+        let fallback = |policy: &Policy, model: &Model| Some(policy.models[model.fallback.as_ref()?].clone());
+        if task.fallback == Fallback::Allowed && fallback(current, new) != fallback(&self.policy, old) {
+            // Only the fallback that it was admitted with is known to fit its hold.
+            self.task.fallback = Fallback::Forbidden;
+        }
+        self.task.moved_to = Some(current.version.clone());
+        self.policy = Arc::new(self.policy.with_providers_of(current));
+        self.start_afresh();
+        self.log(Reason::Moved);
+        Ok(())
+    }
+
+    /// Makes a waiting task follow its model, which has changed, and forgets what was refused elsewhere.
+    pub(super) fn start_afresh(&mut self) {
+        let task = &mut self.task;
+        let model = &self.policy.models[task.rendering_model()];
+        task.pool = model.pool.clone();
+        task.expected_cost = model.expected_cost(&task.size, task.seconds);
+        task.strikes = None;
+        if let Stage::InLine { not_before, .. } = &mut task.stage {
+            *not_before = None;
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Which of a pool's accounts a task can go to, and what keeps it from the others.
+
+use std::collections::VecDeque;
+
+use super::breaker::{Breaker, Gate};
+use super::facts::PoolState;
+use super::health::AccountHealth;
+use super::slots::{Slot, free_numbers};
+use super::usage::{AccountLimit, AccountUsage};
+use crate::money::Money;
+use crate::policy::{Model, Policy, Pool, ProviderAccount};
+use crate::task::{LineEntry, Task};
+use crate::time::Instant;
+
+/// The account that a task is to be sent on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Placement {
+    pub account: ProviderAccount,
+    /// One of the account's own slots, in a pool that lists its accounts.
+    pub slot: Option<u32>,
+    /// What it is to hold of the account's cap.
+    pub cost: Money,
+    /// Whether its being accepted would teach the pool's health nothing.
+    pub is_settled: bool,
+}
+
+/// What a task asks of an account.
+#[derive(Clone, Copy, Debug)]
+pub struct Demand<'a> {
+    /// The task's pool in its own policy.
+    pub pool: &'a Pool,
+    pub provider_model: &'a str,
+    pub cost: Money,
+}
+
+impl<'a> Demand<'a> {
+    /// `own` is the version whose pools and models the entry follows.
+    pub fn of_entry(entry: &LineEntry, own: &'a Policy, current: &Policy) -> Self {
+        let model = entry.model.as_ref().and_then(|name| own.models.get(name));
+        Self {
+            pool: &own.pools[&entry.pool],
+            provider_model: model.map_or("", |model| &model.provider_model),
+            cost: entry.expected_cost.unwrap_or_else(|| current.dearest_cost(&entry.pool)),
+        }
+    }
+
+    pub fn of_task(task: &Task, own: &'a Policy, current: &Policy) -> Self {
+        Self {
+            pool: &own.pools[&task.pool],
+            provider_model: &own.models[task.rendering_model()].provider_model,
+            cost: task.expected_cost.unwrap_or_else(|| current.dearest_cost(&task.pool)),
+        }
+    }
+
+    pub fn passes_every_cap(self, current: &Pool, state: &PoolState, now: Instant) -> bool {
+        let accounts = AccountState::usable_for(self.pool, current, state);
+        accounts.iter().all(|account| account.limit_reached(self, now) == Some(AccountLimit::Cap))
+    }
+
+    /// The least that any task of a model can ask.
+    pub(super) fn least_of(model: &'a Model, own: &'a Policy) -> Self {
+        let costs = model.seconds.iter().flat_map(|seconds| {
+            model.sizes.iter().map(|size| size.cost_per_second.unwrap_or_default().times(*seconds))
+        });
+        Self {
+            pool: &own.pools[&model.pool],
+            provider_model: &model.provider_model,
+            cost: costs.min().unwrap_or_default(),
+        }
+    }
+}
+
+/// One account as it stands.
+#[derive(Clone, Debug)]
+pub struct AccountState {
+    pub account: ProviderAccount,
+    pub health: AccountHealth,
+    pub usage: AccountUsage,
+    pub busy: usize,
+    /// The pool with this account alone.
+    pub(super) pool: Pool,
+    /// Its own free slots, in a pool that lists its accounts.
+    free: Option<VecDeque<u32>>,
+}
+
+impl AccountState {
+    /// Each account of `pool`, which is `current` or the same pool in an earlier version.
+    pub fn all(pool: &Pool, current: &Pool, state: &PoolState) -> Vec<Self> {
+        let of = |account: ProviderAccount| {
+            let alone = pool.on_account(&account.secret, account.account_id.as_ref());
+            // A slot that names no account was taken while the pool had one, which is now listed first.
+            let secret_of = |slot: &Slot| slot.account.as_ref().map_or(&pool.secret, |named| &named.secret).clone();
+            let held: Vec<&Slot> = state.busy.iter().filter(|slot| secret_of(slot) == account.secret).collect();
+            let taken = held.iter().filter_map(|slot| slot.account.as_ref()?.slot).collect();
+            Self {
+                health: state.health.account(current, &alone),
+                usage: state.usage.get(&account.secret).cloned().unwrap_or_default(),
+                busy: held.len(),
+                free: (!pool.accounts.is_empty()).then(|| free_numbers(account.slots, held.len(), &taken)),
+                pool: alone,
+                account,
+            }
+        };
+        pool.all_accounts().into_iter().map(of).collect()
+    }
+
+    /// Those that a task may use whose own policy has the pool as `own`.
+    pub fn usable_for(own: &Pool, current: &Pool, state: &PoolState) -> Vec<Self> {
+        Self::all(if current.carries_on_from(own) { current } else { own }, current, state)
+    }
+
+    /// The narrower of the account's gate and its model's.
+    pub fn gate(&self, demand: Demand, now: Instant) -> Gate {
+        let gates = [self.health.breaker.gate(now), self.health.model_gate(demand.provider_model, now)];
+        [Gate::Closed, Gate::Probe].into_iter().find(|gate| gates.contains(gate)).unwrap_or(Gate::Open)
+    }
+
+    /// The account's breaker, and its model's if that has one.
+    pub fn breakers(&self, demand: Demand) -> impl Iterator<Item = &Breaker> {
+        let model = self.health.models.get(demand.provider_model).map(|model| &model.breaker);
+        [&self.health.breaker].into_iter().chain(model)
+    }
+
+    pub fn limit_reached(&self, demand: Demand, now: Instant) -> Option<AccountLimit> {
+        self.usage.limit_reached(&self.account, demand.cost, now)
+    }
+
+    pub fn room(&self) -> usize {
+        self.free.as_ref().map_or(usize::MAX, VecDeque::len)
+    }
+
+    pub(super) fn awaits_probe(&self, now: Instant) -> bool {
+        let models = self.health.models.values().map(|model| &model.breaker);
+        models.chain([&self.health.breaker]).any(|breaker| breaker.gate(now) == Gate::Probe)
+    }
+
+    /// Whether the task could go now, and through that gate.
+    pub(super) fn takes(&self, demand: Demand, gate: Gate, now: Instant) -> bool {
+        self.room() > 0 && self.gate(demand, now) == gate && self.limit_reached(demand, now).is_none()
+    }
+
+    /// Takes what the task needs, and closes any gate that it probes.
+    pub(super) fn place(&mut self, demand: Demand, now: Instant) -> Placement {
+        let is_settled = self.health.is_settled(demand.provider_model) && !demand.provider_model.is_empty();
+        let model = self.health.models.get_mut(demand.provider_model).map(|model| &mut model.breaker);
+        for breaker in model.into_iter().chain([&mut self.health.breaker]).filter(|one| one.gate(now) == Gate::Probe) {
+            breaker.send_probe(&self.pool, now);
+        }
+        self.usage.take(&self.account, demand.cost, now);
+        let slot = self.free.as_mut().and_then(VecDeque::pop_front);
+        Placement { account: self.account.clone(), slot, cost: demand.cost, is_settled }
+    }
+}

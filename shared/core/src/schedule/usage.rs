@@ -1,0 +1,71 @@
+//! What an account has used of its daily cap and its submit rate.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::money::Money;
+use crate::policy::ProviderAccount;
+use crate::task::CapShare;
+use crate::time::Instant;
+
+const RATE_SECONDS: i64 = 60;
+
+/// Each claim on an account that has limits rewrites this, on condition that nobody else has.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AccountUsage {
+    pub rev: u64,
+    /// A slow clock cannot reopen the day before.
+    pub day_ends_at: Instant,
+    /// The sum of all shares that were taken on that day.
+    pub taken: Money,
+    /// What was given back of them, or reported on top, in millionths. It is stored apart, so that no answer or poll
+    /// contends with the claims.
+    #[serde(skip)]
+    pub corrected: i128,
+    /// The claims of the last minute, by the second.
+    pub submits: BTreeMap<i64, u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AccountLimit {
+    Cap,
+    Rate { until: Instant },
+}
+
+impl AccountUsage {
+    /// Held for attempts that may bill, and reported for the others.
+    pub fn cost_today(&self, now: Instant) -> Money {
+        let millionths = if now < self.day_ends_at { i128::from(self.taken.millionths()) + self.corrected } else { 0 };
+        Money::from_millionths(u64::try_from(millionths).unwrap_or(0))
+    }
+
+    /// The limit that one more submit, expected to cost so much, would pass.
+    pub fn limit_reached(&self, account: &ProviderAccount, cost: Money, now: Instant) -> Option<AccountLimit> {
+        if account.max_cost_per_day.is_some_and(|cap| self.cost_today(now) + cost > cap) {
+            return Some(AccountLimit::Cap);
+        }
+        let mut recent = self.submits.range(now.seconds() - RATE_SECONDS..);
+        if recent.clone().map(|(_, count)| count).sum::<u32>() < account.max_submits_per_minute? {
+            return None;
+        }
+        let (oldest, _) = recent.next()?;
+        Some(AccountLimit::Rate { until: Instant::from_millis((oldest + RATE_SECONDS + 1) * 1000) })
+    }
+
+    /// Counts one submit, and gives its share of the cap if there is one.
+    pub(crate) fn take(&mut self, account: &ProviderAccount, cost: Money, now: Instant) -> Option<CapShare> {
+        self.submits.retain(|second, _| *second >= now.seconds() - RATE_SECONDS);
+        if account.max_submits_per_minute.is_some() {
+            *self.submits.entry(now.seconds()).or_default() += 1;
+        }
+        account.max_cost_per_day?;
+        if now >= self.day_ends_at {
+            self.day_ends_at = now.next_midnight();
+            self.taken = Money::ZERO;
+            self.corrected = 0;
+        }
+        self.taken += cost;
+        Some(CapShare { day_ends_at: self.day_ends_at, amount: cost })
+    }
+}

@@ -1,0 +1,58 @@
+//! Claims on an account that has limits take turns within a pass, since each rewrites that account's usage.
+
+use std::collections::BTreeMap;
+
+use reelq_core::{AccountUsage, DispatchPlan, PoolName, ProviderAccount, SecretName};
+use tokio::sync::{Mutex, MutexGuard};
+
+use crate::engine::Engine;
+use crate::error::Error;
+
+/// Each limited account's usage as this pass last knew it. `None` means that it must be read.
+pub(super) struct UsageInPass(BTreeMap<SecretName, Mutex<Option<AccountUsage>>>);
+
+/// Holds other claims on the account off until it is dropped.
+pub(super) struct UsageTurn<'a> {
+    pub usage: AccountUsage,
+    known: Option<MutexGuard<'a, Option<AccountUsage>>>,
+}
+
+impl UsageInPass {
+    pub fn new(plan: &DispatchPlan) -> Self {
+        let accounts = plan.claims.iter().flat_map(|tenant| &tenant.picks).map(|pick| &pick.placement.account);
+        let known = |secret: &SecretName| Mutex::new(Some(plan.usage.get(secret).cloned().unwrap_or_default()));
+        Self(accounts.filter(|one| one.is_limited()).map(|one| (one.secret.clone(), known(&one.secret))).collect())
+    }
+
+    pub async fn turn(
+        &self,
+        engine: &Engine,
+        pool: &PoolName,
+        account: &ProviderAccount,
+    ) -> Result<UsageTurn<'_>, Error> {
+        let Some(known) = self.0.get(&account.secret).filter(|_| account.is_limited()) else {
+            return Ok(UsageTurn { usage: AccountUsage::default(), known: None });
+        };
+        let mut known = known.lock().await;
+        let usage = match known.take() {
+            Some(usage) => usage,
+            None => engine
+                .store
+                .health_and_usage(pool, engine.now())
+                .await?
+                .usage
+                .remove(&account.secret)
+                .unwrap_or_default(),
+        };
+        Ok(UsageTurn { usage, known: Some(known) })
+    }
+}
+
+impl UsageTurn<'_> {
+    /// Hands what was written to the next claim, which then need not read it.
+    pub fn committed(self) {
+        if let Some(mut known) = self.known {
+            *known = Some(AccountUsage { rev: self.usage.rev + 1, ..self.usage });
+        }
+    }
+}
