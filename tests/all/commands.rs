@@ -49,6 +49,7 @@ async fn every_command_answers_with_a_table_or_with_json() {
         ("pool pause polled", "operator"),
         ("pool resume polled", "russiaapi"),
         ("pool list", "replicate"),
+        ("model move polled --note retired", "MOVED"),
         ("tenant credit acme 5 --reference inv-1", "5.00"),
         ("tenant ledger acme", "refund"),
         ("tenant suspend acme --note unpaid", "unpaid"),

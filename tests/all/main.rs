@@ -1,6 +1,7 @@
 //! The integration tests. Most run in the simulator, where time is virtual and every scenario ends with an audit.
 
 mod access;
+mod accounts;
 mod admission;
 mod auditing;
 mod callbacks;
@@ -26,6 +27,7 @@ mod stale;
 mod storm;
 mod submitting;
 mod torn;
+mod trouble;
 mod upgrading;
 
 use std::sync::Arc;

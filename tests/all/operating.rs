@@ -170,7 +170,7 @@ fn a_fallback_is_taken_only_where_allowed_and_affordable_and_is_visible() {
     scenario("models.polled.fallback = 'hooked'\nplans.pro.fallback_features = ['preview']", async |world| {
         let acme = world.tenant("acme").await;
         let admin = world.admin();
-        world.provider.script("refused", received(Reception::Busy));
+        (0..3).for_each(|_| world.provider.script("refused", received(Reception::Busy)));
         let refused = acme.create_with("refused", feature("preview")).await;
         assert_eq!(acme.wait(&refused, "ready").await["fallback"], json!({ "model": "hooked" }));
         assert!(
@@ -267,7 +267,10 @@ fn the_export_sets_price_beside_cost_and_is_inert_in_a_spreadsheet() {
         let by_tenant = export("by=tenant&from=2027-01-01&to=2027-03-01").await.replace('"', "");
         assert_eq!(
             by_tenant.lines().skip(1).collect::<Vec<_>>(),
-            ["acme,2027-01-31,1,1,USD,0.25,0.00,1,0,0.20", "acme,2027-02-01,1,0,USD,0.00,0.00,1,0,0.00"]
+            [
+                "acme,2027-01-31,1,1,USD,0.25,0.00,1,0,0.20,0.20,0.00",
+                "acme,2027-02-01,1,0,USD,0.00,0.00,1,0,0.00,0.00,0.00"
+            ]
         );
         let by_attempt = export("by=attempt&from=2027-01-31&to=2027-02-01").await;
         assert!(

@@ -50,6 +50,8 @@ async fn submit_replies_are_classified_by_their_bodies() {
     let unknown = Submission::Unknown(Doubt::UnclearReply);
     let busy = Submission::Declined(Decline::Busy { retry_after: None });
     let account = Submission::Declined(Decline::Account);
+    let model = Submission::Declined(Decline::Model);
+    let model_limit = Submission::Declined(Decline::ModelLimit { retry_after: None });
     let rejected = Submission::Rejected(Cause::new("no"));
     let handler = |code| json!({ "code": code, "message": "no", "data": null });
     for (pool, status, body, expected) in [
@@ -65,9 +67,16 @@ async fn submit_replies_are_classified_by_their_bodies() {
         ("polled", 400, handler("1026"), rejected.clone()),
         ("polled", 403, handler("insufficient_user_quota"), account.clone()),
         ("polled", 401, json!({ "error": { "message": "no" } }), account.clone()),
-        ("polled", 402, handler("fail_to_fetch_task"), busy.clone()),
-        ("polled", 500, handler("do_request_failed"), busy.clone()),
-        ("polled", 503, json!({ "error": { "message": "no", "code": "model_not_found" } }), busy),
+        ("polled", 402, handler("fail_to_fetch_task"), model.clone()),
+        ("polled", 404, handler("fail_to_fetch_task"), model.clone()),
+        ("polled", 400, handler("1008"), model.clone()),
+        ("polled", 400, handler("model_price_error"), model.clone()),
+        ("polled", 400, handler("1002"), model_limit.clone()),
+        ("polled", 503, handler("fail_to_fetch_task"), busy),
+        ("hooked", 404, json!({ "detail": "no" }), model.clone()),
+        ("runway", 429, json!({ "error": "no" }), model_limit),
+        ("polled", 500, handler("do_request_failed"), Submission::Declined(Decline::Fault)),
+        ("polled", 503, json!({ "error": { "message": "no", "code": "model_not_found" } }), model),
         ("polled", 500, handler("task_billing_settlement_failed"), unknown.clone()),
         ("polled", 408, handler("request_cancelled"), unknown.clone()),
         ("polled", 504, json!({ "message": "Endpoint request timed out" }), unknown.clone()),

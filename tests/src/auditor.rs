@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use object_store::ObjectStoreExt;
-use reelq_core::{Duration, Gate, Instant, LedgerKind, Money, Stage, State, Task};
+use reelq_core::{Duration, LedgerKind, Money, Stage, State, Task};
 use reelq_engine::video_path;
 use reelq_sandbox::{Job, Outcome, Sandbox, Script};
 use serde_json::Value;
 
 use crate::chaos::lock;
+use crate::lasting::SECOND_KEY;
 use crate::{ADMIN_KEY, Faults, JWT_SECRET, PROVIDER_KEY, WEBHOOK_SECRET, World, sleep_ms};
 
 impl World {
     /// The calm phase: faults stop, an operator clears the review list, and everything must end. Then the audit.
     pub async fn settle(self: &Arc<Self>) {
         *self.chaos.faults() = Faults::default();
+        self.provider.keep_refusing(&[]);
         self.lambda.configure(|settings| *settings = Default::default());
         self.provider.script_all(|_| Script::renders_in(Duration::seconds(3)));
         self.finish("[slow]", Outcome::Succeeded);
@@ -48,7 +50,12 @@ impl World {
                 continue;
             }
             let task = self.stored(id);
-            let job = bills.last().filter(|job| job.provider == self.provider_of(&task)).map(|job| job.id.as_str());
+            let account = task.attempt().and_then(|attempt| attempt.account.as_ref());
+            let is_on_second = account.is_some_and(|account| account.secret.as_str() == "second");
+            let is_there = |job: &&Job| {
+                job.provider == self.provider_of(&task) && self.provider.is_on_second_account(&job.id) == is_on_second
+            };
+            let job = bills.last().filter(is_there).map(|job| job.id.as_str());
             let action = if rash { self.chaos.choose(&["attach", "release", "charge", "resubmit"]) } else { "attach" };
             let action = if action == "attach" && job.is_none() { "release" } else { action };
             self.admin().resolve(id, action, job.filter(|_| action == "attach")).await;
@@ -57,57 +64,6 @@ impl World {
 
     fn provider_of(&self, task: &Task) -> reelq_core::ProviderKind {
         lock(&self.table.mirror).policy().expect("a policy").pools[&task.pool].provider
-    }
-
-    /// Notes any task that could start or take a place, and still has not after `patience`.
-    pub(crate) async fn watch_for_idleness(self: Arc<Self>, patience: Duration) {
-        let mut ready_since = BTreeMap::<(String, u64), Instant>::new();
-        loop {
-            sleep_ms(1000).await;
-            let now = self.chaos.now();
-            let mut stuck = self.movable_tasks();
-            stuck.retain(|task| task.stage == Stage::Backlog || self.gate(task) == Gate::Open);
-            ready_since = stuck
-                .iter()
-                .map(|task| (task.id.to_string(), task.rev))
-                .map(|key| (key.clone(), *ready_since.get(&key).unwrap_or(&now)))
-                .collect();
-            if let Some(((id, _), _)) = ready_since.iter().find(|(_, since)| now.since(**since) > patience) {
-                return self
-                    .chaos
-                    .require(false, || format!("could have moved on for {patience}: {:?}", self.stored(id)));
-            }
-        }
-    }
-
-    fn gate(&self, task: &Task) -> Gate {
-        let key =
-            serde_json::json!({ "Key": { "pk": { "S": format!("POOL#{}", task.pool) }, "sk": { "S": "HEALTH" } } });
-        let health = self.table.directly("GetItem", key)["Item"]["doc"]["S"]
-            .as_str()
-            .and_then(|doc| serde_json::from_str(doc).ok());
-        health.map_or(Gate::Open, |health: reelq_core::PoolHealth| health.gate(self.chaos.now()))
-    }
-
-    fn movable_tasks(&self) -> Vec<Task> {
-        let mirror = lock(&self.table.mirror);
-        let now = self.chaos.now();
-        let count =
-            |counts: &dyn Fn(&Task) -> bool| mirror.unfinished.values().filter(|other| counts(other)).count() as u32;
-        let can_move = |task: &&Task| {
-            let (Some(policy), Some(tenant)) = (mirror.policy(), mirror.tenant(&task.tenant)) else { return false };
-            let max_active = policy.plans[&tenant.plan].max_active;
-            let is_mine = |other: &Task| other.tenant == task.tenant;
-            if task.stage == Stage::Backlog {
-                return count(&|other| is_mine(other) && other.state() == State::Queued && other.lane() == task.lane())
-                    == 0;
-            }
-            task.line_entry().is_some_and(|entry| entry.may_start(now))
-                && !tenant.is_suspended()
-                && count(&|other| other.slot.is_some() && is_mine(other)) < max_active
-                && count(&|other| other.slot.is_some() && other.pool == task.pool) < policy.pools[&task.pool].slots
-        };
-        mirror.unfinished.values().filter(can_move).cloned().collect()
     }
 
     async fn audit_tasks(&self) {
@@ -261,6 +217,7 @@ impl World {
         let damage = log.lines().find(|line| line.contains("unreadable item"));
         self.chaos.require_undamaged(damage.is_some(), || format!("the log tells of damage: {damage:?}"));
         let secrets = [
+            SECOND_KEY,
             PROVIDER_KEY,
             WEBHOOK_SECRET,
             ADMIN_KEY,

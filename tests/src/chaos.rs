@@ -1,5 +1,6 @@
 //! Virtual time, the seeded source of every choice, and how often things go wrong.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -45,6 +46,7 @@ pub struct Chaos {
     trace: Mutex<DefaultHasher>,
     violations: Mutex<Vec<String>>,
     is_damaged: AtomicBool,
+    reached: Mutex<BTreeMap<String, u64>>,
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -65,6 +67,7 @@ impl Chaos {
             trace: Mutex::default(),
             violations: Mutex::default(),
             is_damaged: AtomicBool::new(false),
+            reached: Mutex::default(),
         }
     }
 
@@ -108,6 +111,15 @@ impl Chaos {
         if !holds {
             lock(&self.violations).push(format!("{}: {}", self.now(), violation()));
         }
+    }
+
+    /// Counts a branch that the run has reached.
+    pub(crate) fn reach(&self, branch: &str) {
+        *lock(&self.reached).entry(branch.to_owned()).or_default() += 1;
+    }
+
+    pub fn reached(&self) -> BTreeMap<String, u64> {
+        lock(&self.reached).clone()
     }
 
     /// Says that the scenario damages the table on purpose.

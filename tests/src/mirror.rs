@@ -1,10 +1,15 @@
 //! Watches every write as it is applied, and counts tasks itself, so that a limit passed for an instant is seen.
 //! It reads none of reelq's counters.
 
+mod accounts;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use reelq_core::{Duration, Event, Instant, Money, Policy, Reason, Stage, State, Task, TaskId, Tenant, TenantId};
+use reelq_core::{
+    Duration, Event, Instant, Money, Policy, PoolName, Reason, SecretName, Stage, State, Task, TaskId, Tenant, TenantId,
+};
+use reelq_engine::logging::word;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -28,11 +33,13 @@ pub(crate) struct Mirror {
     pub unfinished: BTreeMap<TaskId, Task>,
     pub finished: BTreeMap<TaskId, Task>,
     pub steps: Vec<Step>,
+    /// When each account was last claimed on, by pool and secret.
+    claims: BTreeMap<(PoolName, SecretName), Vec<Instant>>,
     /// When a write of each task's next revision was first tried.
     first_tries: BTreeMap<TaskId, (u64, Instant)>,
     /// What each tenant has been charged from each period.
     spent: BTreeMap<(TenantId, u32), Money>,
-    versions: BTreeMap<String, Arc<Policy>>,
+    pub versions: BTreeMap<String, Arc<Policy>>,
     policies: Vec<(Instant, Arc<Policy>)>,
     tenants: BTreeMap<TenantId, Vec<(Instant, Tenant)>>,
 }
@@ -58,6 +65,7 @@ impl Mirror {
             unfinished: BTreeMap::new(),
             finished: BTreeMap::new(),
             steps: Vec::new(),
+            claims: BTreeMap::new(),
             first_tries: BTreeMap::new(),
             spent: BTreeMap::new(),
             versions: BTreeMap::new(),
@@ -139,6 +147,10 @@ impl Mirror {
         let was_final = before.as_ref().is_some_and(|before| before.ending().is_some());
         chaos.require(!was_final || was == Some(is), || format!("{id} left the final state {was:?} for {is:?}"));
 
+        events.iter().for_each(|event| chaos.reach(&word(&event.reason)));
+        if !was_final && is == State::Failed && task.strikes.as_ref().is_some_and(|strikes| strikes.proven >= 4) {
+            chaos.reach("a task failed after five refusals");
+        }
         let at = chaos.now();
         let first_try = self.first_tries.remove(&id).filter(|(rev, _)| *rev == task.rev);
         self.steps.push(Step {
@@ -224,13 +236,14 @@ impl Mirror {
         }
     }
 
-    fn check_claim(&self, task: &Task) {
+    fn check_claim(&mut self, task: &Task) {
         let slots = recent(&self.policies, self.chaos.now())
             .filter_map(|policy| policy.pools.get(&task.pool))
             .map(|pool| pool.slots);
         self.check("busy slots", task, slots.max().unwrap_or(0).into(), |other| {
             other.slot.is_some() && other.pool == task.pool
         });
+        self.check_account(task);
         let max_active = self.plan_limit(&task.tenant, |plan| plan.max_active.into());
         self.check("active tasks", task, max_active, |other| other.slot.is_some() && other.tenant == task.tenant);
     }

@@ -21,10 +21,20 @@ polled = { pool = "polled", provider_model = "kling-v1-6", seconds = [5, 10], si
 hooked = { pool = "hooked", provider_model = "acme/video", seconds = [5, 10], sizes = [{ size = "1280x720", price_per_second = "0.05" }] }
 "#;
 
-/// The base policy with `changes`, which are TOML with dotted keys, laid over it.
+/// The base policy with `changes`, which are TOML with dotted keys, laid over it. `accounts` replace a `secret`.
 pub fn with(changes: &str) -> String {
     let mut policy: toml::Table = BASE.parse().expect("the base policy is TOML");
     overlay(&mut policy, changes.parse().expect("the changes are TOML"));
+    for pool in policy["pools"]
+        .as_table_mut()
+        .into_iter()
+        .flat_map(|pools| pools.iter_mut())
+        .filter_map(|(_, pool)| pool.as_table_mut())
+    {
+        if pool.contains_key("accounts") {
+            pool.remove("secret");
+        }
+    }
     policy.to_string()
 }
 

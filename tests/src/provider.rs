@@ -1,6 +1,6 @@
 //! The network between reelq and the sandbox provider, and all that can go wrong on it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use async_trait::async_trait;
@@ -13,6 +13,7 @@ use reelq_sandbox::{Answer, Call, Callback, Sandbox, Script};
 use serde_json::json;
 
 use crate::chaos::{Chaos, lock, sleep_ms};
+use crate::lasting::{Lasting, SECOND_KEY, has_key};
 
 pub const PROVIDER_KEY: &str = "sk-simulated-provider-key";
 pub const WEBHOOK_SECRET: &str = "whsec_c2ltdWxhdGVkLXNpZ25pbmcta2V5LTAxMjM0NTY3";
@@ -51,6 +52,9 @@ struct Scripts {
 struct State {
     troubles: Vec<(String, Trouble)>,
     down_until: Instant,
+    lasting: Vec<Lasting>,
+    /// The jobs that were made on the account `second`.
+    seconds_jobs: BTreeSet<String>,
     webhooks: Vec<Callback>,
     unanswered_prompts: Vec<String>,
     /// When each request came, with its method and URL.
@@ -102,6 +106,42 @@ impl Provider {
         lock(&self.state).unanswered_prompts.clone()
     }
 
+    /// Replaces the troubles that last.
+    pub fn keep_refusing(&self, lasting: &[Lasting]) {
+        lock(&self.state).lasting = lasting.to_vec();
+    }
+
+    pub fn is_on_second_account(&self, job: &str) -> bool {
+        lock(&self.state).seconds_jobs.contains(job)
+    }
+
+    /// The sandbox has one account. This makes two of it, neither of which can see the other's jobs.
+    fn answer_for_account(&self, request: &Request) -> Answer {
+        let is_second = has_key(request, SECOND_KEY);
+        let mut headers = request.headers.clone();
+        if let Some(value) = headers.get_mut("authorization") {
+            *value = value.to_str().expect("text").replace(SECOND_KEY, PROVIDER_KEY).parse().expect("a header");
+            let job = request.url.path().split('/').find(|part| part.starts_with("task_"));
+            if job.is_some_and(|job| self.is_on_second_account(job) != is_second) {
+                return Answer { status: 404, headers: Vec::new(), body: Bytes::new() };
+            }
+        }
+        let mut sandbox = self.sandbox();
+        let jobs_before = sandbox.jobs.len();
+        let call = Call {
+            method: &request.method,
+            url: &request.url,
+            headers: &headers,
+            body: &request.body,
+            now: self.chaos.now(),
+        };
+        let answer = sandbox.answer(&call);
+        if is_second && sandbox.jobs.len() > jobs_before {
+            lock(&self.state).seconds_jobs.extend(sandbox.jobs.keys().next_back().cloned());
+        }
+        answer
+    }
+
     pub fn go_down(&self, for_how_long: Duration) {
         lock(&self.state).down_until = self.chaos.now() + for_how_long;
     }
@@ -118,6 +158,11 @@ impl Provider {
         state.requests.push((chaos.now(), line.clone()));
         if let Some(index) = state.troubles.iter().position(|(wanted, _)| line.contains(wanted)) {
             return Some(state.troubles.remove(index).1);
+        }
+        if request.fresh
+            && let Some(refusal) = state.lasting.iter().find_map(|lasting| lasting.refusal(request))
+        {
+            return Some(refusal);
         }
         if chaos.now() < state.down_until || chaos.strikes(|faults| faults.unreachable) {
             return Some(Trouble::Unreachable);
@@ -171,12 +216,7 @@ impl Provider {
                 });
                 Answer { status: 204, headers: Vec::new(), body: Bytes::new() }
             }
-            _ => {
-                let method = &request.method;
-                let url = &request.url;
-                let headers = &request.headers;
-                self.sandbox().answer(&Call { method, url, headers, body: &request.body, now: chaos.now() })
-            }
+            _ => self.answer_for_account(&request),
         };
         if request.fresh && answer.status < 300 && matches!(trouble, Some(Trouble::Reset | Trouble::SlowReply(_))) {
             let billed = self.sandbox().jobs.values().next_back().map(|job| job.prompt.clone());

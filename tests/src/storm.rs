@@ -1,5 +1,6 @@
 //! One seeded run: a random load and random faults, then calm, then the audit.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::future::{join, join_all};
@@ -7,6 +8,8 @@ use reelq_core::Duration;
 use reelq_sandbox::{Reception, Script};
 use serde_json::json;
 
+use crate::idleness::Expected;
+use crate::lasting::{Lasting, SECOND_KEY};
 use crate::{Chaos, Client, Faults, World, simulate, sleep_ms};
 
 const ORDERS: u64 = 118;
@@ -19,6 +22,21 @@ const TENANTS: [(&str, &str, &str); 5] = [
     ("small", "free", "1000"),
 ];
 
+/// The troubles that may last for a whole storm.
+const LASTING: &[Lasting] =
+    &[Lasting::Prompt("[barred]"), Lasting::Model("acme/retired"), Lasting::Account(SECOND_KEY)];
+/// How soon a task that none of them touches must start, once it has a place and a slot: three times `retry_max`.
+const HEALTHY_START: Duration = Duration::seconds(60);
+/// Branches that show in the log. The mirror counts each journal reason, and a few more.
+const LOGGED: [&str; 6] = [
+    "pool paused",
+    "account paused",
+    "model paused",
+    "model resumed",
+    "dispatch pass interrupted",
+    "a submit's outcome could not be saved",
+];
+
 #[derive(Debug, PartialEq)]
 pub struct Run {
     pub tasks: usize,
@@ -28,6 +46,8 @@ pub struct Run {
     pub trace: u64,
     pub violations: Vec<String>,
     pub log: String,
+    /// How often it reached each branch.
+    pub reached: BTreeMap<String, u64>,
 }
 
 pub fn run(seed: u64) -> Run {
@@ -46,24 +66,31 @@ pub fn run(seed: u64) -> Run {
         let trouble = if is_fair { 0.02 } else { chaos.choose(&[0.02, 0.1, 0.3]) };
         world.provider.script_all(move |_| script(&chaos, trouble));
         if is_fair {
-            tokio::spawn(world.clone().watch_for_idleness(Duration::seconds(7)));
+            tokio::spawn(world.clone().watch_for_idleness(Expected::Unpaused, Duration::seconds(7)));
+            tokio::spawn(world.clone().watch_for_idleness(Expected::UntouchedBy(LASTING), HEALTHY_START));
         } else {
             *world.chaos.faults() = faults(&world.chaos);
         }
+        world
+            .provider
+            .keep_refusing(&Vec::from_iter(LASTING.iter().copied().filter(|_| is_fair || world.chaos.chance(0.5))));
         let orders = join_all((0..ORDERS).map(|number| order(&world, &clients, number)));
         join(orders, operate(&world, seed, is_fair)).await;
-        tokio::spawn(world.clone().watch_for_idleness(Duration::seconds(130)));
+        tokio::spawn(world.clone().watch_for_idleness(Expected::Unpaused, Duration::seconds(130)));
         let tasks = crate::chaos::lock(&world.receipts).tasks.len();
         world.settle().await;
         let bills = world.billed_prompts().len();
         let conflicts = world.table.usage().conflicts;
+        let log = world.log();
+        LOGGED.iter().flat_map(|message| log.matches(message)).for_each(|message| world.chaos.reach(message));
         Run {
             tasks,
             bills,
             conflicts,
+            reached: world.chaos.reached(),
             trace: world.chaos.trace(),
             violations: world.chaos.violations(),
-            log: world.log(),
+            log,
         }
     })
 }
@@ -115,6 +142,24 @@ fn providers(seed: u64) -> String {
     format!("pools.polled.provider = '{polled}'\npools.hooked.provider = '{hooked}'")
 }
 
+/// Two seeds in three give the pool `polled` two accounts, one with a submit rate and one with a cap.
+fn accounts(chaos: &Chaos, seed: u64) -> String {
+    if seed.is_multiple_of(3) {
+        return String::new();
+    }
+    let first = format!(
+        "secret = 'mock', slots = {}, max_submits_per_minute = {}",
+        chaos.between(2, 6),
+        chaos.choose(&[8, 100])
+    );
+    let second = format!(
+        "secret = 'second', slots = {}, max_cost_per_day = '{}'",
+        chaos.between(1, 4),
+        chaos.choose(&["0.5", "2"])
+    );
+    format!("pools.polled.accounts = [{{ {first} }}, {{ {second} }}]")
+}
+
 fn policy(chaos: &Chaos, seed: u64, version: u32) -> String {
     format!(
         r#"
@@ -132,7 +177,9 @@ fn policy(chaos: &Chaos, seed: u64, version: u32) -> String {
         classes.interactive = {{ start_within = "40s", finish_within = "30s", on_overdue = "review", max_unfinished = 4 }}
         models.hooked.inputs = ["text", "image"]
         classes.standard = {{ inputs = ["text", "image"], start_within = "{}", finish_within = "40s" }}
-        models.polled = {{ fallback = "hooked", sizes = [{{ size = "1280x720", price_per_second = "0.0{}" }}] }}
+        models.polled = {{ fallback = "hooked", sizes = [{{ size = "1280x720", price_per_second = "0.0{}", cost_per_second = "0.03" }}] }}
+        models.fading = {{ pool = "polled", provider_model = "{}", seconds = [5, 10], sizes = [{{ size = "1280x720", price_per_second = "0.05", cost_per_second = "0.03" }}] }}
+        {}
         "#,
         chaos.between(2, 5),
         chaos.choose(&[15, 1000, 1000]),
@@ -144,6 +191,8 @@ fn policy(chaos: &Chaos, seed: u64, version: u32) -> String {
         chaos.chance(0.5),
         chaos.choose(&["3m", "1h"]),
         chaos.between(4, 7),
+        if version == 1 { "acme/retired" } else { "acme/successor" },
+        accounts(chaos, seed),
     )
 }
 
@@ -155,7 +204,7 @@ async fn order(world: &Arc<World>, clients: &[Client], number: u64) {
     let client =
         if chaos.chance(0.2) { world.user(TENANTS[tenant].0, "ann", json!({})) } else { clients[tenant].clone() };
     let mut fields = json!({
-        "model": chaos.choose(&["polled", "hooked"]),
+        "model": if chaos.chance(0.08) { "fading" } else { chaos.choose(&["polled", "hooked"]) },
         "feature": if tenant == 4 { "generate" } else { chaos.choose(&["preview", "generate", "generate", "bulk"]) },
         "seconds": chaos.choose(&[5, 10]),
         "allow_fallback": chaos.chance(0.3),
@@ -166,7 +215,7 @@ async fn order(world: &Arc<World>, clients: &[Client], number: u64) {
     if client.token.starts_with("rq_") && chaos.chance(0.3) {
         fields["batch"] = "catalogue".into();
     }
-    let prompt = format!("private-words {number}");
+    let prompt = format!("private-words {number}{}", if chaos.chance(0.04) { " [barred]" } else { "" });
     let replies = join_all((0..chaos.choose(&[1, 1, 1, 3])).map(|_| client.post(&prompt, fields.clone()))).await;
     let ids: Vec<_> = replies.iter().filter(|reply| reply.status < 300).map(|reply| reply.text("id")).collect();
     let created = replies.iter().filter(|reply| reply.status == 202).count();
@@ -187,7 +236,7 @@ async fn operate(world: &Arc<World>, seed: u64, is_fair: bool) {
     let until = chaos.now() + Duration::from_millis(STORM_MS);
     while chaos.now() < until {
         sleep_ms(chaos.between(5000, 30_000)).await;
-        match chaos.between(0, 10) {
+        match chaos.between(0, 11) {
             0 => {
                 version += 1;
                 world.apply(&policy(chaos, seed, version)).await;
@@ -229,6 +278,15 @@ async fn operate(world: &Arc<World>, seed: u64, is_fair: bool) {
             5 => {
                 let audit = world.admin().audit().await;
                 chaos.require(audit.is_empty(), || format!("reelq's own audit found {audit:?}"));
+            }
+            6 => {
+                version += 1;
+                world.apply(&policy(chaos, seed, version)).await;
+                let reply = world
+                    .admin()
+                    .call("POST", "/admin/v1/models/fading/move", json!({ "note": "operator-words" }))
+                    .await;
+                chaos.require(!(400..500).contains(&reply.status), || format!("a move was refused: {reply:?}"));
             }
             _ => world.work_the_review_list(true).await,
         }

@@ -9,6 +9,7 @@ use reelq_sandbox::Sandbox;
 use secrecy::SecretString;
 
 use crate::chaos::lock;
+use crate::lasting::SECOND_KEY;
 use crate::{ADMIN_KEY, Chaos, JWT_SECRET, PROVIDER_KEY, WEBHOOK_SECRET};
 
 pub(crate) struct Vault {
@@ -26,6 +27,7 @@ impl Secrets for Vault {
         let usual = match id {
             SecretId::AdminKey => ADMIN_KEY,
             SecretId::JwtSecret => JWT_SECRET,
+            SecretId::ProviderKey(name) if name.as_str() == "second" => SECOND_KEY,
             SecretId::ProviderKey(_) => PROVIDER_KEY,
             SecretId::WebhookSecret(_) => WEBHOOK_SECRET,
             SecretId::DashboardToken(_) => &Sandbox::dashboard_token(PROVIDER_KEY),

@@ -21,8 +21,24 @@ pub struct FullPool {
 /// Five slots for each tenant, over three minutes from just before the first renders end. They take a minute, give or
 /// take `spread_ms`.
 pub fn full_pool(tenants: usize, spread_ms: u64) -> FullPool {
+    full_pool_with(tenants, spread_ms, "")
+}
+
+/// The same with 1,000 slots on ten accounts, each with a cap and a submit rate that it does not reach.
+pub fn full_pool_of_accounts(spread_ms: u64) -> FullPool {
+    let account = |number| {
+        format!(
+            "{{ secret = 'account{number}', slots = 100, max_cost_per_day = '1000', max_submits_per_minute = 1000 }}"
+        )
+    };
+    let accounts = Vec::from_iter((0..10).map(account)).join(", ");
+    let sizes = "[{ size = '1280x720', price_per_second = '0.05', cost_per_second = '0.03' }]";
+    full_pool_with(200, spread_ms, &format!("pools.polled.accounts = [{accounts}]\nmodels.polled.sizes = {sizes}"))
+}
+
+fn full_pool_with(tenants: usize, spread_ms: u64, changes: &str) -> FullPool {
     let slots = 5 * tenants;
-    measure(1, &format!("pools.polled.slots = {slots}\nplans.pro.max_active = 8"), async |world| {
+    measure(1, &format!("pools.polled.slots = {slots}\nplans.pro.max_active = 8\n{changes}"), async |world| {
         world.renders_take(60_000 - spread_ms, 60_000 + spread_ms);
         world.fill(tenants, 30, world.chaos.now()).await;
         world.start();

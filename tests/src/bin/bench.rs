@@ -27,6 +27,7 @@ const SIMULATED: &[Benchmark] = &[
     ("simulated/shallow-backlog", || json!(depth::dispatching(10, 1000))),
     ("simulated/full-pool/varied", || json!(contention::full_pool(200, 15_000))),
     ("simulated/full-pool/lockstep", || json!(contention::full_pool(200, 0))),
+    ("simulated/full-pool/accounts", || json!(contention::full_pool_of_accounts(15_000))),
     ("simulated/burst/budget", || json!(contention::burst(200, 5, Payer::Budget))),
     ("simulated/burst/credit-and-users", || json!(contention::burst(200, 5, Payer::CreditAndUsers))),
     ("simulated/sustained/10", || json!(contention::sustained(10, 60))),

@@ -1,5 +1,6 @@
 //! Runs the fault simulator over a range of seeds, on every core.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -28,6 +29,7 @@ struct Totals {
     tasks: usize,
     bills: usize,
     conflicts: u64,
+    reached: BTreeMap<String, u64>,
 }
 
 fn main() -> ExitCode {
@@ -47,6 +49,9 @@ fn main() -> ExitCode {
             totals.tasks += run.tasks;
             totals.bills += run.bills;
             totals.conflicts += run.conflicts;
+            for (branch, count) in &run.reached {
+                *totals.reached.entry(branch.clone()).or_default() += count;
+            }
             print!("{}", if options.log { &run.log } else { "" });
             run.violations.iter().take(3).for_each(|violation| println!("seed {seed}: {violation}"));
         }
@@ -58,7 +63,11 @@ fn main() -> ExitCode {
     std::thread::scope(|scope| {
         (0..std::thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(work))
     });
-    let Totals { seeds, failed, tasks, bills, conflicts } = *totals();
+    let Totals { seeds, failed, tasks, bills, conflicts, reached } = std::mem::take(&mut *totals());
+    let mut reached = Vec::from_iter(reached);
+    reached.sort_by_key(|(_, count)| *count);
+    println!("Branches reached, the rarest first:");
+    reached.iter().for_each(|(branch, count)| println!("{count:>9}  {branch}"));
     println!(
         "{seeds} seeds, {tasks} tasks, {bills} provider bills, {conflicts} transaction conflicts; {failed} seeds failed"
     );

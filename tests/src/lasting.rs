@@ -1,0 +1,45 @@
+//! Trouble that lasts: a provider refuses every submit of one task, of one model or on one account.
+
+use reelq_providers::Request;
+use serde_json::json;
+
+use crate::provider::Trouble;
+
+/// The key of the account `second`. Every other account has [`PROVIDER_KEY`](crate::PROVIDER_KEY).
+pub const SECOND_KEY: &str = "sk-simulated-second-key";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lasting {
+    /// A firewall turns away every prompt that holds this text.
+    Prompt(&'static str),
+    /// The model of this name has been retired.
+    Model(&'static str),
+    /// The account with this key has no credit.
+    Account(&'static str),
+}
+
+pub(crate) fn has_key(request: &Request, key: &str) -> bool {
+    request.headers.get("authorization").is_some_and(|value| value.as_bytes().ends_with(key.as_bytes()))
+}
+
+impl Lasting {
+    /// What comes back, in words that every adapter knows, if this submit is one of those refused.
+    pub(crate) fn refusal(self, submit: &Request) -> Option<Trouble> {
+        let sent = format!("{} {}", submit.url, String::from_utf8_lossy(&submit.body));
+        match self {
+            Self::Prompt(text) => {
+                sent.contains(text).then_some(Trouble::Page(403, b"<title>Blocked by the firewall</title>"))
+            }
+            Self::Model(name) => {
+                let words = "the model was retired";
+                let error =
+                    if submit.url.path().starts_with("/api/") { json!({ "message": words }) } else { json!(words) };
+                let body = json!({ "code": "fail_to_fetch_task", "message": words, "detail": words, "error": error });
+                sent.contains(name).then_some(Trouble::Reply(404, body))
+            }
+            Self::Account(key) => {
+                has_key(submit, key).then(|| Trouble::Reply(402, json!({ "detail": "the balance is empty" })))
+            }
+        }
+    }
+}
