@@ -128,7 +128,9 @@ impl Sandbox {
         now: Instant,
         reply: impl FnOnce(&Self, Result<&Job, Reception>) -> Answer,
     ) -> Answer {
-        let Some(prompt) = prompt.as_str() else { return reply(self, Err(Reception::Invalid)) };
+        let Some(prompt) = prompt.as_str().or(prompt.is_null().then_some("")) else {
+            return reply(self, Err(Reception::Invalid));
+        };
         let script = (self.script)(prompt);
         if !matches!(script.reception, Reception::Accept | Reception::ProxyError | Reception::NoId) {
             return reply(self, Err(script.reception));

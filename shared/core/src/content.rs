@@ -1,9 +1,16 @@
 //! What users send and get: prompts, source files and videos.
 
+mod media;
+mod options;
 mod prompt;
+mod source;
 mod upload;
 mod video;
 
+pub use media::{MediaKind, MediaType};
+pub use options::Options;
 pub use prompt::{Content, Prompt};
-pub use upload::{ImageType, Role, Source, Upload};
+pub(crate) use source::SourceFields;
+pub use source::{Role, RoleName, Source, SourceFile};
+pub use upload::Upload;
 pub use video::VideoType;

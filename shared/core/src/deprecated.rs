@@ -1,6 +1,7 @@
 //! Earlier names.
 
 use crate::change::{AdmissionDelta, CounterDeltas, LaneFill, PlacesDelta};
+use crate::content::MediaType;
 use crate::lifecycle::Draft;
 use crate::money::{Fund, Settlements};
 use crate::order::AdmissionFacts;
@@ -16,6 +17,8 @@ pub use crate::money::Fund as Purse;
 #[deprecated = "renamed to `TenantState`"]
 pub type Account = TenantState;
 
+#[deprecated = "renamed to `MediaType`"]
+pub type ImageType = MediaType;
 #[deprecated = "renamed to `FreeSlots`"]
 pub type Floor = FreeSlots;
 

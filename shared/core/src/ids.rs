@@ -78,6 +78,11 @@ fn is_job_id(text: &str) -> bool {
         && !text.contains("..")
 }
 
+/// For a model's options and roles, which are also the columns of a spreadsheet.
+pub(crate) fn is_input_name(text: &str) -> bool {
+    is_word(text, 32, "_") && !text.contains(|c: char| c.is_ascii_uppercase())
+}
+
 /// Whether it is safe in a URL's path as it is.
 pub(crate) fn is_path_segment(text: &str) -> bool {
     is_word(text, 200, "._-:")
@@ -151,6 +156,20 @@ impl JobId {
 impl UploadId {
     pub fn new(random: [u8; 16]) -> Self {
         Self(hex::encode(random))
+    }
+
+    /// The id of the upload that its owner makes under `key`.
+    pub fn of_key(key: &str) -> Self {
+        Self(digest(&["upload", key]))
+    }
+
+    /// Stands for a task's video. It is longer than any real upload's id.
+    pub fn of_task(task: &TaskId) -> Self {
+        Self(task.0.clone())
+    }
+
+    pub fn task(&self) -> Option<TaskId> {
+        self.0.parse().ok()
     }
 }
 

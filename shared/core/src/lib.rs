@@ -28,7 +28,9 @@ pub use change::{
     AdmissionDelta, Backlog, BacklogNeed, CapDay, Change, CounterDeltas, Delivery, LaneFill, LaneWrite, Notice,
     NoticeData, NoticeKind, PlacesDelta, Queue, Ring, Target, TenantEdit, Try,
 };
-pub use content::{Content, ImageType, Prompt, Role, Source, Upload, VideoType};
+pub use content::{
+    Content, MediaKind, MediaType, Options, Prompt, Role, RoleName, Source, SourceFile, Upload, VideoType,
+};
 #[allow(deprecated)]
 pub use deprecated::*;
 pub use ids::{
@@ -38,10 +40,11 @@ pub use ids::{
 pub use in_memory::InMemoryQueue;
 pub use lifecycle::{Draft, Duty, Resolution, TaskWrite, Unanswered, Unmoved};
 pub use money::{Balance, Budget, Fund, Hold, LedgerKind, LedgerRow, Money, Period, PeriodKind, Settlements};
-pub use order::{AdmissionFacts, Caller, Offer, Order, admit, offers};
+pub use order::{AdmissionFacts, Caller, FileLimits, Offer, Order, Quote, SourceFiles, admit, offers};
 pub use policy::{
-    ClaimNames, Class, Difference, Fields, Input, Login, Model, OnOverdue, Plan, Policy, PolicyError, Pool,
-    ProviderAccount, ProviderKind, Size, StatusRule, UserLimits,
+    Amounts, Choice, ClaimNames, Class, Difference, Extras, Fields, Input, Login, Media, Model, ModelOption, OnOverdue,
+    OptionKind, Plan, Policy, PolicyError, Pool, ProviderAccount, ProviderKind, Size, StatusRule, UserLimits,
+    WithImage,
 };
 pub use provider::{Candidate, Cause, Decline, Doubt, JobStatus, LookUp, Reading, Submission, Unreadable};
 pub use refusal::Refusal;

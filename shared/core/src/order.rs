@@ -3,23 +3,30 @@
 mod admit;
 mod caller;
 mod catalog;
+mod fit;
 mod idempotency;
+mod quote;
 
 use std::collections::BTreeMap;
 
-pub use admit::{AdmissionFacts, admit};
-pub use caller::Caller;
-pub use catalog::{Offer, offers};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::content::{Content, Prompt, Source};
+use crate::content::{Content, Options, Prompt, Role, Source, SourceFields};
 use crate::ids::{BatchName, Feature, ModelName, UserId};
 use crate::money::Money;
 use crate::policy::{Model, Policy, Size};
 use crate::refusal::Refusal;
+use crate::task::Task;
 
-const LONGEST_PROMPT: usize = 10_000;
+pub use admit::{AdmissionFacts, admit};
+pub use caller::Caller;
+pub use catalog::{Offer, offers};
+pub use fit::{FileLimits, SourceFiles};
+pub use quote::Quote;
+
+/// Bounds the reads that one order can cause.
+const MOST_SOURCES: usize = 32;
 const MOST_METADATA: usize = 16;
 const LONGEST_METADATA_KEY: usize = 64;
 const LONGEST_METADATA_VALUE: usize = 512;
@@ -30,6 +37,8 @@ const LONGEST_METADATA_VALUE: usize = 512;
 #[serde(deny_unknown_fields)]
 pub struct Order {
     pub model: String,
+    /// A model that says so takes a file without one.
+    #[serde(default)]
     pub prompt: Prompt,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub feature: Option<Feature>,
@@ -43,7 +52,8 @@ pub struct Order {
     pub metadata: Option<BTreeMap<String, String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_fallback: Option<bool>,
-    /// Source images, one for each role.
+    /// Source files, each in one of the model's roles.
+    #[schema(value_type = Option<Vec<SourceFields>>)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs: Option<Vec<Source>>,
     /// Refuse the order if it costs more than this.
@@ -52,6 +62,13 @@ pub struct Order {
     /// For API keys only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch: Option<BatchName>,
+    /// Values for the model's options, by name.
+    #[serde(skip_serializing_if = "has_no_options")]
+    pub options: Option<Options>,
+}
+
+fn has_no_options(options: &Option<Options>) -> bool {
+    options.as_ref().is_none_or(|options| options.given().next().is_none())
 }
 
 impl Order {
@@ -63,22 +80,41 @@ impl Order {
         caller.acting_for(self.user.as_ref())
     }
 
-    /// Its images, of which each role has at most one.
+    /// Its files, among which each frame comes at most once.
     pub fn sources(&self) -> Result<&[Source], Refusal> {
-        match self.inputs.as_deref().unwrap_or_default() {
-            sources @ ([] | [_]) => Ok(sources),
-            sources @ [a, b] if a.role != b.role => Ok(sources),
-            _ => Err(Refusal::Invalid("`inputs` has a role twice.".to_owned())),
+        let sources = self.inputs.as_deref().unwrap_or_default();
+        if sources.len() > MOST_SOURCES {
+            return Err(Refusal::Invalid(format!("`inputs` has more than {MOST_SOURCES} files.")));
         }
+        if Role::FRAMES.iter().any(|frame| sources.iter().filter(|source| source.role == *frame).count() > 1) {
+            return Err(Refusal::Invalid("`inputs` has a role twice.".to_owned()));
+        }
+        Ok(sources)
+    }
+
+    /// The order that would make a task's video again. `None` once its prompt is gone.
+    pub fn again(task: &Task, content: Content) -> Option<Self> {
+        Some(Self {
+            model: task.model.to_string(),
+            feature: Some(task.feature.clone()),
+            seconds: Some(task.seconds),
+            size: Some(task.size.clone()),
+            user: task.user.clone(),
+            options: Some(task.extras.options_with(&content)),
+            prompt: content.prompt.filter(|_| !task.erased)?,
+            metadata: Some(content.metadata).filter(|metadata| !metadata.is_empty()),
+            inputs: Some(content.sources).filter(|sources| !sources.is_empty()),
+            allow_fallback: None,
+            max_price: None,
+            batch: None,
+        })
     }
 
     fn content(&self) -> Result<Content, Refusal> {
         let metadata = self.metadata.clone().unwrap_or_default();
         let too_long = |text: &str, longest| text.chars().count() > longest;
-        let cause = if self.prompt.expose().trim().is_empty() {
-            "`prompt` is empty.".to_owned()
-        } else if too_long(self.prompt.expose(), LONGEST_PROMPT) {
-            format!("`prompt` is longer than {LONGEST_PROMPT} characters.")
+        let cause = if too_long(self.prompt.expose(), Model::LONGEST_TEXT) {
+            format!("`prompt` is longer than {} characters.", Model::LONGEST_TEXT)
         } else if metadata.len() > MOST_METADATA {
             format!("`metadata` has more than {MOST_METADATA} entries.")
         } else if metadata.keys().any(|key| too_long(key, LONGEST_METADATA_KEY)) {
@@ -86,7 +122,12 @@ impl Order {
         } else if metadata.values().any(|value| too_long(value, LONGEST_METADATA_VALUE)) {
             format!("A `metadata` value is longer than {LONGEST_METADATA_VALUE} characters.")
         } else {
-            return Ok(Content { prompt: Some(self.prompt.clone()), metadata, sources: self.sources()?.to_vec() });
+            return Ok(Content {
+                prompt: Some(self.prompt.clone()),
+                metadata,
+                sources: self.sources()?.to_vec(),
+                texts: Options::default(),
+            });
         };
         Err(Refusal::Invalid(cause))
     }

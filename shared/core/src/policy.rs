@@ -3,26 +3,31 @@
 mod accounts;
 mod advice;
 mod check;
+mod model;
 mod nesting;
+mod options;
+mod price;
 mod succession;
 
 use std::collections::BTreeMap;
 
-pub use accounts::ProviderAccount;
-pub use advice::Difference;
-pub use check::PolicyError;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 use url::Url;
 use utoipa::ToSchema;
 
-use crate::content::Role;
 use crate::ids::{
     ClassName, Feature, JobId, ModelName, PlanName, PolicyVersion, PoolName, SecretName, TenantId, digest,
 };
 use crate::money::Money;
 use crate::refusal::Refusal;
 use crate::time::Duration;
+
+pub use accounts::ProviderAccount;
+pub use advice::Difference;
+pub use check::PolicyError;
+pub use model::{Fields, Media, Model, Size, WithImage};
+pub use options::{Choice, ModelOption, OptionKind};
+pub use price::{Amounts, Extras};
 
 /// One immutable version of the policy. [`Policy::parse`] guarantees that every name in it resolves.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -166,59 +171,6 @@ pub enum ProviderKind {
     Runway,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Model {
-    pub pool: PoolName,
-    pub provider_model: String,
-    #[serde(default = "text_only")]
-    pub inputs: Vec<Input>,
-    pub seconds: Vec<u32>,
-    pub sizes: Vec<Size>,
-    pub fallback: Option<ModelName>,
-    #[serde(default)]
-    pub fields: Fields,
-    /// Put images inside the request in place of links. By default the provider's adapter decides.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub inline_images: Option<bool>,
-    /// Sent with every request for this model.
-    #[serde(default)]
-    pub extra: Map<String, Value>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Size {
-    pub size: String,
-    pub price_per_second: Money,
-    /// What we expect to pay the provider.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cost_per_second: Option<Money>,
-    /// The provider's spelling of this size, where it differs.
-    pub send_as: Option<String>,
-    /// Sent with every request for this size.
-    #[serde(default)]
-    pub extra: Map<String, Value>,
-}
-
-/// Where a request's values go in the provider's body, as dotted paths.
-/// A missing key means the provider's usual field; an empty one means that the value is not sent.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Fields {
-    /// The length as a number.
-    pub seconds: Option<String>,
-    /// The length as a string.
-    pub seconds_text: Option<String>,
-    /// What follows the number in that string, as in "8s".
-    pub seconds_unit: Option<String>,
-    pub size: Option<String>,
-    /// A path that ends in `[]` takes a list.
-    pub first_frame: Option<String>,
-    /// No provider has a usual field for it, so a model takes a last frame only if this is set.
-    pub last_frame: Option<String>,
-}
-
 /// An OpenID provider whose tokens are accepted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -281,31 +233,6 @@ impl Pool {
     }
 }
 
-impl Model {
-    pub fn takes(&self, role: Role) -> bool {
-        let field = match role {
-            Role::FirstFrame => self.fields.first_frame.as_deref().unwrap_or("usual"),
-            Role::LastFrame => self.fields.last_frame.as_deref().unwrap_or(""),
-        };
-        self.inputs.contains(&Input::Image) && !field.is_empty()
-    }
-
-    pub fn size(&self, size: &str) -> Option<&Size> {
-        self.sizes.iter().find(|offered| offered.size == size)
-    }
-
-    /// What we expect one video to cost us, if the policy says.
-    pub fn expected_cost(&self, size: &str, seconds: u32) -> Option<Money> {
-        Some(self.size(size)?.cost_per_second?.times(seconds))
-    }
-
-    /// Whether it takes every kind of input that `other` does.
-    pub(crate) fn takes_inputs_of(&self, other: &Self) -> bool {
-        other.inputs.iter().all(|input| self.inputs.contains(input))
-            && [Role::FirstFrame, Role::LastFrame].iter().all(|role| !other.takes(*role) || self.takes(*role))
-    }
-}
-
 /// Stands in until the file has been checked for a `secret` or for `accounts`.
 fn no_secret() -> SecretName {
     "none".parse().expect("a name")
@@ -338,3 +265,4 @@ fn minutes<const N: u64>() -> Duration {
 fn days<const N: u64>() -> Duration {
     Duration::days(N)
 }
+pub(crate) use options::length_of;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::content::VideoType;
 use crate::ids::{BatchName, ClassName, Feature, JobId, ModelName, PolicyVersion, PoolName, TaskId, TenantId, UserId};
 use crate::money::{Hold, Money};
-use crate::policy::{Policy, Pool};
+use crate::policy::{Extras, Policy, Pool};
 use crate::time::{Duration, Instant};
 
 pub use attempt::{Attempt, AttemptAccount, AttemptOutcome, CapShare};
@@ -45,6 +45,8 @@ pub struct Task {
     pub pool: PoolName,
     pub seconds: u32,
     pub size: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub extras: Extras,
     pub hold: Hold,
     /// What we expect an attempt at it to cost us, if its policy says.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -4,6 +4,7 @@ mod admit;
 mod balance;
 mod cancel;
 mod erase;
+mod quote;
 mod webhook_endpoint;
 
 pub use admit::Admitted;

@@ -66,10 +66,10 @@ impl Engine {
         key: SecretString,
     ) -> Provider<'a> {
         Provider::new(pool, &policy.models[task.rendering_model()], key, self.transport())
+            .with_image(task.extras.has_image())
     }
 
     pub(crate) async fn job_status(&self, provider: &Provider<'_>, task: &Task, job: &JobId) -> Status {
-        let prompt = async { Some(self.store.content(&task.id).await.ok()?.prompt?.expose().to_owned()) };
-        provider.status(job, prompt).await
+        provider.status_hiding(job, async { self.store.content(&task.id).await.ok()?.private_texts() }).await
     }
 }

@@ -29,6 +29,9 @@ use crate::secrets::SecretId;
 pub(crate) use policy_cache::CURRENT_FOR;
 pub(crate) use retry::{Patience, Retry, retry};
 
+/// While it is encoded and sent, a file takes nearly three times its size.
+pub(crate) const INLINE_SOURCE_BYTES: usize = 48_000_000;
+
 #[derive(Clone)]
 pub struct Engine {
     pub(crate) store: Store,
@@ -41,6 +44,8 @@ pub struct Engine {
     pub(crate) cap_cache: Arc<CapCache>,
     /// Held while a video that came inside a status is in memory, so that only one is.
     pub(crate) inline_video: Arc<tokio::sync::Mutex<()>>,
+    /// A permit for each byte of the source files that are in memory, to go inside requests.
+    pub(crate) inline_sources: Arc<tokio::sync::Semaphore>,
 }
 
 impl Engine {
@@ -55,6 +60,7 @@ impl Engine {
             pool_wakeups: Arc::default(),
             cap_cache: Arc::default(),
             inline_video: Arc::default(),
+            inline_sources: Arc::new(tokio::sync::Semaphore::new(INLINE_SOURCE_BYTES)),
         }
     }
 

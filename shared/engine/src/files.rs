@@ -1,9 +1,13 @@
 //! Our own storage: source files, and copies of the videos.
 
 mod pace;
+mod sources;
 mod uploads;
 mod videos;
 
 pub use pace::{Paced, TooSlow};
+pub use sources::PlannedUploads;
+pub(crate) use sources::SourceLinks;
+pub use uploads::{BegunUpload, NewUpload};
 pub(crate) use videos::CopyError;
 pub use videos::{video_path, video_path_for};

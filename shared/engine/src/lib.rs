@@ -23,7 +23,7 @@ pub use deprecated::*;
 pub use dispatch::{Dispatcher, PoolLeases, takes_callbacks};
 pub use engine::Engine;
 pub use error::Error;
-pub use files::{Paced, TooSlow, video_path, video_path_for};
+pub use files::{BegunUpload, NewUpload, Paced, PlannedUploads, TooSlow, video_path, video_path_for};
 pub use operator::{AuditProgress, Cohort, Comparison, MovePosition, Moved, PoolStatus};
 pub use ports::{Clock, Doorbell, Files, Ports, Random, SystemClock, upload_headers};
 pub use secrets::{SecretId, Secrets};

@@ -6,11 +6,14 @@ mod replicate;
 mod runway;
 mod russiaapi;
 
-use reelq_core::{Model, Pool, ProviderKind};
+use std::collections::BTreeSet;
+
+use reelq_core::{FileLimits, Model, Policy, Pool, ProviderKind};
 use url::Url;
 
 use crate::callback::{Callback, Forged, IncomingCallback};
-use crate::wire::{Abilities, Wire};
+use crate::render::clashes;
+use crate::wire::{Abilities, LARGEST_INLINE, Wire};
 
 pub(crate) fn wire(kind: ProviderKind) -> &'static dyn Wire {
     match kind {
@@ -39,4 +42,24 @@ pub fn public_keys_url(pool: &Pool) -> Option<Url> {
 /// Checks the signature on the raw bytes before it reads anything from them.
 pub fn verify_callback(kind: ProviderKind, delivery: &IncomingCallback) -> Result<Callback, Forged> {
     wire(kind).read_callback(delivery)
+}
+
+/// What a model's provider takes. Files that go inside the request must also fit in a dispatcher's memory.
+pub fn file_limits(pool: &Pool, model: &Model) -> FileLimits {
+    if !inlines_images(pool, model) {
+        return FileLimits::NONE;
+    }
+    FileLimits { each: wire(pool.provider).largest_inline_file(), together: LARGEST_INLINE }
+}
+
+/// The mistakes in a policy that only its providers' usual fields show.
+pub fn field_clashes(policy: &Policy) -> Vec<String> {
+    let mut all = BTreeSet::new();
+    for (name, model) in &policy.models {
+        for has_image in [false, true] {
+            let usual = wire(policy.pools[&model.pool].provider).fields(model.provider_model_for(has_image));
+            all.extend(clashes(model, has_image, usual).into_iter().map(|clash| format!("models.{name}: {clash}")));
+        }
+    }
+    all.into_iter().collect()
 }

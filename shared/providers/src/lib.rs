@@ -18,7 +18,7 @@ mod values;
 mod video;
 mod wire;
 
-pub use adapters::{abilities, inlines_images, public_keys_url, verify_callback};
+pub use adapters::{abilities, field_clashes, file_limits, inlines_images, public_keys_url, verify_callback};
 pub use address::Reach;
 pub use callback::{Callback, Forged, IncomingCallback};
 #[allow(deprecated)]

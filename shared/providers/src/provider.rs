@@ -2,7 +2,8 @@
 
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 use reelq_core::{
-    Candidate, Cause, Decline, Doubt, Duration, Instant, JobId, JobStatus, Model, Pool, Submission, Unreadable,
+    Candidate, Cause, Decline, Doubt, Duration, Instant, JobId, JobStatus, Model, OptionKind, Options, Pool,
+    Submission, Unreadable,
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -27,6 +28,7 @@ pub struct Provider<'a> {
     site: Site<'a>,
     key: SecretString,
     transport: &'a dyn Transport,
+    options: Options,
 }
 
 /// What a submit came to.
@@ -67,7 +69,23 @@ pub enum ReadError {
 
 impl<'a> Provider<'a> {
     pub fn new(pool: &'a Pool, model: &'a Model, key: SecretString, transport: &'a dyn Transport) -> Self {
-        Self { wire: wire(pool.provider), site: Site { pool, model }, key, transport }
+        Self {
+            wire: wire(pool.provider),
+            site: Site { pool, model, has_image: false },
+            key,
+            transport,
+            options: Options::default(),
+        }
+    }
+
+    /// For the job of an order that has a first frame, or has none.
+    pub fn with_image(self, has_image: bool) -> Self {
+        Self { site: Site { has_image, ..self.site }, ..self }
+    }
+
+    /// The values that a submit gives the model's options.
+    pub fn with_options(self, options: Options) -> Self {
+        Self { options, ..self }
     }
 
     /// What [`Provider::send_submit`] comes to, without the provider's words.
@@ -77,8 +95,12 @@ impl<'a> Provider<'a> {
 
     /// Sends the paid request, once.
     pub async fn send_submit(&self, render: &Render<'_>) -> Answer {
-        let request = Request { fresh: true, ..self.wire.submit(self.site, self.inputs(render), render) };
-        let private = [render.prompt.expose(), self.key.expose_secret()];
+        let site = Site { has_image: render.has_image(), ..self.site };
+        let request = Request { fresh: true, ..self.wire.submit(site, self.inputs(render, &self.options), render) };
+        let texts = self.site.model.values_of(&self.options).filter(|(_, option, _)| option.kind == OptionKind::Text);
+        let private = Vec::from_iter(
+            texts.filter_map(|(.., value)| value.as_str()).chain([render.prompt.expose(), self.key.expose_secret()]),
+        );
         let reply = match self.call(request, self.site.pool.submit_timeout).await {
             Ok(reply) => reply,
             Err(error) => return Answer { submission: error.into(), cause: Cause::new(&error.to_string()) },
@@ -93,8 +115,13 @@ impl<'a> Provider<'a> {
         Answer { submission, cause: reply.complaint(&private) }
     }
 
-    /// Reads a job. `prompt` is awaited only if the provider complains, to keep it out of the cause.
+    /// [`Provider::status_hiding`], for a job whose only private text is its prompt.
     pub async fn status(&self, job: &JobId, prompt: impl Future<Output = Option<String>>) -> Status {
+        self.status_hiding(job, async { Some(vec![prompt.await?]) }).await
+    }
+
+    /// Reads a job. `texts` are awaited only if the provider complains, to keep them out of the cause.
+    pub async fn status_hiding(&self, job: &JobId, texts: impl Future<Output = Option<Vec<String>>>) -> Status {
         let (mut status, reply) = match self.read_job(job, None).await {
             Ok(read) => read,
             Err(error) => {
@@ -105,8 +132,10 @@ impl<'a> Provider<'a> {
         if !matches!(status.reading.status, JobStatus::Failed(_) | JobStatus::Unreadable(_)) {
             return status;
         }
-        let prompt = prompt.await;
-        let private = prompt.as_ref().map(|prompt| [prompt, self.key.expose_secret(), job.as_str()]);
+        let texts = texts.await;
+        let private = texts.as_ref().map(|texts| {
+            Vec::from_iter(texts.iter().map(String::as_str).chain([self.key.expose_secret(), job.as_str()]))
+        });
         match &mut status.reading.status {
             JobStatus::Failed(cause) => {
                 *cause = private.map(|private| cause.clone().without(&private)).unwrap_or_default();
@@ -149,11 +178,12 @@ impl<'a> Provider<'a> {
         Ok(listing)
     }
 
-    /// What the provider's own description of the model has against these orders. It costs nothing.
+    /// What the provider's own description of the model has against these orders, and against each option's
+    /// extremes. It costs nothing.
     /// `None` if the provider knows the model but does not describe its inputs.
     pub async fn objections(&self, renders: &[Render<'_>]) -> Result<Option<Vec<String>>, ReadError> {
         let reply = self.call(self.wire.describe(self.site), READ_TIMEOUT).await?;
-        let model = &self.site.model.provider_model;
+        let model = self.site.model();
         match self.wire.read_description(model, &reply).ok_or(ReadError::Unexpected(reply.status))? {
             Description::NoSuchModel => Ok(Some(vec![format!("the provider offers this account no `{model}`")])),
             Description::NeedsVersion => {
@@ -161,8 +191,16 @@ impl<'a> Provider<'a> {
             }
             Description::Listed => Ok(None),
             Description::Takes(schema) => {
-                let inputs = renders.iter().map(|render| self.inputs(render));
-                Ok(Some(schema.objections(inputs)))
+                let options = self.site.model.options.iter();
+                let samples = options.flat_map(|(name, option)| {
+                    option.samples().into_iter().map(|value| Options([(name.clone(), value)].into()))
+                });
+                let with_options = samples.filter_map(|options| Some(self.inputs(renders.first()?, &options)));
+                Ok(Some(
+                    schema.objections(
+                        renders.iter().map(|render| self.inputs(render, &self.options)).chain(with_options),
+                    ),
+                ))
             }
         }
     }
@@ -187,8 +225,9 @@ impl<'a> Provider<'a> {
         Err(first_error.unwrap_or(DownloadError::NoLink))
     }
 
-    fn inputs(&self, render: &Render) -> Value {
-        render.inputs(self.site.model, self.wire.fields(self.site.model()))
+    fn inputs(&self, render: &Render, options: &Options) -> Value {
+        let model = self.site.model;
+        render.inputs(model, options, self.wire.fields(model.provider_model_for(render.has_image())))
     }
 
     /// The job's status, and the reply that decided it.

@@ -12,6 +12,9 @@ use crate::schema::Description;
 use crate::transport::{Reply, Request};
 use crate::values::job_id;
 
+/// The most bytes of files that one request may carry inside it.
+pub(crate) const LARGEST_INLINE: u64 = 20_000_000;
+
 /// What a provider can do. The engine asks nothing else about it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Abilities {
@@ -52,6 +55,8 @@ pub struct Status {
 pub(crate) struct Site<'a> {
     pub pool: &'a Pool,
     pub model: &'a Model,
+    /// Whether the order has a first frame, for which a model may have another name.
+    pub has_image: bool,
 }
 
 pub(crate) struct ListPage {
@@ -67,6 +72,10 @@ pub(crate) trait Wire: Sync {
 
     fn needs_inline_images(&self, _model: &str) -> bool {
         self.abilities().needs_inline_images
+    }
+
+    fn largest_inline_file(&self) -> u64 {
+        LARGEST_INLINE
     }
 
     fn submit(&self, site: Site, inputs: Value, render: &Render) -> Request;
@@ -161,7 +170,7 @@ impl<'a> Site<'a> {
 
     /// The provider's name for the model.
     pub fn model(self) -> &'a str {
-        &self.model.provider_model
+        self.model.provider_model_for(self.has_image)
     }
 }
 

@@ -5,8 +5,8 @@
 //! the old ones can therefore go on with everything that uses nothing new.
 
 use reelq_core::{
-    AccountUsage, Attempt, AttemptOutcome, Content, Decline, Event, Lane, LedgerRow, LineEntry, Model, Notice, Policy,
-    Pool, PoolHealth, Reason, Receipt, Slot, Task, TaskId, Tenant, Upload, VideoType,
+    AccountUsage, Attempt, AttemptOutcome, Content, Decline, Event, Extras, Lane, LedgerRow, LineEntry, Model, Notice,
+    Policy, Pool, PoolHealth, Reason, Receipt, Slot, Task, TaskId, Tenant, Upload, VideoType,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -76,7 +76,7 @@ macro_rules! unchanged_since_format_1 {
 
 pub(crate) use unchanged_since_format_1;
 
-unchanged_since_format_1!(Lane, LedgerRow, Notice, Receipt, TaskId, Tenant);
+unchanged_since_format_1!(Lane, LedgerRow, Receipt, TaskId, Tenant);
 
 /// For the documents that format 1 did not have.
 macro_rules! new_in_format_2 {
@@ -104,6 +104,12 @@ impl Document for PoolHealth {
     }
 }
 
+impl Document for Notice {
+    fn needs_format_2(&self) -> bool {
+        self.data.user.is_some()
+    }
+}
+
 impl Document for Slot {
     fn needs_format_2(&self) -> bool {
         self.account.is_some()
@@ -116,6 +122,7 @@ impl Document for Task {
             || self.moved_to.is_some()
             || self.expected_cost.is_some()
             || self.strikes.is_some()
+            || self.extras != Extras::default()
             || self.attempts.iter().any(Attempt::needs_format_2)
     }
 }
@@ -141,7 +148,7 @@ impl Document for Vec<Event> {
 impl Document for Content {
     /// Format 1 would look for its images under names without an ending.
     fn needs_format_2(&self) -> bool {
-        !self.sources.is_empty()
+        !self.sources.is_empty() || !self.texts.is_empty()
     }
 }
 
@@ -153,9 +160,20 @@ impl Document for Upload {
 
 impl Document for Policy {
     fn needs_format_2(&self) -> bool {
-        let has_costs = |model: &Model| model.sizes.iter().any(|size| size.cost_per_second.is_some());
         let has_accounts = |pool: &Pool| !pool.accounts.is_empty() || pool.all_accounts()[0].is_limited();
-        self.pools.values().any(has_accounts)
-            || self.models.values().any(|model| model.inline_images.is_some() || has_costs(model))
+        self.pools.values().any(has_accounts) || self.models.values().any(Model::needs_format_2)
+    }
+}
+
+impl Document for Model {
+    fn needs_format_2(&self) -> bool {
+        self.inline_images.is_some()
+            || !self.options.is_empty()
+            || !self.media.is_empty()
+            || self.longest_prompt.is_some()
+            || self.prompt_optional
+            || self.largest_file_mb.is_some()
+            || self.with_image.is_some()
+            || self.sizes.iter().any(|size| size.cost_per_second.or(size.cost).is_some() || !size.price.is_zero())
     }
 }

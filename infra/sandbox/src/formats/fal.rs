@@ -117,7 +117,7 @@ fn schema(model: &str) -> Value {
     let text = json!({ "type": "string" });
     let one_of = |words| json!({ "type": "string", "enum": words });
     let properties = json!({
-        "prompt": text, "image_url": text, "duration": one_of(["5", "10"]), "resolution": one_of(["720p", "1080p"]),
+        "prompt": text, "image_url": text, "start_image_url": text, "end_image_url": text, "negative_prompt": text, "cfg_scale": { "type": "number" }, "generate_audio": { "type": "boolean" }, "duration": one_of(["5", "10"]), "resolution": one_of(["720p", "1080p"]),
         "aspect_ratio": one_of(["16:9", "9:16"]),
     });
     let body = json!({ "content": { "application/json": { "schema": { "$ref": "#/components/schemas/Input" } } } });

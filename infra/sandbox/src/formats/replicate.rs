@@ -77,7 +77,7 @@ fn list(sandbox: &Sandbox, call: &Call) -> Answer {
 fn version() -> Value {
     let text = json!({ "type": "string" });
     let properties = json!({
-        "prompt": text, "size": text, "image": text, "last_frame_image": text,
+        "prompt": text, "size": text, "image": text, "last_frame_image": text, "seed": { "type": "integer" }, "generate_audio": { "type": "boolean" }, "camera_fixed": { "type": "boolean" },
         "duration": { "type": "integer", "minimum": 2, "maximum": 12 },
         "resolution": { "allOf": [{ "$ref": "#/components/schemas/resolution" }] },
     });

@@ -8,11 +8,13 @@ use crate::job::{Job, Outcome, Reception};
 use crate::sandbox::{Order, Sandbox};
 
 pub fn answer(sandbox: &mut Sandbox, call: &Call, path: &[&str]) -> Option<Answer> {
-    let ["v1", "text_to_video" | "image_to_video" | "tasks" | "organization", ..] = path else { return None };
+    let ["v1", "text_to_video" | "image_to_video" | "video_to_video" | "tasks" | "organization", ..] = path else {
+        return None;
+    };
     Some(match (call.method.as_str(), &path[1..]) {
         _ if !sandbox.is_authorized(call, "Bearer") => error(401, "The provided API key is not valid."),
         _ if call.header("x-runway-version") != Some("2024-11-06") => error(400, "X-Runway-Version is missing."),
-        ("POST", [route @ ("text_to_video" | "image_to_video")]) => {
+        ("POST", [route @ ("text_to_video" | "image_to_video" | "video_to_video")]) => {
             let request = call.json();
             if (*route == "image_to_video") == request["promptImage"].is_null() {
                 return Some(error(400, "promptImage goes with image_to_video."));

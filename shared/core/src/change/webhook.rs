@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Ring, Target};
-use crate::ids::{BatchName, NoticeId, TaskId, TenantId};
+use crate::ids::{BatchName, NoticeId, TaskId, TenantId, UserId};
 use crate::money::Money;
 use crate::task::{State, Task};
 use crate::time::{Duration, Instant};
@@ -39,13 +39,14 @@ pub enum NoticeKind {
     NeedsReview,
 }
 
-/// It has no link, prompt, user or metadata.
+/// It has no link, prompt or metadata.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct NoticeData {
     pub task: TaskId,
     pub state: State,
     pub batch: Option<BatchName>,
     pub charged: Money,
+    pub user: Option<UserId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,6 +81,7 @@ impl Notice {
             state: after.state(),
             batch: after.batch.clone(),
             charged: after.charged(),
+            user: after.user.clone(),
         };
         let id = NoticeId::new(now, &after.id, after.rev);
         let tenant = after.tenant.clone();

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::Source;
+use super::options::Options;
 
-#[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Prompt(String);
 
 impl Prompt {
@@ -37,4 +39,20 @@ pub struct Content {
     pub metadata: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<Source>,
+    /// The values of its text options.
+    #[serde(default, skip_serializing_if = "Options::is_empty")]
+    pub texts: Options,
+}
+
+impl Content {
+    /// What is left once retention has taken what the user wrote.
+    pub fn without_texts(self) -> Self {
+        Self { prompt: None, texts: Options::default(), ..self }
+    }
+
+    /// What a provider may quote, and nobody else may read.
+    pub fn private_texts(&self) -> Option<Vec<String>> {
+        let texts = self.texts.0.values().filter_map(Value::as_str);
+        Some(texts.chain([self.prompt.as_ref()?.expose()]).map(str::to_owned).collect())
+    }
 }

@@ -2,25 +2,7 @@
 
 use super::Draft;
 use crate::ids::PoolName;
-use crate::policy::{Class, Model, Plan, Policy, Size};
 use crate::task::{Fallback, Reason, Stage};
-
-impl Fallback {
-    /// A fallback needs the policy's word, the caller's wish, and a price within the hold.
-    pub(crate) fn at_admission(
-        policy: &Policy,
-        plan: &Plan,
-        class: &Class,
-        model: &Model,
-        size: &Size,
-        is_wanted: bool,
-    ) -> Self {
-        let other = model.fallback.as_ref().filter(|name| class.allows_model(name) && plan.allows_model(name));
-        let other_size = other.and_then(|name| policy.models[name].size(&size.size));
-        let is_affordable = other_size.is_some_and(|other| other.price_per_second <= size.price_per_second);
-        if is_affordable && is_wanted { Self::Allowed } else { Self::Forbidden }
-    }
-}
 
 impl Draft {
     /// Moves a task in line to its model's fallback, if it may go there. It keeps its age. The planner says when.

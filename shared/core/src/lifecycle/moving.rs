@@ -12,7 +12,7 @@ use crate::task::{Attempt, Fallback, Reason, Stage};
 pub enum Unmoved {
     /// It does not wait for that model, or has those settings already.
     NoNeed,
-    /// The model no longer takes its size, length or inputs, or an earlier attempt at it may still bill.
+    /// The model no longer takes its size, length, options or files, or an earlier attempt at it may still bill.
     DoesNotFit,
 }
 
@@ -27,7 +27,10 @@ impl Draft {
         if new == old && current.pools[&new.pool] == *self.pool() {
             return Err(Unmoved::NoNeed);
         }
-        let fits = new.takes_inputs_of(old) && new.seconds.contains(&task.seconds) && new.size(&task.size).is_some();
+        let fits = new.takes_inputs_of(old)
+            && new.takes_extras(&task.extras)
+            && new.seconds.contains(&task.seconds)
+            && new.size(&task.size).is_some();
         if !fits || task.attempts.iter().any(Attempt::may_bill) {
             return Err(Unmoved::DoesNotFit);
         }
@@ -48,7 +51,8 @@ impl Draft {
         let task = &mut self.task;
         let model = &self.policy.models[task.rendering_model()];
         task.pool = model.pool.clone();
-        task.expected_cost = model.expected_cost(&task.size, task.seconds);
+        task.expected_cost =
+            model.size(&task.size).and_then(|size| model.amounts(size, task.seconds, &task.extras).cost);
         task.strikes = None;
         if let Stage::InLine { not_before, .. } = &mut task.stage {
             *not_before = None;

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use super::catalog::require_allowed;
+use super::fit::SourceFiles;
+use super::quote::Quote;
 use super::{Caller, Order};
 use crate::change::{AdmissionDelta, Change, LaneFill, TenantEdit};
-use crate::content::{Role, VideoType};
+use crate::content::VideoType;
 use crate::ids::TaskId;
 use crate::lifecycle::Draft;
 use crate::policy::Policy;
 use crate::refusal::Refusal;
-use crate::task::{Fallback, Receipt, Stage, Task, cohort};
+use crate::task::{Receipt, Stage, Task, cohort};
 use crate::tenant::{TenantState, Usage};
 use crate::time::Instant;
 
@@ -19,7 +20,7 @@ pub struct AdmissionFacts {
     pub account: TenantState,
     /// Needed only if the plan has limits for users.
     pub usage: Usage,
-    /// Until when the order's images, which have been checked, are kept.
+    /// Until when the order's files, which have been checked, are kept.
     pub sources_until: Option<Instant>,
 }
 
@@ -39,92 +40,88 @@ pub fn admit(
     now: Instant,
     random: u32,
 ) -> Result<Change, Refusal> {
-    let content = order.content()?;
-    let AdmissionFacts { mut account, usage, sources_until } = standing.into();
-    let user = order.owner(caller)?;
-    account.tenant.require_not_suspended()?;
-    let plan = policy.plan(&account.tenant.plan)?;
-    let feature = order.feature.clone().unwrap_or_default();
-    let Some(class_name) = plan.features.get(&feature).filter(|_| caller.may_use(&feature)) else {
-        return Err(Refusal::FeatureNotAllowed(feature));
-    };
-    let class = &policy.classes[class_name];
-    let (model_name, model, seconds, size) = order.resolve(policy)?;
-    let roles: Vec<Role> = content.sources.iter().map(|source| source.role).collect();
-    require_allowed((plan, class), model_name, model, seconds, &roles)?;
-    let price = size.price_per_second.times(seconds);
-    if order.max_price.is_some_and(|most| price > most) {
-        return Err(Refusal::PriceTooHigh(price));
-    }
-    let user_limits = plan.user.as_ref().filter(|_| user.is_some());
-    user_limits.map_or(Ok(()), |limits| limits.require_order(usage, price))?;
-    account.require_room_to_wait(plan.max_waiting)?;
-    if account.unfinished(class_name) >= class.max_unfinished {
-        return Err(Refusal::TooManyUnfinished(class_name.clone(), class.max_unfinished));
-    }
-    let room = (plan.max_waiting - account.waiting()).min(class.max_unfinished - account.unfinished(class_name));
-    let period = account.tenant.period;
-    let credit_taken = account.tenant.credit_taken;
-    let hold = account.hold(price, now)?;
-    let dropped_cohorts = drop_drained_cohorts(&mut account, policy);
-    let only_counts = dropped_cohorts.is_empty() && hold.period == period.purse;
-    let intake = AdmissionDelta {
-        class: class_name.clone(),
-        cohort: cohort(&policy.version, class_name),
-        hold,
-        most_rev: account.tenant.rev.saturating_add(room - 1),
-        most_taken: period.taken + account.balance(now).available,
-        most_credit_taken: credit_taken + account.credit().available,
-    };
+    let facts = standing.into();
+    Quote::of(caller, order, &facts.account.tenant, policy, &SourceFiles::default())?.admit(key, facts, now, random)
+}
 
-    let wants_fallback = order.allow_fallback.unwrap_or(plan.fallback_features.contains(&feature));
-    let mut tenant = account.tenant;
-    *tenant.admitted.entry(class_name.clone()).or_default() += 1;
-    tenant.last_id_micros = (now.millis() * 1000).max(tenant.last_id_micros + 1);
-    let task = Task {
-        id: TaskId::new(tenant.last_id_micros, &tenant.id, random),
-        rev: 0,
-        tenant: tenant.id.clone(),
-        user,
-        key_digest: order.key_digest(caller, key)?,
-        policy: policy.version.clone(),
-        moved_to: None,
-        feature,
-        class: class_name.clone(),
-        model: model_name.clone(),
-        pool: model.pool.clone(),
-        seconds,
-        size: size.size.clone(),
-        hold,
-        expected_cost: model.expected_cost(&size.size, seconds),
-        has_metadata: !content.metadata.is_empty(),
-        batch: order.batch.clone(),
-        metered: user_limits.is_some(),
-        notify: tenant.has_webhook,
-        erased: false,
-        fallback: Fallback::at_admission(policy, plan, class, model, size, wants_fallback),
-        created_at: now,
-        updated_at: now,
-        start_by: sources_until.into_iter().fold(now + class.start_within, Instant::min),
-        stage: Stage::Backlog,
-        waiting: true,
-        slot: None,
-        cancel: None,
-        review: None,
-        attempts: Vec::new(),
-        strikes: None,
-        video_type: VideoType::default(),
-        event_count: 0,
-    };
-    let lane = task.lane();
-    let receipt = Receipt { task: task.id.clone(), fingerprint: order.fingerprint() };
-    let draft = Draft::admitted(task, policy.clone(), now);
-    let mut change = Change::of_lane(&lane, vec![draft], LaneFill::new(tenant, plan.max_active));
-    change.tenant_edit = if only_counts { TenantEdit::Intake(intake) } else { TenantEdit::Whole };
-    change.tally.dropped_cohorts = dropped_cohorts;
-    change.tally.users.values_mut().for_each(|usage| usage.limits = user_limits.copied().unwrap_or_default());
-    change.admission = Some((content, receipt));
-    Ok(change)
+impl Quote<'_> {
+    /// Holds the price, if the tenant's and the user's limits leave room for it.
+    pub fn admit(self, key: &str, facts: AdmissionFacts, now: Instant, random: u32) -> Result<Change, Refusal> {
+        let Self { order, caller, policy, plan, class: class_name, content, .. } = self;
+        let AdmissionFacts { mut account, usage, sources_until } = facts;
+        let user = order.owner(caller)?;
+        let class = &policy.classes[class_name];
+        let price = self.amounts.price;
+        let user_limits = plan.user.as_ref().filter(|_| user.is_some());
+        user_limits.map_or(Ok(()), |limits| limits.require_order(usage, price))?;
+        account.require_room_to_wait(plan.max_waiting)?;
+        if account.unfinished(class_name) >= class.max_unfinished {
+            return Err(Refusal::TooManyUnfinished(class_name.clone(), class.max_unfinished));
+        }
+        let room = (plan.max_waiting - account.waiting()).min(class.max_unfinished - account.unfinished(class_name));
+        let period = account.tenant.period;
+        let credit_taken = account.tenant.credit_taken;
+        let hold = account.hold(price, now)?;
+        let dropped_cohorts = drop_drained_cohorts(&mut account, policy);
+        let only_counts = dropped_cohorts.is_empty() && hold.period == period.purse;
+        let intake = AdmissionDelta {
+            class: class_name.clone(),
+            cohort: cohort(&policy.version, class_name),
+            hold,
+            most_rev: account.tenant.rev.saturating_add(room - 1),
+            most_taken: period.taken + account.balance(now).available,
+            most_credit_taken: credit_taken + account.credit().available,
+        };
+
+        let mut tenant = account.tenant;
+        *tenant.admitted.entry(class_name.clone()).or_default() += 1;
+        tenant.last_id_micros = (now.millis() * 1000).max(tenant.last_id_micros + 1);
+        let task = Task {
+            id: TaskId::new(tenant.last_id_micros, &tenant.id, random),
+            rev: 0,
+            tenant: tenant.id.clone(),
+            user,
+            key_digest: order.key_digest(caller, key)?,
+            policy: policy.version.clone(),
+            moved_to: None,
+            feature: self.feature,
+            class: class_name.clone(),
+            model: self.model.clone(),
+            pool: policy.models[self.model].pool.clone(),
+            seconds: self.seconds,
+            size: self.size.size.clone(),
+            extras: self.extras,
+            hold,
+            expected_cost: self.amounts.cost,
+            has_metadata: !content.metadata.is_empty(),
+            batch: order.batch.clone(),
+            metered: user_limits.is_some(),
+            notify: tenant.has_webhook,
+            erased: false,
+            fallback: self.fallback,
+            created_at: now,
+            updated_at: now,
+            start_by: sources_until.into_iter().fold(now + class.start_within, Instant::min),
+            stage: Stage::Backlog,
+            waiting: true,
+            slot: None,
+            cancel: None,
+            review: None,
+            attempts: Vec::new(),
+            strikes: None,
+            video_type: VideoType::default(),
+            event_count: 0,
+        };
+        let lane = task.lane();
+        let receipt = Receipt { task: task.id.clone(), fingerprint: order.fingerprint() };
+        let draft = Draft::admitted(task, policy.clone(), now);
+        let mut change = Change::of_lane(&lane, vec![draft], LaneFill::new(tenant, plan.max_active));
+        change.tenant_edit = if only_counts { TenantEdit::Intake(intake) } else { TenantEdit::Whole };
+        change.tally.dropped_cohorts = dropped_cohorts;
+        change.tally.users.values_mut().for_each(|usage| usage.limits = user_limits.copied().unwrap_or_default());
+        change.admission = Some((content, receipt));
+        Ok(change)
+    }
 }
 
 /// Keeps the tenant's items from growing with every policy version.

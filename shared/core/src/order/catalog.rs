@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Caller;
-use crate::content::Role;
+use crate::content::{MediaKind, Role};
 use crate::ids::{ClassName, Feature, ModelName};
 use crate::policy::{Class, Input, Model, Plan, Policy};
 use crate::refusal::Refusal;
@@ -21,7 +21,13 @@ pub fn offers<'a>(caller: &Caller, plan: &'a Plan, policy: &'a Policy) -> Vec<Of
     let offer = |(name, model): (&'a ModelName, &'a Model)| {
         let usable = || plan.features.iter().filter(|(feature, _)| caller.may_use(feature));
         let takes = |class: &ClassName, seconds: u32, input: Input| {
-            let roles = if input == Input::Text { &[][..] } else { &[Role::FirstFrame] };
+            // A model whose only images are references takes those in place of a frame.
+            let image = model
+                .roles()
+                .into_iter()
+                .find(|(_, media)| media.kind == MediaKind::Image)
+                .map_or(Role::FirstFrame, |(role, _)| role);
+            let roles = if input == Input::Text { &[][..] } else { &[image] };
             require_allowed((plan, &policy.classes[class]), name, model, seconds, roles).is_ok()
         };
         let lengths = |class| -> Vec<u32> {
@@ -49,7 +55,8 @@ pub(super) fn require_allowed(
     seconds: u32,
     roles: &[Role],
 ) -> Result<(), Refusal> {
-    let input = if roles.is_empty() { Input::Text } else { Input::Image };
+    let has_image = roles.iter().any(|role| model.media.get(role).is_none_or(|media| media.kind == MediaKind::Image));
+    let input = if has_image { Input::Image } else { Input::Text };
     let cause = if !plan.allows_model(name) {
         format!("This plan does not include the model `{name}`.")
     } else if !class.allows_model(name) {
@@ -57,12 +64,12 @@ pub(super) fn require_allowed(
     } else if !class.allows_length(seconds) {
         format!("This feature does not allow a length of {seconds} seconds.")
     } else if !class.inputs.contains(&input)
-        || !model.inputs.contains(&input)
+        || (roles.is_empty() && !model.inputs.contains(&Input::Text))
         || !roles.iter().all(|role| model.takes(*role))
     {
         format!(
             "With this feature, `{name}` does not take {}.",
-            if roles.is_empty() { "a text prompt alone" } else { "these images" }
+            if roles.is_empty() { "a text prompt alone" } else { "these files" }
         )
     } else {
         return Ok(());

@@ -89,10 +89,11 @@ impl Pool {
 impl Policy {
     /// The most that one task is expected to cost in a pool. A cap counts it for a task whose own version had no costs.
     pub fn dearest_cost(&self, pool: &PoolName) -> Money {
-        let dearest = |model: &Model| {
-            let rate = model.sizes.iter().filter_map(|size| size.cost_per_second).max()?;
-            Some(rate.times(*model.seconds.iter().max()?))
-        };
-        self.models.values().filter(|model| model.pool == *pool).filter_map(dearest).max().unwrap_or_default()
+        self.models
+            .values()
+            .filter(|model| model.pool == *pool)
+            .filter_map(Model::dearest_cost)
+            .max()
+            .unwrap_or_default()
     }
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::model::Size;
 use super::{Policy, ProviderKind};
 use crate::ids::ClassName;
 use crate::time::Duration;
@@ -91,14 +92,14 @@ impl Policy {
                 ));
             }
             let Some(other) = &model.fallback else { continue };
-            let is_dearer = |size: &&super::Size| {
+            let is_dearer = |size: &&Size| {
                 self.models[other]
                     .size(&size.size)
-                    .is_some_and(|theirs| theirs.price_per_second > size.price_per_second)
+                    .is_some_and(|theirs| theirs.price_per_second > size.price_per_second || theirs.price > size.price)
             };
             for size in model.sizes.iter().filter(is_dearer) {
                 warnings.push(format!(
-                    "models.{name}.fallback: `{other}` costs more at {}, so that size never falls back",
+                    "models.{name}.fallback: `{other}` costs more at {}, so that size may never fall back",
                     size.size
                 ));
             }

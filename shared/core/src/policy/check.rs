@@ -1,5 +1,7 @@
 //! Reads a policy file, and reports each mistake with its line.
 
+mod models;
+
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
@@ -7,8 +9,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::accounts::ProviderAccount;
 use super::nesting::{self, DEEPEST};
-use super::{Class, Fields, Model, Plan, Policy, Pool};
-use crate::ids::ModelName;
+use super::{Class, Plan, Policy, Pool};
 use crate::time::Duration;
 
 const MOST_ACCOUNTS: usize = 50;
@@ -189,43 +190,5 @@ impl Checker<'_> {
     fn is_written(&self, path: &[&str]) -> bool {
         let top = self.tree.get(path[0]);
         top.and_then(|top| path[1..].iter().try_fold(top, |value, name| value.get_ref().get(*name))).is_some()
-    }
-
-    fn model(&mut self, name: &ModelName, model: &Model) {
-        let at = |key| ["models", name.as_str(), key];
-        self.names(&model.pool, &self.policy.pools, "pool", &at("pool"));
-        let is_path = model.provider_model.split('/').all(crate::ids::is_path_segment);
-        self.require(is_path, &at("provider_model"), "must be the provider's name for it, such as \"owner/name\"");
-        self.require(!model.inputs.is_empty(), &at("inputs"), "must take at least one input");
-        let lengths_fit = !model.seconds.is_empty() && model.seconds.iter().all(|seconds| (1..=600).contains(seconds));
-        self.require(lengths_fit, &at("seconds"), "must list at least one length, each from 1 to 600");
-        self.require(!model.sizes.is_empty(), &at("sizes"), "must list at least one size with its price");
-        for (index, size) in model.sizes.iter().enumerate() {
-            let is_new = model.sizes[..index].iter().all(|earlier| earlier.size != size.size);
-            self.require(is_new, &at("sizes"), format!("{:?} is listed twice", size.size));
-            self.require((1..=32).contains(&size.size.len()), &at("sizes"), "a size is 1 to 32 characters");
-            let pool = self.policy.pools.get(&model.pool);
-            let is_capped =
-                pool.is_some_and(|pool| pool.all_accounts().iter().any(|one| one.max_cost_per_day.is_some()));
-            let cause = format!("{:?} needs a cost_per_second, since its pool has a max_cost_per_day", size.size);
-            self.require(!is_capped || size.cost_per_second.is_some(), &at("sizes"), cause);
-            let priced = !size.price_per_second.is_zero();
-            self.require(priced, &at("sizes"), format!("{:?} needs a price above zero", size.size));
-        }
-        let Fields { seconds, seconds_text, size, first_frame, last_frame, .. } = &model.fields;
-        let paths = [seconds, seconds_text, size, first_frame, last_frame];
-        let is_shallow = paths.into_iter().flatten().all(|path| path.split('.').count() <= DEEPEST);
-        self.require(is_shallow, &at("fields"), format!("a path has at most {DEEPEST} parts"));
-        let Some(other) = &model.fallback else { return };
-        self.names(other, &self.policy.models, "model", &at("fallback"));
-        let Some(fallback) = self.policy.models.get(other) else { return };
-        for (kind, covered) in [
-            ("input", fallback.takes_inputs_of(model)),
-            ("length", model.seconds.iter().all(|seconds| fallback.seconds.contains(seconds))),
-            ("size", model.sizes.iter().all(|size| fallback.size(&size.size).is_some())),
-        ] {
-            self.require(covered, &at("fallback"), format!("`{other}` does not take every {kind} that `{name}` does"));
-        }
-        self.require(fallback.pool != model.pool, &at("fallback"), format!("`{other}` must be in another pool"));
     }
 }

@@ -59,9 +59,10 @@ impl<'a> Demand<'a> {
 
     /// The least that any task of a model can ask.
     pub(super) fn least_of(model: &'a Model, own: &'a Policy) -> Self {
-        let costs = model.seconds.iter().flat_map(|seconds| {
-            model.sizes.iter().map(|size| size.cost_per_second.unwrap_or_default().times(*seconds))
-        });
+        let costs = model
+            .seconds
+            .iter()
+            .flat_map(|seconds| model.sizes.iter().map(|size| size.cost_for(*seconds).unwrap_or_default()));
         Self {
             pool: &own.pools[&model.pool],
             provider_model: &model.provider_model,

@@ -24,6 +24,21 @@ fn each_mistake_is_reported_with_its_line_and_cause() {
             "line 32: models.video.fallback: `other` does not take every length",
         ),
         ("slots = 9", "slots = 9 9", "line 18: "),
+        (
+            "fallback =",
+            "options.seed = { type = 'integer', min = 0 }\nfallback =",
+            "line 32: models.video.options.seed: an option of this type needs `max`",
+        ),
+        (
+            "fallback =",
+            "options.audio = { type = 'flag', default = 'no' }\nfallback =",
+            "line 32: models.video.options.audio: `default` must be true or false",
+        ),
+        (
+            "fallback =",
+            "media.reference = { type = 'image', most = 2 }\nfallback =",
+            "line 32: models.video.media.reference: several files need",
+        ),
     ] {
         let complaint = Policy::parse(&POLICY.replacen(right, wrong, 1)).unwrap_err().to_string();
         assert!(complaint.starts_with(expected) && !complaint.contains("sk-"), "{complaint}");

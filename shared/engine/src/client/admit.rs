@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use reelq_core::{AdmissionFacts, Caller, Change, Order, Policy, Task, TaskId, TenantState, Upload, Usage, admit};
+use reelq_core::{AdmissionFacts, Caller, Change, Order, Policy, Quote, Task, TaskId, TenantState, Usage};
 use reelq_store::StoreError;
 
 use crate::engine::{Engine, Patience, retry};
 use crate::error::Error;
+use crate::files::PlannedUploads;
 
 #[derive(Debug)]
 pub enum Admitted {
@@ -39,21 +40,14 @@ impl Engine {
     ) -> Result<Change, Error> {
         let user = order.owner(caller)?;
         let tenant = &caller.tenant;
-        let sources_until = self.check_sources(&Upload::owner(tenant, user.as_ref()), order.sources()?).await?;
+        let (files, sources_until) = self.check_sources(caller, order, &PlannedUploads::new()).await?;
+        let quote = Quote::of(caller, order, &account.tenant, policy, &files)?;
         let now = self.now();
         let usage = match (&user, &policy.plan(&account.tenant.plan)?.user) {
             (Some(user), Some(_)) => self.store.usage(tenant, user, now).await?,
             (None, _) | (_, None) => Usage::default(),
         };
-        Ok(admit(
-            caller,
-            order,
-            key,
-            AdmissionFacts { account, usage, sources_until },
-            policy,
-            now,
-            self.random().number() as u32,
-        )?)
+        Ok(quote.admit(key, AdmissionFacts { account, usage, sources_until }, now, self.random().number() as u32)?)
     }
 
     /// `offered` collects the ids that this request has tried to store, one of which a lost reply may hide.

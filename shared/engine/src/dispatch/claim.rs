@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures::future::{join_all, try_join_all};
 use reelq_core::{
-    Actor, AttemptToken, Cause, Decline, Draft, Duration, Instant, LaneFill, Lesson, Pick, Placement, Policy, Pool,
-    Prompt, Ring, Role, Stage, Submission, Task, TaskId, TenantPicks, TenantState,
+    Actor, AttemptToken, Cause, Decline, Draft, Duration, Instant, LaneFill, Lesson, Options, Pick, Placement, Policy,
+    Pool, Prompt, Ring, Stage, Submission, Task, TaskId, TenantPicks, TenantState,
 };
 use reelq_providers::inlines_images;
 use reelq_store::StoreError;
@@ -16,6 +16,7 @@ use super::usage::UsageInPass;
 use super::{Dispatcher, takes_callbacks};
 use crate::engine::{Patience, Retry};
 use crate::error::{Error, skip_unreadable};
+use crate::files::SourceLinks;
 
 /// Time kept at the end of an invocation for saving the provider's answer.
 const SAVE_RESERVE: Duration = Duration::seconds(20);
@@ -26,7 +27,8 @@ pub(super) struct Prepared {
     pub token: AttemptToken,
     pub policy: Arc<Policy>,
     pub prompt: Prompt,
-    pub images: Vec<(Role, url::Url)>,
+    pub options: Options,
+    pub sources: SourceLinks,
     pub key: SecretString,
     /// The pool with the chosen account alone.
     pub account: Pool,
@@ -125,7 +127,8 @@ impl Dispatcher {
         Ok(None)
     }
 
-    /// `None` if the task is not in line, or not all of its admission shows yet. Whoever writes it rings the pool.
+    /// `None` if the task cannot be sent yet. If it is not in line, or not all of its admission shows, whoever writes
+    /// it rings the pool.
     async fn prepare(&self, pick: &Pick, key: SecretString) -> Result<Option<Prepared>, Error> {
         let engine = &self.engine;
         let id = &pick.entry.task;
@@ -137,9 +140,14 @@ impl Dispatcher {
         let Placement { account, is_settled, .. } = &pick.placement;
         let account = policy.pools[&task.pool].on_account(&account.secret, account.account_id.as_ref());
         let inline = inlines_images(&account, &policy.models[task.rendering_model()]);
-        let images = engine.source_images(&task, &content, inline).await?;
+        let Some(sources) = engine.source_links(&task, &content, inline).await? else {
+            // Other submits' files fill the memory that is kept for them.
+            engine.wake_pool_at(&task.pool, Instant::from_millis((engine.now().seconds() + 1) * 1000)).await;
+            return Ok(None);
+        };
+        let options = task.extras.options_with(&content);
         let token = AttemptToken::new(engine.random().bytes());
-        Ok(Some(Prepared { task, token, policy, prompt, images, key, account, is_settled: *is_settled }))
+        Ok(Some(Prepared { task, token, policy, prompt, options, sources, key, account, is_settled: *is_settled }))
     }
 
     /// The tasks that were claimed.

@@ -28,7 +28,7 @@ impl Dispatcher {
     }
 
     async fn send(&self, claimed: &Prepared, pool: &Pool, deadline: Instant) -> Answer {
-        let Prepared { task, token, policy, prompt, images, key, .. } = claimed;
+        let Prepared { task, token, policy, prompt, sources, key, .. } = claimed;
         let model = &policy.models[task.rendering_model()];
         let ends_at = self.engine.now() + pool.submit_timeout;
         let in_time = matches!(task.stage, Stage::Sending { lease_until, .. } if ends_at <= lease_until.min(deadline));
@@ -37,8 +37,13 @@ impl Dispatcher {
         };
         let callback = task.attempt().filter(|attempt| attempt.callback);
         let callback = callback.map(|_| callback_url(&self.public_url, &task.pool, &task.id, token));
-        let render = Render { prompt, seconds: task.seconds, size, images, callback };
-        let answer = self.engine.provider(task, pool, policy, key.clone()).send_submit(&render).await;
+        let render = Render { prompt, seconds: task.seconds, size, images: &sources.links, callback };
+        let answer = self
+            .engine
+            .provider(task, pool, policy, key.clone())
+            .with_options(claimed.options.clone())
+            .send_submit(&render)
+            .await;
         let cause = answer.cause.as_str();
         match &answer.submission {
             Submission::Declined(decline) => {

@@ -46,7 +46,10 @@ impl Engine {
     fn read_policy(&self, source: &str) -> Result<StoredPolicy, Error> {
         let new = StoredPolicy { policy: Policy::parse(source)?, source: source.to_owned() };
         self.require_reachable(&new.policy)?;
-        let cause = if let Some(keeps) = self.ports.storage_keeps.filter(|keeps| new.policy.keep_results >= *keeps) {
+        let clashes = reelq_providers::field_clashes(&new.policy);
+        let cause = if !clashes.is_empty() {
+            clashes.join("\n")
+        } else if let Some(keeps) = self.ports.storage_keeps.filter(|keeps| new.policy.keep_results >= *keeps) {
             format!("keep_results: the bucket deletes videos after {keeps}; apply this policy with `reelq deploy`")
         } else if !new.fits_an_item() {
             "the policy is too large to store with its defaults spelled out; give it fewer models".to_owned()

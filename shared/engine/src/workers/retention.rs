@@ -6,7 +6,7 @@ use crate::engine::Engine;
 use crate::error::Error;
 
 impl Engine {
-    /// Retention takes the video and the prompt. An erasure takes the metadata and the source images as well.
+    /// Retention takes the video, the prompt and the text options. An erasure takes the metadata and the uploads as well.
     pub(super) async fn drop_content(&self, task: Task) -> Result<(), Error> {
         let content = self.store.content(&task.id).await?;
         let erased = task.erased;
@@ -15,7 +15,7 @@ impl Engine {
         }
         self.delete_video(&task.id).await?;
         self.store
-            .replace_content(&task.id, &if erased { Content::default() } else { Content { prompt: None, ..content } })
+            .replace_content(&task.id, &if erased { Content::default() } else { content.without_texts() })
             .await?;
         // An erasure that came meanwhile has more to delete, and has rung for it.
         self.apply(task, Actor::Archiver, |draft| {

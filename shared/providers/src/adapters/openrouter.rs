@@ -1,7 +1,7 @@
 //! OpenRouter's video generations.
 
 use hmac::{Hmac, KeyInit, Mac};
-use reelq_core::{Cause, Decline, JobId, JobStatus, Reading, Role, Submission, Unreadable};
+use reelq_core::{Cause, Decline, JobId, JobStatus, MediaKind, Reading, Role, Submission, Unreadable};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use sha2::Sha256;
@@ -23,14 +23,12 @@ impl Wire for OpenRouter {
     }
 
     fn fields(&self, _: &str) -> UsualFields {
-        let image = |role, link: &url::Url| {
-            let frame = match role {
-                Role::FirstFrame => "first_frame",
-                Role::LastFrame => "last_frame",
-            };
-            json!({ "type": "image_url", "image_url": { "url": link.as_str() }, "frame_type": frame })
+        let image = |role: Role, link: &url::Url| json!({ "type": "image_url", "image_url": { "url": link.as_str() }, "frame_type": role });
+        let file = |kind: MediaKind, link: &url::Url| {
+            let name = format!("{}_url", kind.name());
+            json!({ "type": name, &name: { "url": link.as_str() } })
         };
-        UsualFields { first_frame: "frame_images[]", image, ..UsualFields::COMMON }
+        UsualFields { first_frame: "frame_images[]", image, file, ..UsualFields::COMMON }
     }
 
     fn submit(&self, site: Site, mut inputs: Value, render: &Render) -> Request {

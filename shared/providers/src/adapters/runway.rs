@@ -25,20 +25,29 @@ impl Wire for Runway {
         Abilities { needs_inline_images: true, ..Abilities::NONE }
     }
 
+    /// It takes 5 MB of base64.
+    fn largest_inline_file(&self) -> u64 {
+        3_700_000
+    }
+
     fn fields(&self, _: &str) -> UsualFields {
         let image = |role, link: &url::Url| {
             let position = match role {
                 Role::FirstFrame => "first",
-                Role::LastFrame => "last",
+                Role::LastFrame | Role::Named(_) => "last",
             };
             json!({ "uri": link.as_str(), "position": position })
         };
         UsualFields { prompt: "promptText", size: "ratio", first_frame: "promptImage[]", image, ..UsualFields::COMMON }
     }
 
-    fn submit(&self, site: Site, mut inputs: Value, render: &Render) -> Request {
+    fn submit(&self, site: Site, mut inputs: Value, _: &Render) -> Request {
         inputs["model"] = site.model().into();
-        let path = if render.images.is_empty() { "/v1/text_to_video" } else { "/v1/image_to_video" };
+        let path = match ["videoUri", "promptVideo", "promptImage"].map(|field| inputs.get(field).is_some()) {
+            [true, _, _] | [_, true, _] => "/v1/video_to_video",
+            [_, _, true] => "/v1/image_to_video",
+            _ => "/v1/text_to_video",
+        };
         versioned(Request::post(site.at(path), &inputs))
     }
 

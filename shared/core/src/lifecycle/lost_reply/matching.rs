@@ -32,7 +32,8 @@ impl Task {
         let model = &policy.models[self.rendering_model()];
         open.map(|attempt| {
             let sent = Unanswered::new(&attempt.pool_in(policy), model, attempt.at, prompt.cloned());
-            (attempt.token.clone(), Unanswered { candidates: attempt.candidates.clone(), ..sent })
+            let model = model.provider_model_for(self.extras.has_image()).to_owned();
+            (attempt.token.clone(), Unanswered { model, candidates: attempt.candidates.clone(), ..sent })
         })
         .collect()
     }

@@ -1,0 +1,109 @@
+//! The types of file that an order may bring.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::video::VideoType;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MediaKind {
+    Image,
+    Video,
+    Audio,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = ImageType)]
+pub enum MediaType {
+    #[serde(rename = "image/png")]
+    Png,
+    #[serde(rename = "image/jpeg")]
+    Jpeg,
+    #[serde(rename = "image/webp")]
+    Webp,
+    #[serde(rename = "video/mp4")]
+    Mp4,
+    #[serde(rename = "video/quicktime")]
+    Mov,
+    #[serde(rename = "video/webm")]
+    Webm,
+    #[serde(rename = "audio/mpeg")]
+    Mp3,
+    #[serde(rename = "audio/wav")]
+    Wav,
+    #[serde(rename = "audio/mp4")]
+    M4a,
+}
+
+impl MediaKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Image => "image",
+            Self::Video => "video",
+            Self::Audio => "audio",
+        }
+    }
+
+    /// The most bytes that a file of this kind may have, whatever its model.
+    pub const fn largest(self) -> u64 {
+        match self {
+            Self::Image => 10_000_000,
+            Self::Video => 100_000_000,
+            Self::Audio => 20_000_000,
+        }
+    }
+}
+
+impl MediaType {
+    pub const ALL: [Self; 9] =
+        [Self::Png, Self::Jpeg, Self::Webp, Self::Mp4, Self::Mov, Self::Webm, Self::Mp3, Self::Wav, Self::M4a];
+    /// For messages.
+    pub const IN_WORDS: &str = "a PNG, JPEG or WebP image, an MP4, MOV or WebM video, or MP3, WAV or M4A audio";
+
+    /// Judges a file by its first [`VideoType::SIGNATURE_BYTES`].
+    pub fn of(start: &[u8]) -> Option<Self> {
+        let ending = VideoType::of(start).map(VideoType::ending).or(infer::get(start).map(|kind| kind.extension()))?;
+        Self::with_ending(ending)
+    }
+
+    pub fn with_ending(ending: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.ending() == ending)
+    }
+
+    pub fn kind(self) -> MediaKind {
+        match self {
+            Self::Png | Self::Jpeg | Self::Webp => MediaKind::Image,
+            Self::Mp4 | Self::Mov | Self::Webm => MediaKind::Video,
+            Self::Mp3 | Self::Wav | Self::M4a => MediaKind::Audio,
+        }
+    }
+
+    pub fn ending(self) -> &'static str {
+        match self {
+            Self::Png => "png",
+            Self::Jpeg => "jpg",
+            Self::Webp => "webp",
+            Self::Mp4 => "mp4",
+            Self::Mov => "mov",
+            Self::Webm => "webm",
+            Self::Mp3 => "mp3",
+            Self::Wav => "wav",
+            Self::M4a => "m4a",
+        }
+    }
+
+    pub fn mime(self) -> &'static str {
+        match self {
+            Self::Png => "image/png",
+            Self::Jpeg => "image/jpeg",
+            Self::Webp => "image/webp",
+            Self::Mp4 => "video/mp4",
+            Self::Mov => "video/quicktime",
+            Self::Webm => "video/webm",
+            Self::Mp3 => "audio/mpeg",
+            Self::Wav => "audio/wav",
+            Self::M4a => "audio/mp4",
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! All that follows from an order's own fields: its class, what is to be sent, and its price. An admission holds
+//! exactly what this says.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Order;
+use super::caller::Caller;
+use super::catalog::require_allowed;
+use super::fit::{Fit, SourceFiles};
+use crate::content::{Content, Options, Role};
+use crate::ids::{ClassName, Feature, ModelName};
+use crate::policy::{Amounts, Extras, Model, OptionKind, Plan, Policy, Size};
+use crate::refusal::Refusal;
+use crate::task::Fallback;
+use crate::tenant::Tenant;
+
+pub struct Quote<'a> {
+    pub amounts: Amounts,
+    pub(super) order: &'a Order,
+    pub(super) caller: &'a Caller,
+    pub(super) policy: &'a Arc<Policy>,
+    pub(super) plan: &'a Plan,
+    pub(super) feature: Feature,
+    pub(super) class: &'a ClassName,
+    pub(super) model: &'a ModelName,
+    pub(super) seconds: u32,
+    pub(super) size: &'a Size,
+    pub(super) extras: Extras,
+    pub(super) content: Content,
+    pub(super) fallback: Fallback,
+}
+
+impl<'a> Quote<'a> {
+    pub fn of(
+        caller: &'a Caller,
+        order: &'a Order,
+        tenant: &Tenant,
+        policy: &'a Arc<Policy>,
+        files: &SourceFiles,
+    ) -> Result<Self, Refusal> {
+        let mut content = order.content()?;
+        order.owner(caller)?;
+        tenant.require_not_suspended()?;
+        let plan = policy.plan(&tenant.plan)?;
+        let feature = order.feature.clone().unwrap_or_default();
+        let Some(class) = plan.features.get(&feature).filter(|_| caller.may_use(&feature)) else {
+            return Err(Refusal::FeatureNotAllowed(feature));
+        };
+        let (name, model, seconds, size) = order.resolve(policy)?;
+        let roles: Vec<Role> = content.sources.iter().map(|source| source.role).collect();
+        require_allowed((plan, &policy.classes[class]), name, model, seconds, &roles)?;
+        let options = options_to_keep(order, model, seconds);
+        Fit { policy, name, content: &content, options: &options, files }.require()?;
+
+        let mut extras = Extras { options: options.clone(), files: BTreeMap::new() };
+        roles.into_iter().for_each(|role| *extras.files.entry(role).or_default() += 1);
+        for (name, value) in
+            extras.options.0.iter_mut().filter(|(name, _)| model.options[*name].kind == OptionKind::Text)
+        {
+            content.texts.0.insert(name.clone(), std::mem::replace(value, "".into()));
+        }
+        let amounts = model.amounts(size, seconds, &extras);
+        if order.max_price.is_some_and(|most| amounts.price > most) {
+            return Err(Refusal::PriceTooHigh(amounts.price));
+        }
+
+        let mut quote = Self {
+            amounts,
+            order,
+            caller,
+            policy,
+            plan,
+            feature,
+            class,
+            model: name,
+            seconds,
+            size,
+            extras,
+            content,
+            fallback: Fallback::Forbidden,
+        };
+        if model.fallback.as_ref().is_some_and(|other| quote.may_fall_back_to(other, &options, files)) {
+            quote.fallback = Fallback::Allowed;
+        }
+        Ok(quote)
+    }
+
+    /// A fallback needs the caller's wish, the policy's word, a model that takes the whole order, and a price within
+    /// the hold.
+    fn may_fall_back_to(&self, name: &ModelName, options: &Options, files: &SourceFiles) -> bool {
+        let other = &self.policy.models[name];
+        let is_affordable = |size| other.amounts(size, self.seconds, &self.extras).price <= self.amounts.price;
+        self.order.allow_fallback.unwrap_or(self.plan.fallback_features.contains(&self.feature))
+            && self.policy.classes[self.class].allows_model(name)
+            && self.plan.allows_model(name)
+            && other.takes_extras(&self.extras)
+            && Fit { policy: self.policy, name, content: &self.content, options, files }.require().is_ok()
+            && other.size(&self.size.size).is_some_and(is_affordable)
+    }
+}
+
+/// The options that go with the task to any model: those given, and the defaults that are paid for.
+fn options_to_keep(order: &Order, model: &Model, seconds: u32) -> Options {
+    let none = Options::default();
+    let paid_for =
+        model.values_of(&none).filter(|(_, option, value)| !option.surcharge(value, seconds).price.is_zero());
+    let all = paid_for.map(|(name, _, value)| (name, value)).chain(order.options.iter().flat_map(Options::given));
+    Options(all.map(|(name, value)| (name.clone(), value.clone())).collect())
+}

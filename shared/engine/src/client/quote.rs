@@ -1,0 +1,40 @@
+//! What an order would come to, without placing it.
+
+use reelq_core::{Caller, FileLimits, Model, Money, Order, Policy, Quote, Task, Tenant};
+use reelq_store::StoreError;
+
+use crate::engine::Engine;
+use crate::error::Error;
+use crate::files::PlannedUploads;
+
+impl Engine {
+    /// The price that it would hold, or the refusal that its own fields would get.
+    pub async fn quote(
+        &self,
+        caller: &Caller,
+        order: &Order,
+        tenant: &Tenant,
+        planned: &PlannedUploads,
+    ) -> Result<Money, Error> {
+        let policy = self.current_policy().await?;
+        let (files, _) = self.check_sources(caller, order, planned).await?;
+        Ok(Quote::of(caller, order, tenant, &policy, &files)?.amounts.price)
+    }
+
+    /// The task that was ordered under this key, and whether that was by this same order.
+    pub async fn ordered_under(
+        &self,
+        caller: &Caller,
+        order: &Order,
+        key: &str,
+    ) -> Result<Option<(Task, bool)>, Error> {
+        let Some(receipt) = self.store.receipt(&order.key_digest(caller, key)?).await? else { return Ok(None) };
+        let task = self.store.task(&receipt.task).await?.ok_or(StoreError::Raced)?;
+        Ok(Some((task, order.repeats(receipt).is_ok())))
+    }
+
+    /// What a model's provider takes of files.
+    pub fn file_limits(&self, policy: &Policy, model: &Model) -> FileLimits {
+        reelq_providers::file_limits(&policy.pools[&model.pool], model)
+    }
+}
