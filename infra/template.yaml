@@ -229,6 +229,8 @@ Resources:
       Events:
         Upload: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/uploads"}}
         CreateInBatch: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/batches/{name}/tasks"}}
+        Quote: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/quotes"}}
+        QuoteBatch: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/batches/{name}/quotes"}}
         Create: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/tasks"}}
 
   EnqueueRole:
@@ -247,6 +249,7 @@ Resources:
                 Action: secretsmanager:GetSecretValue
                 Resource: !Ref JwtSecret
               - {Effect: Allow, Action: [s3:PutObject, s3:GetObject], Resource: !Sub "${Bucket.Arn}/uploads/*"}
+              - {Effect: Allow, Action: s3:GetObject, Resource: !Sub "${Bucket.Arn}/videos/*"}
 
   Tasks:
     Type: AWS::Serverless::Function
@@ -256,6 +259,7 @@ Resources:
       Events:
         List: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/tasks"}}
         Show: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/tasks/{id}"}}
+        Order: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/tasks/{id}/order"}}
         Events: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/tasks/{id}/events"}}
         Cancel: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/tasks/{id}/cancel"}}
         Erase: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/tasks/{id}/content"}}
@@ -406,7 +410,7 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt DispatchQueue.Arn
-              - {Effect: Allow, Action: s3:GetObject, Resource: !Sub "${Bucket.Arn}/uploads/*"}
+              - {Effect: Allow, Action: s3:GetObject, Resource: [!Sub "${Bucket.Arn}/uploads/*", !Sub "${Bucket.Arn}/videos/*"]}
 
   Archive:
     Type: AWS::Serverless::Function

@@ -31,11 +31,9 @@ pub async fn read_body(body: axum::body::Body, largest: usize) -> Result<Bytes, 
             if largest.is_multiple_of(1024) { format!("{} KiB", largest / 1024) } else { format!("{largest} bytes") };
         Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", format!("The body is larger than {size}."))
     };
-    let too_slow =
-        |error| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", format!("The body came too slowly: {error}."));
     let mut chunks = Paced::new(body.into_data_stream());
     let mut bytes = Vec::new();
-    while let Some(chunk) = chunks.next().await.map_err(too_slow)? {
+    while let Some(chunk) = chunks.next().await? {
         let chunk = chunk.map_err(|_| Problem::malformed("The body was cut off."))?;
         if bytes.len() + chunk.len() > largest {
             return Err(too_large());

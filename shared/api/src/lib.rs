@@ -8,6 +8,7 @@ mod openapi;
 mod paging;
 mod problem;
 mod routes;
+mod spreadsheet;
 mod tokens;
 mod views;
 
@@ -20,16 +21,20 @@ use axum::{Json, Router};
 pub use extract::read_body;
 pub use problem::Problem;
 use reelq_engine::Engine;
+pub use spreadsheet::inert_csv;
 
 use crate::openapi::Routes;
 
 fn enqueue_routes() -> Routes {
-    routes::create::router().merge(routes::batches::creating_router()).merge(routes::uploads::router())
+    routes::create::router()
+        .merge(routes::batches::creating_router())
+        .merge(routes::uploads::router())
+        .merge(routes::quotes::router())
 }
 
 fn task_routes() -> Routes {
-    use routes::{account, batches, erase, tasks, webhooks};
-    let routers = [account::router, batches::router, erase::router, tasks::router, webhooks::router];
+    use routes::{account, batches, erase, models, tasks, webhooks};
+    let routers = [account::router, batches::router, erase::router, models::router, tasks::router, webhooks::router];
     routers.into_iter().fold(Routes::new(), |all, router| all.merge(router()))
 }
 

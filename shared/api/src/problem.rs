@@ -3,7 +3,7 @@
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use reelq_core::{Balance, Refusal};
-use reelq_engine::Error;
+use reelq_engine::{Error, TooSlow};
 use reelq_store::StoreError;
 use serde_json::json;
 
@@ -132,6 +132,12 @@ impl From<Error> for Problem {
                 Self::busy()
             }
         }
+    }
+}
+
+impl From<TooSlow> for Problem {
+    fn from(error: TooSlow) -> Self {
+        Self::new(StatusCode::REQUEST_TIMEOUT, "too_slow", format!("The body came too slowly: {error}."))
     }
 }
 

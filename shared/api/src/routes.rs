@@ -5,6 +5,8 @@ pub mod batches;
 pub mod callbacks;
 pub mod create;
 pub mod erase;
+pub mod models;
+pub mod quotes;
 pub mod result;
 pub mod tasks;
 pub mod uploads;

@@ -17,6 +17,7 @@ use crate::auth::Operator;
 use crate::extract::Params;
 use crate::openapi::Routes;
 use crate::paging::Cursor;
+use crate::spreadsheet::inert_csv;
 
 /// These keep a page within a function's time and reply size.
 const TASKS_PER_PAGE: usize = 5000;
@@ -78,7 +79,7 @@ async fn export(
     Ok((
         [(header::CONTENT_TYPE, "text/csv; charset=utf-8")],
         AppendHeaders(next.map(|next| ("reelq-next", Cursor::write(&next)))),
-        csv(&page.rows),
+        inert_csv(&page.rows),
     ))
 }
 
@@ -238,17 +239,4 @@ fn attempt_rows(tenant: &Tenant, task: &Task, currency: &str) -> Vec<Vec<String>
         ]
     };
     if task.attempts.is_empty() { vec![row(None)] } else { task.attempts.iter().map(Some).map(row).collect() }
-}
-
-/// A spreadsheet runs a cell that starts like a formula, so such a cell gets a leading apostrophe.
-/// Every cell is quoted, since some spreadsheets would start a new cell at a semicolon.
-fn csv(rows: &[Vec<String>]) -> Vec<u8> {
-    let inert = |cell: &String| {
-        if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell.clone() }
-    };
-    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
-    for row in rows {
-        writer.write_record(row.iter().map(inert)).expect("rows of one length, written to memory");
-    }
-    writer.into_inner().unwrap_or_default()
 }

@@ -1,11 +1,13 @@
 //! Any task as an operator sees it: its attempts, its timeline, and why it waits.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::extract::State;
 use futures::future::try_join_all;
 use reelq_core::{
-    Actor, Attempt, AttemptOutcome, Event, JobId, Money, PolicyVersion, PoolName, Prompt, ReviewReason, Score,
-    SecretName, Task, TaskId, TenantId,
+    Actor, Attempt, AttemptOutcome, Content, Event, JobId, Money, Options, PolicyVersion, PoolName, Prompt,
+    ReviewReason, Score, SecretName, Task, TaskId, TenantId,
 };
 use reelq_engine::Engine;
 use reelq_engine::logging::word;
@@ -189,6 +191,10 @@ struct Detail {
     #[serde(flatten)]
     task: OperatorTaskView,
     prompt: Option<Prompt>,
+    /// Those that the order gave, or pays for. A text is empty once it is no longer kept.
+    options: Options,
+    /// How many files it has in each role.
+    files: BTreeMap<String, u32>,
     waits_because: Vec<Why>,
     /// The paused accounts and models that it waits for.
     pauses: Vec<PausedView>,
@@ -244,9 +250,12 @@ async fn explain_task(
     let (task, journal) = engine.history(&id).await?;
     let (obstacles, score) = engine.why_waiting(&task).await?;
     let (pauses, behind) = engine.in_the_way(&task).await?;
+    let content = if task.erased { Content::default() } else { engine.reader().content(&id).await? };
     Ok(Json(Detail {
         task: OperatorTaskView::load(&engine, &task).await?,
-        prompt: engine.reader().content(&id).await?.prompt.filter(|_| !task.erased),
+        options: task.extras.options_with(&content),
+        prompt: content.prompt,
+        files: task.extras.files.iter().map(|(role, count)| (role.to_string(), *count)).collect(),
         waits_because: obstacles.into_iter().map(|code| Why { code: word(&code), message: code.words() }).collect(),
         pauses: pauses.into_iter().map(PausedView::from).collect(),
         behind,

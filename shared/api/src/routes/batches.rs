@@ -42,7 +42,7 @@ pub struct Orders {
 }
 
 /// Describes an order in a batch. Each is read by itself, so that a wrong one fails no other.
-struct BatchOrder;
+pub struct BatchOrder;
 
 impl ToSchema for BatchOrder {
     fn schemas(schemas: &mut Vec<(String, RefOr<Schema>)>) {
@@ -99,19 +99,29 @@ pub struct CancelledBatch {
     next: Option<String>,
 }
 
-async fn order(
-    engine: &Engine,
-    caller: &Caller,
-    batch: &BatchName,
-    mut fields: Map<String, Value>,
-    language: Language,
-) -> Result<OrderResult, Problem> {
+/// Each order with its idempotency key, or what is wrong with it.
+pub type ReadOrder = Result<(Order, String), Problem>;
+
+pub fn read_orders(batch: String, tasks: Vec<Map<String, Value>>) -> Result<Vec<ReadOrder>, Problem> {
+    let batch = BatchName::try_from(batch).map_err(|error| Problem::invalid(error.to_string()))?;
+    if !(1..=MOST_AT_ONCE).contains(&tasks.len()) {
+        return Err(Problem::invalid(format!("`tasks` must have 1 to {MOST_AT_ONCE} orders.")));
+    }
+    Ok(tasks.into_iter().map(|fields| read_order(&batch, fields)).collect())
+}
+
+fn read_order(batch: &BatchName, mut fields: Map<String, Value>) -> ReadOrder {
     let key = fields.remove("idempotency_key").unwrap_or_default();
     let mut order: Order = typed(Value::Object(fields))?;
     if order.batch.get_or_insert_with(|| batch.clone()) != batch {
         return Err(Problem::invalid("`batch` differs from the batch in the path."));
     }
-    let (status, task) = admit(engine, caller, &order, checked_key(key.as_str().unwrap_or(""))?).await?;
+    Ok((order, checked_key(key.as_str().unwrap_or(""))?.to_owned()))
+}
+
+async fn order(engine: &Engine, caller: &Caller, read: ReadOrder, language: Language) -> Result<OrderResult, Problem> {
+    let (order, key) = read?;
+    let (status, task) = admit(engine, caller, &order, &key).await?;
     Ok(OrderResult { status: status.as_u16(), task: Some(TaskView::load(engine, &task, language).await?), error: None })
 }
 
@@ -124,19 +134,13 @@ async fn create_in_batch(
     language: Language,
     Body(Orders { tasks }): Body<Orders>,
 ) -> Result<Json<OrderResults>, Problem> {
-    let name = BatchName::try_from(name).map_err(|error| Problem::invalid(error.to_string()))?;
-    if !(1..=MOST_AT_ONCE).contains(&tasks.len()) {
-        return Err(Problem::invalid(format!("`tasks` must have 1 to {MOST_AT_ONCE} orders.")));
-    }
+    let orders = read_orders(name, tasks)?;
     let caller = Caller { tenant, user: None, features: None };
     let until = engine.now() + ORDER_TIME;
     let mut data = Vec::new();
-    for fields in tasks {
-        let result = if engine.now() < until {
-            order(&engine, &caller, &name, fields, language).await
-        } else {
-            Err(Problem::busy())
-        };
+    for read in orders {
+        let result =
+            if engine.now() < until { order(&engine, &caller, read, language).await } else { Err(Problem::busy()) };
         data.push(result.unwrap_or_else(|problem| OrderResult {
             status: problem.body().status,
             task: None,

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use reelq_core::{BatchName, Task, UserId};
+use reelq_core::{BatchName, Order, Task, UserId};
 use reelq_engine::Engine;
 use reelq_store::{Page, Scope};
 use utoipa_axum::routes;
@@ -21,6 +21,7 @@ pub fn router() -> Routes {
         .routes(routes!(list_tasks))
         .routes(routes!(show_task))
         .routes(routes!(list_events))
+        .routes(routes!(show_order))
         .routes(routes!(cancel_task))
 }
 
@@ -73,6 +74,13 @@ async fn show_task(
     language: Language,
 ) -> Result<Json<TaskView>, Problem> {
     TaskView::load(&engine, &task, language).await.map(Json)
+}
+
+/// Show a task's order, in the form that would place it again
+#[utoipa::path(get, path = "/v1/tasks/{id}/order", params(("id" = reelq_core::TaskId, Path)), responses((status = 200, description = "The order", body = Order)))]
+async fn show_order(State(engine): State<Engine>, OwnTask(task): OwnTask) -> Result<Json<Order>, Problem> {
+    let order = Order::again(&task, engine.reader().content(&task.id).await?);
+    order.map(Json).ok_or(Problem::new(StatusCode::GONE, "result_expired", "The prompt is no longer kept."))
 }
 
 /// List a task's journal, oldest first
