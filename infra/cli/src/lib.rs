@@ -76,5 +76,7 @@ fn read_text(path: &Path) -> anyhow::Result<String> {
 fn read_policy(path: &Path) -> anyhow::Result<(Policy, String)> {
     let source = read_text(path)?;
     let policy = Policy::parse(&source).map_err(|error| anyhow!("{} has mistakes:\n{error}", path.display()))?;
+    let clashes = reelq_providers::field_clashes(&policy);
+    ensure!(clashes.is_empty(), "{} has mistakes:\n{}", path.display(), clashes.join("\n"));
     Ok((policy, source))
 }

@@ -180,7 +180,13 @@ impl<'a> Checker<'a> {
             return;
         }
         for (name, model) in models {
-            self.check_model(name, model).await;
+            let has_variant = model.with_image.as_ref().is_some_and(|variant| variant.provider_model.is_some());
+            if !has_variant {
+                self.check_model(&format!("model {name}"), model, &[false, true]).await;
+                continue;
+            }
+            self.check_model(&format!("model {name}"), model, &[false]).await;
+            self.check_model(&format!("model {name} with an image"), model, &[true]).await;
         }
         self.check_look_up(models[0].1).await;
         self.check_callbacks().await;
@@ -205,20 +211,23 @@ impl<'a> Checker<'a> {
         self.judge("key", result)
     }
 
-    /// Compares every length and size, with and without images.
-    async fn check_model(&mut self, name: &ModelName, model: &'a Model) {
-        let part = format!("model {name}");
+    /// Compares every length, size, option and role with one of the provider's descriptions. `frames` says whether
+    /// that is for orders with frames, without them, or both.
+    async fn check_model(&mut self, part: &str, model: &'a Model, frames: &[bool]) {
         let prompt = Prompt::from(PROMPT.to_owned());
-        let roles = [Role::FirstFrame, Role::LastFrame].into_iter().filter(|role| model.takes(*role));
-        let images: Vec<_> = roles.map(|role| (role, self.pool.base_url.clone())).collect();
-        let alone = model.inputs.contains(&reelq_core::Input::Text).then_some(&[][..]);
+        let files = |has_frames: &bool| -> Vec<_> {
+            let roles = model.roles().into_keys().filter(|role| *has_frames || !Role::FRAMES.contains(role));
+            roles.map(|role| (role, self.pool.base_url.clone())).collect()
+        };
+        let takes_text = model.inputs.contains(&reelq_core::Input::Text);
+        let sets: Vec<_> = frames.iter().map(files).filter(|files| takes_text || !files.is_empty()).collect();
         let mut renders = Vec::new();
         for (seconds, size) in model.seconds.iter().flat_map(|seconds| model.sizes.iter().map(|size| (*seconds, size)))
         {
-            let inputs = alone.into_iter().chain(Some(&images[..]).filter(|images| !images.is_empty()));
-            renders.extend(inputs.map(|images| Render { prompt: &prompt, seconds, size, images, callback: None }));
+            renders.extend(sets.iter().map(|images| Render { prompt: &prompt, seconds, size, images, callback: None }));
         }
         let Some(provider) = self.provider(model, &self.key()) else { return };
+        let provider = provider.with_image(frames == [true]);
         let result = match provider.objections(&renders).await {
             Ok(None) => {
                 Ok("it is on offer; the provider does not describe its inputs, so only --spend tests them".to_owned())
@@ -229,7 +238,7 @@ impl<'a> Checker<'a> {
             Ok(Some(objections)) => Err(objections.join("; ")),
             Err(error) => Err(format!("its description cannot be read: {error}")),
         };
-        self.judge(&part, result);
+        self.judge(part, result);
     }
 
     async fn check_look_up(&mut self, model: &'a Model) {

@@ -1,6 +1,8 @@
 //! A running deployment, reached over its HTTP API. `reelq serve` and AWS look the same from here.
 
-use anyhow::{Context, bail};
+use std::collections::BTreeMap;
+
+use anyhow::{Context, bail, ensure};
 use reqwest::{Method, RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -51,6 +53,16 @@ impl Remote {
             .await
             .and_then(Response::error_for_status)
             .map_err(reqwest::Error::without_url)?)
+    }
+
+    /// Puts a file at an upload's link, with no credential. Another run may have got there first.
+    pub async fn put_file(&self, upload: &Value, bytes: Vec<u8>) -> anyhow::Result<()> {
+        let headers: BTreeMap<String, String> = serde_json::from_value(upload["headers"].clone())?;
+        let request = self.http.put(upload["url"].as_str().unwrap_or("")).body(bytes);
+        let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+        let status = request.send().await.map_err(reqwest::Error::without_url)?.status();
+        ensure!(status.is_success() || status == 412, "its link answered {status}");
+        Ok(())
     }
 
     pub async fn get(&self, path: &str) -> anyhow::Result<Value> {

@@ -2,7 +2,8 @@
 
 use futures::TryStreamExt;
 use reelq_core::{
-    Input, Instant, JobId, JobStatus, Model, ModelName, Pool, Prompt, Size, Submission, Unanswered, Unreadable,
+    Extras, Input, Instant, JobId, JobStatus, Model, ModelName, Money, Pool, Prompt, Size, Submission, Unanswered,
+    Unreadable,
 };
 use reelq_engine::{Clock, SecretId, SystemClock};
 use reelq_providers::{Answer, Provider, Render, Status};
@@ -19,20 +20,20 @@ pub struct Clip<'a> {
 impl<'a> Clip<'a> {
     pub fn shortest(models: &[(&'a ModelName, &'a Model)]) -> Option<Self> {
         let clip = |&(name, model): &(&'a ModelName, &'a Model)| {
-            let size = model.sizes.iter().min_by_key(|size| size.price_per_second)?;
-            model.inputs.contains(&Input::Text).then_some(Self {
-                name,
-                model,
-                seconds: *model.seconds.iter().min()?,
-                size,
-            })
+            let size = model.sizes.iter().min_by_key(|size| (size.price, size.price_per_second))?;
+            (model.inputs.contains(&Input::Text) && model.media.values().all(|media| media.least == 0))
+                .then_some(Self { name, model, seconds: *model.seconds.iter().min()?, size })
         };
-        models.iter().filter_map(clip).min_by_key(|clip| (clip.seconds, clip.size.price_per_second))
+        models.iter().filter_map(clip).min_by_key(|clip| (clip.seconds, clip.price()))
+    }
+
+    fn price(&self) -> Money {
+        self.model.amounts(self.size, self.seconds, &Extras::default()).price
     }
 
     pub fn quote(&self, pool: &Pool, currency: &str) -> String {
         let Self { name, seconds, size, .. } = self;
-        let price = self.size.price_per_second.times(self.seconds);
+        let price = self.price();
         let caution = "\nThis account is marked exclusive, so a running reelq could take the clip for a lost submit's. \
             Pause its pools first, and wait until none of their tasks is `checking`.";
         format!(

@@ -11,14 +11,15 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use hmac::{Hmac, KeyInit, Mac};
+use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{ObjectStore, PutMode};
-use reelq_api::{Problem, read_body};
+use reelq_api::Problem;
 use reelq_core::{Duration, Upload};
-use reelq_engine::{Clock, Error, Files, Random, SystemClock};
+use reelq_engine::{Clock, Error, Files, Paced, Random, SystemClock};
 use serde::Deserialize;
 use sha2::Sha256;
+use tokio::io::AsyncWriteExt;
 use tower::ServiceExt;
 use tower_http::services::ServeFile;
 use url::Url;
@@ -108,23 +109,39 @@ async fn download(State(files): State<Arc<LocalFiles>>, request: Request) -> Res
     Ok(ServeFile::new(files.root.join(path)).oneshot(request).await.into_response())
 }
 
+/// The file goes to the disk as it comes, and gets its name only once it is whole.
 async fn upload(State(files): State<Arc<LocalFiles>>, request: Request) -> Result<(), Problem> {
     let Some((path, Some(size))) = files.granted(&request) else { return Err(wrong_link()) };
-    let body = match read_body(request.into_body(), size).await {
-        Ok(body) if body.len() == size => body,
-        Err(problem) if problem.status() == StatusCode::REQUEST_TIMEOUT => return Err(problem),
-        Ok(_) | Err(_) => {
-            let detail = format!("This link is for a file of {size} bytes.");
-            return Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", detail));
-        }
-    };
-    match files.objects.put_opts(&path.into(), body.into(), PutMode::Create.into()).await {
-        Ok(_) => Ok(()),
-        Err(object_store::Error::AlreadyExists { .. }) => {
-            Err(Problem::new(StatusCode::PRECONDITION_FAILED, "conflict", "This upload has its file already."))
-        }
-        Err(error) => Err(Error::Unavailable(format!("an upload could not be stored: {error}")).into()),
+    let wrong_size =
+        || Problem::new(StatusCode::FORBIDDEN, "forbidden", format!("This link is for a file of {size} bytes."));
+    let target = files.root.join(path);
+    let folder = target.parent().unwrap_or(&files.root);
+    tokio::fs::create_dir_all(folder).await.map_err(unstored)?;
+    let (file, partial) = tempfile::Builder::new().prefix("#").tempfile_in(folder).map_err(unstored)?.into_parts();
+    let mut file = tokio::fs::File::from_std(file);
+    let mut body = Paced::new(request.into_body().into_data_stream());
+    let mut received = 0;
+    while let Some(chunk) = body.next().await? {
+        let chunk = chunk.ok().filter(|chunk| received + chunk.len() <= size).ok_or_else(wrong_size)?;
+        received += chunk.len();
+        file.write_all(&chunk).await.map_err(unstored)?;
     }
+    if received != size {
+        return Err(wrong_size());
+    }
+    file.flush().await.map_err(unstored)?;
+    file.sync_all().await.map_err(unstored)?;
+    partial.persist_noclobber(&target).map_err(|failed| match failed.error.kind() {
+        std::io::ErrorKind::AlreadyExists => {
+            Problem::new(StatusCode::PRECONDITION_FAILED, "conflict", "This upload has its file already.")
+        }
+        _ => unstored(failed.error),
+    })?;
+    tokio::fs::File::open(folder).await.map_err(unstored)?.sync_all().await.map_err(unstored)
+}
+
+fn unstored(error: std::io::Error) -> Problem {
+    Error::Unavailable(format!("an upload could not be stored: {error}")).into()
 }
 
 /// `object_store` writes to `name#1` and then renames it, so a crash leaves such files behind.

@@ -7,6 +7,8 @@ use anyhow::{Context, bail, ensure};
 use reelq_core::{Duration, Feature, Instant, ModelName, PlanName, TenantId};
 use serde::Deserialize;
 
+use crate::sheet::Sheet;
+
 const MOST_ARRIVALS: f64 = 1_000_000.0;
 const BUILT_IN: [(&str, &str); 3] = [
     ("flood", include_str!("flood.toml")),
@@ -130,7 +132,8 @@ impl Load {
     /// A task that never rendered is given the median time of those that did.
     fn recorded(text: &str) -> anyhow::Result<Self> {
         let mut tasks = BTreeMap::new();
-        for (row, record) in crate::sheet::rows::<Recorded>(text, "created_at")
+        for (row, record) in Sheet::from_csv(text, &["created_at"])
+            .and_then(|sheet| sheet.typed::<Recorded>())
             .context("expected the CSV of `reelq export --by attempt`")?
         {
             let at = record

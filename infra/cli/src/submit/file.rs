@@ -1,92 +1,141 @@
-//! Reading a file of orders: CSV or JSON Lines.
+//! Reading a file of orders: a spreadsheet, or JSON Lines.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use reelq_core::{Money, Order, digest};
+use reelq_core::{Order, digest};
 use serde_json::{Map, Value};
 
-const COLUMNS: [&str; 8] = ["prompt", "model", "feature", "seconds", "size", "user", "max_price", "key"];
+use super::columns::Columns;
+use super::columns::Models;
+use super::media::LocalMedia;
+use crate::sheet::{Sheet, normalized};
+
+const LARGEST_FILE: u64 = 20_000_000;
+const MOST_ORDERS: usize = 100_000;
+const LONGEST_KEY: usize = 100;
+/// A table's header has one of these.
+const HEADER_COLUMNS: [&str; 2] = ["prompt", "first_frame"];
 
 pub struct Row {
     pub line: u64,
-    /// Names the row's video, and with the batch makes its idempotency key. Without a `key` column it comes from the
-    /// row's content, so that rows can be added, sorted or saved another way between runs.
+    /// With the batch, it makes the row's idempotency key. Without a `key` column it comes from the row's content, so
+    /// that rows can be added, sorted or saved another way between runs.
     pub key: String,
     pub order: Order,
 }
 
-pub fn read(path: &Path, default_model: Option<&str>) -> anyhow::Result<Vec<Row>> {
-    let text = crate::read_text(path)?;
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    // Systems differ in how they spell accents, and a row must keep its key on all of them.
-    let text = icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(&text);
-    let is_json =
-        path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("jsonl")) || text.trim_start().starts_with('{');
-    let records = if is_json { json_lines(&text)? } else { sheet(&text)? };
-    ensure!(!records.is_empty(), "it has no orders");
-    let mut rows = Vec::new();
-    let mut seen = BTreeMap::<String, u32>::new();
-    for (line, mut fields) in records {
-        let named = fields
-            .remove("key")
-            .filter(|key| !key.is_null())
-            .map(|key| key.as_str().map_or(key.to_string(), str::to_owned));
-        fields.extend(
-            default_model.filter(|_| !fields.contains_key("model")).map(|model| ("model".to_owned(), model.into())),
+pub struct Orders {
+    pub rows: Vec<Row>,
+    pub files: LocalMedia,
+    /// The columns that mean nothing to reelq.
+    pub left_out: Vec<String>,
+    /// What is wrong with the other rows, by line.
+    pub mistakes: Vec<(u64, String)>,
+}
+
+impl Row {
+    /// What its video's file is called, less the ending.
+    pub fn file_name(&self) -> String {
+        let is_safe = |c: char| c.is_alphanumeric() || " ._-".contains(c);
+        let name = self.key.replace(|c| !is_safe(c), "_");
+        name.strip_prefix('.').map_or(name.clone(), |rest| format!("_{rest}"))
+    }
+}
+
+pub fn read(path: &Path, models: &Models) -> anyhow::Result<Orders> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
+        .context("it cannot be read")?;
+    ensure!(bytes.len() as u64 <= LARGEST_FILE, "it is larger than 20 MB; split it");
+    let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let mut orders =
+        Orders { rows: Vec::new(), files: LocalMedia::beside(folder), left_out: Vec::new(), mistakes: Vec::new() };
+    let records = if ending == "xlsx" {
+        orders.records_of(Sheet::from_xlsx(&bytes, &HEADER_COLUMNS)?, models)?
+    } else {
+        let (text, _, has_errors) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(
+            !has_errors && !text.contains('\0'),
+            "it is not UTF-8 text. In Excel, save it as \"CSV UTF-8\" or as a workbook (.xlsx)"
         );
-        ensure!(fields.contains_key("model"), "line {line} has no `model`; add one, or pass --model");
-        let order: Order = serde_json::from_value(fields.into()).with_context(|| format!("line {line}"))?;
-        ensure!(!order.prompt.expose().trim().is_empty(), "line {line}: `prompt` is empty");
-        let base = named.clone().unwrap_or(digest(&[&serde_json::to_string(&order)?])[..16].to_owned());
-        let is_file_name = base.parse::<reelq_core::BatchName>().is_ok();
-        ensure!(is_file_name, "line {line}: `key` must be 1 to 64 letters, digits, '.', '_' or '-'");
-        let count = *seen.entry(base.to_lowercase()).and_modify(|count| *count += 1).or_insert(1);
-        ensure!(named.is_none() || count == 1, "line {line}: the key `{base}` is used twice");
-        rows.push(Row { line, key: if count == 1 { base } else { format!("{base}-{count}") }, order });
-    }
-    Ok(rows)
-}
-
-fn json_lines(text: &str) -> anyhow::Result<Vec<(u64, Map<String, Value>)>> {
-    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
-    lines
-        .map(|(number, line)| {
-            Ok((number, serde_json::from_str(line).with_context(|| format!("line {number} is not a JSON object"))?))
-        })
-        .collect()
-}
-
-fn sheet(text: &str) -> anyhow::Result<Vec<(u64, Map<String, Value>)>> {
-    let mut records = Vec::new();
-    for (line, cells) in crate::sheet::rows::<BTreeMap<String, String>>(text, "prompt")? {
-        let mut fields = Map::new();
-        let mut metadata = Map::new();
-        for (column, cell) in cells.into_iter().filter(|(_, cell)| !cell.is_empty()) {
-            let value = match column.as_str() {
-                // A spreadsheet may have given a whole number decimals.
-                "seconds" => match cell.replace(',', ".").parse::<f64>() {
-                    Ok(seconds) if seconds.fract() == 0.0 && seconds > 0.0 => (seconds as u32).into(),
-                    _ => bail!("line {line}: `seconds` must be a whole number, not {cell:?}"),
-                },
-                "max_price" => cell
-                    .parse::<Money>()
-                    .map_err(|cause| anyhow::anyhow!("line {line}: `max_price`: {cause}"))?
-                    .to_string()
-                    .into(),
-                _ => Value::from(cell),
-            };
-            match column.strip_prefix("metadata.") {
-                Some(name) => metadata.insert(name.to_owned(), value),
-                None if COLUMNS.contains(&column.as_str()) => fields.insert(column, value),
-                None => {
-                    bail!("the column {column:?} is unknown; the columns are {}, and metadata.NAME", COLUMNS.join(", "))
-                }
-            };
+        let text = normalized(&text);
+        if ending == "jsonl" || text.trim_start().starts_with('{') {
+            json_lines(&text)?
+        } else {
+            orders.records_of(Sheet::from_csv(&text, &HEADER_COLUMNS)?, models)?
         }
-        fields.extend((!metadata.is_empty()).then(|| ("metadata".to_owned(), metadata.into())));
-        records.push((line, fields));
+    };
+    ensure!(!records.is_empty(), "it has no orders");
+    let mut names = Names::default();
+    for (line, fields) in records {
+        match fields.and_then(|fields| row(line, fields, models, &mut names)) {
+            Ok(row) => orders.rows.push(row),
+            Err(error) => orders.mistakes.push((line, format!("{error:#}"))),
+        }
     }
-    Ok(records)
+    Ok(orders)
+}
+
+/// A line's number, and its order's fields.
+type Record = (u64, anyhow::Result<Map<String, Value>>);
+
+/// The line that has each file name, and how often each keyless order has come.
+#[derive(Default)]
+struct Names {
+    lines: BTreeMap<String, u64>,
+    repeats: BTreeMap<String, u32>,
+}
+
+fn row(line: u64, mut fields: Map<String, Value>, models: &Models, names: &mut Names) -> anyhow::Result<Row> {
+    let named = fields
+        .remove("key")
+        .filter(|key| !key.is_null())
+        .map(|key| key.as_str().map_or(key.to_string(), str::to_owned));
+    if !fields.contains_key("model") {
+        fields
+            .insert("model".to_owned(), models.default.context("it has no `model`; add one, or pass --model")?.into());
+    }
+    let order: Order = serde_json::from_value(fields.into())?;
+    let key = match named {
+        Some(key) => key,
+        None => {
+            let content = digest(&[&serde_json::to_string(&order)?])[..16].to_owned();
+            let count = *names.repeats.entry(content.clone()).and_modify(|count| *count += 1).or_insert(1);
+            if count == 1 { content } else { format!("{content}-{count}") }
+        }
+    };
+    ensure!(
+        (1..=LONGEST_KEY).contains(&key.chars().count()) && !key.contains(char::is_control),
+        "`key` must be one line of 1 to {LONGEST_KEY} characters"
+    );
+    let row = Row { line, key, order };
+    if let Some(other) = names.lines.insert(row.file_name().to_lowercase(), line) {
+        bail!("the key `{}` is used twice, or gives the same file name as that of line {other}", row.key);
+    }
+    Ok(row)
+}
+
+fn require_few_enough(orders: usize) -> anyhow::Result<()> {
+    ensure!(orders <= MOST_ORDERS, "it has more than {MOST_ORDERS} orders; split it");
+    Ok(())
+}
+
+fn json_lines(text: &str) -> anyhow::Result<Vec<Record>> {
+    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    require_few_enough(lines.clone().count())?;
+    Ok(lines.map(|(number, line)| (number, serde_json::from_str(line).context("it is not a JSON object"))).collect())
+}
+
+impl Orders {
+    fn records_of(&mut self, sheet: Sheet, models: &Models) -> anyhow::Result<Vec<Record>> {
+        require_few_enough(sheet.rows.len())?;
+        let columns = Columns::read(&sheet, models)?;
+        self.left_out = columns.left_out();
+        Ok(sheet.rows.into_iter().map(|(line, cells)| (line, columns.fields(cells, &mut self.files))).collect())
+    }
 }
