@@ -255,6 +255,26 @@ fn an_image_goes_where_the_provider_reads_it() {
     });
 }
 
+#[test]
+fn options_and_media_reach_every_provider() {
+    let offer = "models.polled.options = { seed = { type = 'integer', min = 0, max = 9 }, audio = { type = 'flag', default = false } }
+        models.polled.media = { reference = { type = 'image', most = 2, field = 'references[]' }, clip = { type = 'video', field = 'videoUri' } }";
+    with_each(offer, async |world, acme, contract| {
+        let reference = json!({ "role": "reference", "upload": acme.upload(PNG).await });
+        let clip = json!({ "role": "clip", "task": acme.wait(&acme.create("first").await, "ready").await["id"] });
+        let fields = json!({ "options": { "seed": 7 }, "inputs": [reference, reference, clip] });
+        acme.wait(&acme.create_with("cat", fields).await, "ready").await;
+        let request = world.billed("cat").await.request;
+        let sent = request.get("input").unwrap_or(&request);
+        assert_eq!([&sent["seed"], &sent["audio"]], [&json!(7), &json!(false)]);
+        let start = if contract.has("inline images") { "data:video/mp4" } else { "https://bucket.test/videos/" };
+        assert!(
+            sent["references"][1].to_string().contains("png") && sent["videoUri"].to_string().contains(start),
+            "{sent}"
+        );
+    });
+}
+
 #[tokio::test]
 async fn the_key_stays_at_the_providers_origin_also_across_a_redirect() {
     for contract in &PROVIDERS {

@@ -38,8 +38,8 @@ fn an_image_is_checked_at_admission_and_reaches_the_provider_as_a_link_of_ours()
             (&ann, with_image(&fake), 422, "not image/png"),
             (&ann, with_image(&empty), 422, "no file"),
             (&ann, with_image("https://example.com/a.png"), 422, "upload id"),
-            (&ann, json!({ "inputs": [{ "role": "last_frame", "upload": good }] }), 403, "these images"),
-            (&ann, json!({ "feature": "bulk", "inputs": with_image(&good)["inputs"] }), 403, "these images"),
+            (&ann, json!({ "inputs": [{ "role": "last_frame", "upload": good }] }), 403, "these files"),
+            (&ann, json!({ "feature": "bulk", "inputs": with_image(&good)["inputs"] }), 403, "these files"),
         ] {
             let reply = client.post("cat", fields).await;
             assert!(reply.status == status && reply.text("detail").contains(cause), "{}", reply.body);
@@ -221,7 +221,7 @@ fn a_webhook_is_signed_with_both_secrets_after_a_rotation_and_holds_nothing_priv
             old != new && verifies(world, &hook, &old) && verifies(world, &hook, &new) && !world.log().contains(&new)
         );
         let payload: Value = serde_json::from_slice(&hook.body).unwrap();
-        assert_eq!(payload["data"], json!({ "task": id, "state": "ready", "batch": null, "charged": "0.25" }));
+        assert_eq!(payload["data"], json!({ "task": id, "state": "ready", "user": "ann", "batch": null, "charged": "0.25" }));
         acme.create("[lose]").await;
         world.until("another", || world.provider.webhooks().len() == 2).await;
         assert_eq!(acme.list("/v1/webhook/deliveries").await[0]["type"], "task.needs_review");

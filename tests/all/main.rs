@@ -15,6 +15,7 @@ mod integrating;
 mod layers;
 mod odd_replies;
 mod operating;
+mod options;
 mod providers;
 mod recovering;
 mod released;

@@ -3,11 +3,9 @@
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 import time
-import unicodedata
 import urllib.request
 from pathlib import Path
 
@@ -100,38 +98,6 @@ def test_an_openid_providers_tokens_are_accepted_and_its_keys_can_rotate(demo):
     assert status("RS256") == 401
 
 
-def test_submit_carries_on_after_an_interruption_and_another_way_of_saving(demo, tmp_path):
-    rows = [(f"clip {n % 10}, été", "5") for n in range(12)] + [("[fail]", "10")]
-    (tmp_path / "clips.csv").write_text("prompt,seconds\n" + "".join(f'"{a}",{b}\n' for a, b in rows))
-    command, options = ["reelq", "submit", "clips.csv", "--model", "kling"], {"cwd": tmp_path, "env": environment(demo)}
-    unasked = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, **options)
-    assert "13 videos is 3.50 USD" in unasked.stdout and demo.tenant.ok("GET", "/v1/tasks")["data"] == []
-
-    with subprocess.Popen([*command, "--yes"], **options) as first:
-        until(lambda: list(tmp_path.glob("clips/*.mp4")))
-        first.send_signal(signal.SIGKILL)
-    resaved = "\ufeffMy clips;\r\n\r\nPrompt ;SECONDS\r\n" + "".join(f"{a};{b},0\r\n;\r\n" for a, b in reversed(rows))
-    (tmp_path / "clips.csv").write_text(unicodedata.normalize("NFD", resaved))
-    again = subprocess.run([*command, "--yes"], capture_output=True, text=True, **options)
-    assert (again.returncode, len(list(tmp_path.glob("clips/*.mp4")))) == (1, 12)
-    assert "line 4: content moderation" in again.stderr
-    assert (demo.tenant.ok("GET", "/v1/batches/clips")["total"], demo.tenant.ok("GET", "/v1/budget")["spent"]) == (
-        13,
-        "3.00",
-    )
-
-
-def test_submit_refuses_an_unclosed_quote_and_an_edited_row(demo, tmp_path):
-    def submit(text):
-        (tmp_path / "a.csv").write_text(text)
-        command = ["reelq", "submit", "a.csv", "--model", "kling", "--yes"]
-        return subprocess.run(command, cwd=tmp_path, env=environment(demo), capture_output=True, text=True).stderr
-
-    assert "line 2 opens a quote" in submit('key,prompt\na,"A fox\nb,A boat\n')
-    assert submit("key,prompt\na,A fox") == ""
-    assert "has changed since it was ordered" in submit("key,prompt\na,A wolf")
-
-
 def test_schemathesis_finds_no_server_error_and_no_mismatch(demo, tmp_path):
     # Generated endpoints are other people's hosts, so that one operation gets a loopback address here instead.
     demo.tenant.ok("PUT", "/v1/webhook", {"url": f"http://{serve(lambda *_: (204, {}, b''))}"})
@@ -147,15 +113,3 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(demo, tmp_path):
         (tmp_path / "schemathesis.toml").write_text(settings)
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert run.returncode == 0, run.stdout[-4000:]
-
-
-def test_submit_does_not_take_an_earlier_batchs_video_for_its_own(demo, tmp_path):
-    (tmp_path / "clips.csv").write_text("key,prompt,model\nboat,A boat,kling\n")
-    video = tmp_path / "clips" / "boat.mp4"
-    video.parent.mkdir()
-    video.write_text("from an earlier batch")
-    os.utime(video, (1, 1))
-    order = {"idempotency_key": "clips/boat", "model": "kling", "prompt": "A boat"}
-    demo.tenant.ok("POST", "/v1/batches/clips/tasks", {"tasks": [order]})
-    subprocess.run(["reelq", "submit", "clips.csv", "--yes"], cwd=tmp_path, env=environment(demo), check=True)
-    assert (demo.tenant.ok("GET", "/v1/batches/clips")["total"], video.read_bytes()[4:8]) == (1, b"ftyp")

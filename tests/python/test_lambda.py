@@ -5,7 +5,6 @@ import hmac
 import json
 import os
 import re
-import re
 import subprocess
 import sys
 import threading
@@ -31,8 +30,15 @@ classes.standard = { owner = "tests", inputs = ["text", "image"], max_unfinished
 plans.pro = { max_active = 4, max_waiting = 100, features = { generate = "standard" } }
 pools.polled = { provider = "russiaapi", base_url = "ORIGIN", secret = "mock", slots = 4, poll_every = "1s" }
 pools.hooked = { provider = "replicate", base_url = "ORIGIN", secret = "mock", slots = 4, poll_every = "50m" }
-models.polled = { pool = "polled", provider_model = "a", inputs = ["text", "image"], seconds = [5], sizes = SIZES }
 models.hooked = { pool = "hooked", provider_model = "a/b", seconds = [5], sizes = SIZES }
+[models.polled]
+pool = "polled"
+provider_model = "a"
+inputs = ["text", "image"]
+seconds = [5]
+sizes = SIZES
+options.audio = { type = "flag", price = "0.10" }
+media.clip = { type = "video" }
 """.replace("SIZES", '[{ size = "720p", price_per_second = "0.05" }]')
 
 # `sam deploy` needs a real account. This makes a stack with the same parameters and the outputs that are read.
@@ -160,11 +166,22 @@ def test_an_upload_a_batch_a_webhook_and_an_erasure(stack):
         "state": "ready",
         "batch": "b",
         "charged": "0.25",
+        "user": None,
     }
     assert stack.acme.ok("GET", "/v1/batches/b")["counts"]["ready"] == 1
     stack.acme.ok("DELETE", f"/v1/tasks/{task_id}/content")
     stack.acme.ok("DELETE", "/v1/webhook")
     until(lambda: not stack.pump() and made["id"] not in str(stack.services.s3.list_objects_v2(Bucket="bucket")))
+
+
+def test_a_quote_is_held_and_a_finished_video_is_an_input(stack):
+    first = stack.acme.create("private-words", "polled")
+    reach(stack, first, "ready")
+    order = stack.acme.ok("GET", f"/v1/tasks/{first}/order")
+    order |= {"options": {"audio": True}, "inputs": [{"role": "clip", "task": first}]}
+    task = stack.acme.ok("POST", "/v1/tasks", order, idempotency_key="again")
+    assert stack.acme.ok("POST", "/v1/quotes", order)["price"] == task["cost"]["held"] == "0.35"
+    reach(stack, task["id"], "ready")
 
 
 def test_a_base64_callback_recovers_a_lost_reply(stack):

@@ -71,7 +71,12 @@ def test_writers_of_the_table_and_the_bucket():
         for key in ("POLICY", "POLICY#HISTORY", "APIKEY#a", "APIKEYS", "APIKEYS#acme"):
             assert allowed(action, table, key) == {"Admin"}
         assert "ResultUrl" not in allowed(action, table, "TASKS#a")
-    assert (allowed("s3:PutObject", video), allowed("s3:GetObject", video)) == ({"Archive"}, {"ResultUrl"})
+    assert allowed("s3:PutObject", video) == {"Archive"}
+    assert allowed("s3:GetObject", video) == {
+        "ResultUrl",
+        "Enqueue",
+        "Dispatch",
+    }  # the last two for a video as an input
     upload = value("Bucket.Arn") + "/uploads/a/b"
     assert (allowed("s3:PutObject", upload), allowed("s3:GetObject", upload)) == ({"Enqueue"}, {"Enqueue", "Dispatch"})
     assert allowed("dynamodb:GetItem", table, "ENDPOINT#acme") == {"Tasks", "Notify"}

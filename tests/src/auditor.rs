@@ -95,10 +95,14 @@ impl World {
             let is_matched_rightly = task.attempts.iter().filter_map(|attempt| attempt.job.as_ref()).all(is_own);
             chaos.require(is_matched_rightly || ordered("attach") > 0, || format!("{id} was given another task's job"));
             let is_sent = |job: &Job| {
-                let sent = &job.request.get("input").unwrap_or(&job.request)["duration"];
-                sent.to_string().trim_matches('"').parse() == Ok(task.seconds)
+                let sent = job.request.get("input").unwrap_or(&job.request);
+                let has_audio = task.extras.options.0.get("audio").is_some_and(|audio| *audio == true);
+                sent["duration"].to_string().trim_matches('"').parse() == Ok(task.seconds)
+                    && (sent["audio"] == true) == has_audio
             };
-            chaos.require(jobs.iter().all(is_sent), || format!("{id} was sent with another length than was priced"));
+            chaos.require(jobs.iter().all(is_sent), || {
+                format!("{id} was sent with another length or audio than was priced")
+            });
             if task.state() == State::Ready {
                 let is_shown = jobs.last().is_some_and(|job| job.provider == self.provider_of(&task));
                 chaos.require(is_shown, || format!("{id} was made by another model than it shows"));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use http::{HeaderMap, Request};
+use reelq_core::MediaType;
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
@@ -145,13 +146,13 @@ impl Client {
         self.post(prompt, fields).await.text("id")
     }
 
-    /// Uploads `file` as a PNG, and gives the upload's id.
+    /// Uploads `file`, as a PNG unless it is something else, and gives the upload's id.
     pub async fn upload(&self, file: &[u8]) -> String {
         let made = self
             .call(
                 "POST",
                 "/v1/uploads",
-                json!({ "content_type": "image/png", "size_bytes": file.len(), "holds_rights": true }),
+                json!({ "content_type": MediaType::of(file).unwrap_or(MediaType::Png), "size_bytes": file.len(), "holds_rights": true }),
             )
             .await;
         let link: url::Url = made.text("url").parse().expect("a URL");

@@ -14,6 +14,8 @@ use crate::{Chaos, Client, Faults, World, simulate, sleep_ms};
 
 const ORDERS: u64 = 118;
 const STORM_MS: u64 = 240_000;
+const OPTIONS: &str =
+    "{ audio = { type = 'flag', default = false, price = '0.05' }, avoid = { type = 'text', longest = 99 } }";
 const TENANTS: [(&str, &str, &str); 5] = [
     ("busy", "pro", "1000"),
     ("second", "pro", "1000"),
@@ -176,8 +178,10 @@ fn policy(chaos: &Chaos, seed: u64, version: u32) -> String {
         pools.hooked.exclusive_account = {}
         classes.interactive = {{ start_within = "40s", finish_within = "30s", on_overdue = "review", max_unfinished = 4 }}
         models.hooked.inputs = ["text", "image"]
+        models.hooked.options = {OPTIONS}
+        models.hooked.media.reference = {{ type = "image", most = 2, field = "references[]", price = "0.01" }}
         classes.standard = {{ inputs = ["text", "image"], start_within = "{}", finish_within = "40s" }}
-        models.polled = {{ fallback = "hooked", sizes = [{{ size = "1280x720", price_per_second = "0.0{}", cost_per_second = "0.03" }}] }}
+        models.polled = {{ fallback = "hooked", options = {OPTIONS}, sizes = [{{ size = "1280x720", price_per_second = "0.0{}", cost_per_second = "0.03" }}] }}
         models.fading = {{ pool = "polled", provider_model = "{}", seconds = [5, 10], sizes = [{{ size = "1280x720", price_per_second = "0.05", cost_per_second = "0.03" }}] }}
         {}
         "#,
@@ -210,7 +214,11 @@ async fn order(world: &Arc<World>, clients: &[Client], number: u64) {
         "allow_fallback": chaos.chance(0.3),
     });
     if fields["model"] == "hooked" && fields["feature"] == "generate" && tenant < 2 && chaos.chance(0.4) {
-        fields["inputs"] = json!([{ "role": "first_frame", "upload": client.upload(crate::PNG).await }]);
+        fields["inputs"] =
+            json!([{ "role": chaos.choose(&["first_frame", "reference"]), "upload": client.upload(crate::PNG).await }]);
+    }
+    if fields["model"] != "fading" && chaos.chance(0.3) {
+        fields["options"] = json!({ "audio": chaos.chance(0.5), "avoid": "private-words" });
     }
     if client.token.starts_with("rq_") && chaos.chance(0.3) {
         fields["batch"] = "catalogue".into();
