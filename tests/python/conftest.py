@@ -1,3 +1,4 @@
+import contextlib
 import os
 import re
 import shutil
@@ -8,14 +9,19 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from client import Client
+from proxy import Proxy
 from stack import BINARIES
+
+DEMO_SECRETS = {"REELQ_JWT_SECRET": "a-jwt-secret-for-the-tests-0123456789"}
 
 
 @pytest.fixture
 def demo(tmp_path):
     """The demo, on a free port."""
     command = [BINARIES / "reelq", "serve", "--listen", "127.0.0.1:0", "--allow-origin", "https://app.example.com"]
-    with subprocess.Popen(command, cwd=tmp_path, env={}, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=DEMO_SECRETS, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as process:
         try:
             printed = ""
             while "REELQ_ADMIN_KEY" not in printed:
@@ -24,9 +30,21 @@ def demo(tmp_path):
                 printed += line
             patterns = (r"(http://[\d.:]+)", r"Bearer (\w+)", r"REELQ_ADMIN_KEY=(\w+)")
             url, key, admin_key = (re.search(pattern, printed)[1] for pattern in patterns)
-            yield SimpleNamespace(url=url, tenant=Client(url, key), admin=Client(url, admin_key), printed=printed)
+            yield SimpleNamespace(
+                url=url,
+                tenant=Client(url, key),
+                admin=Client(url, admin_key),
+                printed=printed,
+                jwt_secret=DEMO_SECRETS["REELQ_JWT_SECRET"],
+            )
         finally:
             process.kill()
+
+
+@pytest.fixture
+def proxy(demo):
+    with contextlib.closing(Proxy(demo.url)) as proxy:
+        yield proxy
 
 
 @pytest.fixture

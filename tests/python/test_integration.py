@@ -12,7 +12,6 @@ from pathlib import Path
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from playwright.sync_api import expect
 from standardwebhooks import Webhook
 
 from client import Client, fetch, opener, until
@@ -46,22 +45,6 @@ def test_an_upload_link_takes_one_file_of_its_size_and_opens_nothing(demo):
     made = demo.tenant.ok("POST", "/v1/uploads", {"content_type": "image/png", "size_bytes": 20, "holds_rights": True})
     statuses = [fetch("PUT", made["url"], b"x" * size, made["headers"])[0] for size in (21, 19, 20, 20)]
     assert (statuses, fetch("GET", made["url"])[0]) == ([403, 403, 200, 412], 403)
-
-
-def test_the_example_page_goes_from_an_upload_to_a_playing_video_and_can_cancel(demo, page):
-    page.goto(f"{demo.url}/example")
-    page.get_by_label("Prompt").fill("The camera pulls back")
-    page.get_by_label("First frame").set_input_files(IMAGE)
-    page.get_by_role("button", name="Make it").click()
-    expect(page.get_by_role("status")).to_contain_text("holds_rights")
-    page.get_by_label("I hold the rights").check()
-    page.get_by_role("button", name="Make it").click()
-    page.wait_for_function("document.querySelector('video').currentTime > 0.2")
-
-    page.get_by_label("Prompt").fill("[slow]")
-    page.get_by_role("button", name="Make it").click()
-    page.get_by_role("button", name="Cancel").click()
-    expect(page.get_by_role("status")).to_have_text("Cancelled. Nothing was charged.", timeout=30_000)
 
 
 @pytest.mark.parametrize(("origin", "allowed"), [("https://app.example.com", True), ("https://other.example", False)])

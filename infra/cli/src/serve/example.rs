@@ -12,12 +12,11 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 pub fn router(engine: Engine) -> Router {
+    let script = |text: &'static str| get(move || async move { ([(header::CONTENT_TYPE, "text/javascript")], text) });
     Router::new()
         .route("/example", get(|| async { Html(include_str!("example/index.html")) }))
-        .route(
-            "/example/example.js",
-            get(|| async { ([(header::CONTENT_TYPE, "text/javascript")], include_str!("example/example.js")) }),
-        )
+        .route("/example/example.js", script(include_str!("example/example.js")))
+        .route("/example/reelq.js", script(include_str!("../../../../clients/browser/reelq.js")))
         .route("/example/token", get(token))
         .with_state(engine)
 }
