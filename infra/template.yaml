@@ -232,6 +232,8 @@ Resources:
         Quote: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/quotes"}}
         QuoteBatch: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/batches/{name}/quotes"}}
         Create: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/tasks"}}
+        CreateVideo: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/videos"}}
+        CreateGeneration: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/video/generations"}}
 
   EnqueueRole:
     Type: AWS::IAM::Role
@@ -275,6 +277,9 @@ Resources:
         OpenApi: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/openapi.json"}}
         Budget: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/budget"}}
         Models: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/models"}}
+        Videos: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/videos"}}
+        Video: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/videos/{id}"}}
+        DeleteVideo: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/videos/{id}"}}
         Health: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/healthz"}}
 
   TasksRole:
@@ -300,6 +305,8 @@ Resources:
       Role: !GetAtt ResultUrlRole.Arn
       Events:
         Result: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/tasks/{id}/result"}}
+        Content: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/videos/{id}/content"}}
+        Generation: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/video/generations/{id}"}}
 
   ResultUrlRole:
     Type: AWS::IAM::Role

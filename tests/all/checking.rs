@@ -5,7 +5,7 @@ use reelq_sandbox::Sandbox;
 use reelq_tests::{PROVIDER_KEY, Server, reelq};
 use serde_json::Value;
 
-const POOLS: [&str; 5] = ["russiaapi", "replicate", "openrouter", "fal", "runway"];
+const POOLS: [&str; 6] = ["russiaapi", "replicate", "openrouter", "fal", "runway", "own"];
 
 /// The example policy's classes and plans, with every pool and model of the providers' page.
 fn manuals_policy(server: &Server) -> String {
@@ -59,7 +59,9 @@ async fn a_wrong_key_or_mapping_is_named_and_nothing_is_spent() {
     let policy = manuals_policy(&server);
     let (passed, broken, _) = check(&server, &policy, "wrong", "", "broken").await;
     assert!(
-        !passed && broken.len() == 5 && broken.iter().all(|line| line.starts_with("key: the provider refuses")),
+        !passed
+            && broken.len() == POOLS.len()
+            && broken.iter().all(|line| line.starts_with("key: the provider refuses")),
         "{broken:?}"
     );
     for (pool, right, wrong, named) in [

@@ -20,7 +20,7 @@ struct Contract {
     image: &'static str,
 }
 
-const PROVIDERS: [Contract; 5] = [
+const PROVIDERS: [Contract; 6] = [
     Contract { name: "russiaapi", abilities: &["look-up"], costs: [Some("0.20"), Some("0.00")], image: "/image" },
     Contract {
         name: "replicate",
@@ -41,6 +41,7 @@ const PROVIDERS: [Contract; 5] = [
         costs: [Some("0.20"), Some("0.20")],
         image: "/promptImage/0/uri",
     },
+    Contract { name: "openai", abilities: &["inline images"], costs: [None, None], image: "/input_reference" },
 ];
 
 /// Every status word, as `running | succeeded | failed | cancelled`.
@@ -53,6 +54,7 @@ fn words(kind: ProviderKind) -> &'static str {
         ProviderKind::OpenRouter => "pending in_progress | completed | failed expired | cancelled",
         ProviderKind::Fal => "IN_QUEUE IN_PROGRESS | COMPLETED | |",
         ProviderKind::Runway => "PENDING THROTTLED RUNNING | SUCCEEDED | FAILED | CANCELLED",
+        ProviderKind::OpenAi => "queued in_progress unknown | completed | failed |",
     }
 }
 
@@ -229,7 +231,7 @@ fn a_cancel_reaches_the_provider_only_where_it_is_safe() {
 #[test]
 fn an_expired_link_repeats_the_copy_and_not_the_render() {
     with_each("", async |world, acme, contract| {
-        let link = if contract.name == "openrouter" { "/content" } else { "/files/" };
+        let link = if matches!(contract.name, "openrouter" | "openai") { "/content" } else { "/files/" };
         world.provider.trouble(link, Trouble::Reply(403, json!({ "error": "expired" })));
         acme.wait(&acme.create("cat").await, "ready").await;
         let downloads = world.provider.requests("/files/").len() + world.provider.requests("/content").len();
@@ -266,7 +268,8 @@ fn options_and_media_reach_every_provider() {
         acme.wait(&acme.create_with("cat", fields).await, "ready").await;
         let request = world.billed("cat").await.request;
         let sent = request.get("input").unwrap_or(&request);
-        assert_eq!([&sent["seed"], &sent["audio"]], [&json!(7), &json!(false)]);
+        let expected = if contract.name == "openai" { json!(["7", "false"]) } else { json!([7, false]) };
+        assert_eq!(json!([sent["seed"], sent["audio"]]), expected);
         let start = if contract.has("inline images") { "data:video/mp4" } else { "https://bucket.test/videos/" };
         assert!(
             sent["references"][1].to_string().contains("png") && sent["videoUri"].to_string().contains(start),

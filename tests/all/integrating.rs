@@ -221,7 +221,10 @@ fn a_webhook_is_signed_with_both_secrets_after_a_rotation_and_holds_nothing_priv
             old != new && verifies(world, &hook, &old) && verifies(world, &hook, &new) && !world.log().contains(&new)
         );
         let payload: Value = serde_json::from_slice(&hook.body).unwrap();
-        assert_eq!(payload["data"], json!({ "task": id, "state": "ready", "user": "ann", "batch": null, "charged": "0.25" }));
+        assert_eq!(
+            payload["data"],
+            json!({ "task": id, "state": "ready", "user": "ann", "batch": null, "charged": "0.25" })
+        );
         acme.create("[lose]").await;
         world.until("another", || world.provider.webhooks().len() == 2).await;
         assert_eq!(acme.list("/v1/webhook/deliveries").await[0]["type"], "task.needs_review");

@@ -97,8 +97,10 @@ impl World {
             let is_sent = |job: &Job| {
                 let sent = job.request.get("input").unwrap_or(&job.request);
                 let has_audio = task.extras.options.0.get("audio").is_some_and(|audio| *audio == true);
-                sent["duration"].to_string().trim_matches('"').parse() == Ok(task.seconds)
-                    && (sent["audio"] == true) == has_audio
+                // A form's values are all text.
+                let text = |value: &serde_json::Value| value.to_string().trim_matches('"').to_owned();
+                let length = sent.get("duration").unwrap_or(&sent["seconds"]);
+                text(length).parse() == Ok(task.seconds) && (text(&sent["audio"]) == "true") == has_audio
             };
             chaos.require(jobs.iter().all(is_sent), || {
                 format!("{id} was sent with another length or audio than was priced")

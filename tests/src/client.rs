@@ -80,6 +80,7 @@ impl Client {
             let reply = self.world.send(request.body(body.to_owned().into()).expect("a valid request")).await;
             if reply.status < 502 {
                 self.note(path, &reply);
+                self.note_video(path, body, &reply);
                 return reply;
             }
             sleep_ms(1000).await;
@@ -134,6 +135,26 @@ impl Client {
         let reply = self.request("POST", "/v1/tasks", &[("idempotency-key", key)], &fields.to_string()).await;
         if reply.status < 300 {
             lock(&self.world.receipts).tasks.insert(reply.text("id"), prompt.to_owned());
+        }
+        reply
+    }
+
+    /// One call of an `openai` SDK, which sends no key and numbers its tries. The first `racing` are under way together.
+    pub async fn create_video(&self, fields: &Value, racing: u32) -> Reply {
+        let attempt = async |number: u32| {
+            sleep_ms(self.world.chaos.between(0, 100)).await;
+            let request = Request::post("/v1/videos").header("authorization", format!("Bearer {}", self.token));
+            let request = request.header("x-stainless-retry-count", number).body(fields.to_string().into());
+            let reply = self.world.send(request.expect("a valid request")).await;
+            self.note_video("/v1/videos", &fields.to_string(), &reply);
+            reply
+        };
+        let mut reply = futures::future::join_all((0..racing).map(attempt)).await.pop().expect("one try at least");
+        let mut number = racing;
+        while reply.status >= 500 {
+            sleep_ms(1000).await;
+            reply = attempt(number).await;
+            number += 1;
         }
         reply
     }
@@ -197,6 +218,15 @@ impl Client {
         let request = Request::post(format!("/admin/v1/tasks/{id}/resolve"))
             .header("authorization", format!("Bearer {}", self.token));
         self.world.send(request.body(body.into()).expect("a valid request")).await
+    }
+
+    /// An order on the routes for other services' clients.
+    fn note_video(&self, path: &str, body: &str, reply: &Reply) {
+        let fields: Value = serde_json::from_str(body).unwrap_or_default();
+        if let Some(prompt) = fields["prompt"].as_str().filter(|_| path.starts_with("/v1/video") && reply.status == 200)
+        {
+            lock(&self.world.receipts).tasks.insert(reply.text("id"), prompt.to_owned());
+        }
     }
 
     fn note(&self, path: &str, reply: &Reply) {

@@ -139,7 +139,7 @@ fn script(chaos: &Chaos, trouble: f64) -> Script {
 
 /// Seeds take turns at the providers.
 fn providers(seed: u64) -> String {
-    let polled = ["russiaapi", "russiaapi", "russiaapi", "russiaapi", "runway"][seed as usize % 5];
+    let polled = ["russiaapi", "russiaapi", "openai", "russiaapi", "runway"][seed as usize % 5];
     let hooked = ["replicate", "openrouter", "fal"][seed as usize % 3];
     format!("pools.polled.provider = '{polled}'\npools.hooked.provider = '{hooked}'")
 }
@@ -224,6 +224,12 @@ async fn order(world: &Arc<World>, clients: &[Client], number: u64) {
         fields["batch"] = "catalogue".into();
     }
     let prompt = format!("private-words {number}{}", if chaos.chance(0.04) { " [barred]" } else { "" });
+    if chaos.chance(0.15) {
+        // The auditor finds a second task for this prompt, or a second bill.
+        let fields = json!({ "model": fields["model"], "feature": fields["feature"], "prompt": prompt });
+        client.create_video(&fields, chaos.choose(&[1, 1, 2])).await;
+        return;
+    }
     let replies = join_all((0..chaos.choose(&[1, 1, 1, 3])).map(|_| client.post(&prompt, fields.clone()))).await;
     let ids: Vec<_> = replies.iter().filter(|reply| reply.status < 300).map(|reply| reply.text("id")).collect();
     let created = replies.iter().filter(|reply| reply.status == 202).count();

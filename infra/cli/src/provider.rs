@@ -86,10 +86,7 @@ pub async fn check(options: &Options, output: Output) -> anyhow::Result<()> {
         if models.is_empty() {
             continue;
         }
-        ensure!(
-            reach.allows_url(&pool.base_url),
-            "pools.{name}.base_url must be HTTPS to a public address; see --allow-loopback"
-        );
+        reach.require_pool(pool).map_err(|cause| anyhow::anyhow!("pools.{name}.base_url: {cause}"))?;
         let accounts = pool.by_account();
         for account in &accounts {
             Checker { name, pool: account, environment: &environment, network: &network, findings: &mut findings }

@@ -1,6 +1,7 @@
 //! The providers' wire formats, over the sandbox's books.
 
 mod fal;
+mod openai;
 mod openrouter;
 mod replicate;
 mod runway;
@@ -17,9 +18,11 @@ impl Sandbox {
         let path: Vec<&str> = call.url.path().split('/').skip(1).collect();
         let answer = match path[..] {
             ["files", name] => name.strip_suffix(".mp4").and_then(|id| self.download(id, call.now)),
-            _ => [fal::answer, russiaapi::answer, replicate::answer, openrouter::answer, runway::answer]
-                .into_iter()
-                .find_map(|format| format(self, call, &path)),
+            _ => {
+                [fal::answer, openai::answer, russiaapi::answer, replicate::answer, openrouter::answer, runway::answer]
+                    .into_iter()
+                    .find_map(|format| format(self, call, &path))
+            }
         };
         answer.unwrap_or_else(|| Answer::json(404, json!({ "detail": "Not found.", "status": 404 })))
     }
@@ -37,7 +40,7 @@ impl Sandbox {
             ProviderKind::Replicate => replicate::callback(self, job, now)?,
             ProviderKind::OpenRouter => openrouter::callback(self, job, now),
             ProviderKind::Fal => fal::callback(self, job, now),
-            ProviderKind::RussiaApi | ProviderKind::Runway => return None,
+            ProviderKind::RussiaApi | ProviderKind::Runway | ProviderKind::OpenAi => return None,
         };
         Some(Callback { url: job.callback.clone()?, headers, body: body.to_string().into() })
     }

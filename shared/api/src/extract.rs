@@ -91,7 +91,7 @@ impl<S: Sync> FromRequest<S> for NoBody {
 #[serde(deny_unknown_fields)]
 pub struct Nothing {}
 
-fn object<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
+pub fn object<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
     serde_json::from_str::<serde::de::IgnoredAny>(text)
         .map_err(|error| Problem::malformed(format!("The body is not JSON: {error}.")))?;
     if !text.trim_start().starts_with('{') {

@@ -2,6 +2,7 @@
 
 mod admin;
 mod auth;
+mod dialects;
 mod extract;
 mod messages;
 mod openapi;
@@ -30,16 +31,21 @@ fn enqueue_routes() -> Routes {
         .merge(routes::batches::creating_router())
         .merge(routes::uploads::router())
         .merge(routes::quotes::router())
+        .merge(dialects::creating_router())
 }
 
 fn task_routes() -> Routes {
     use routes::{account, batches, erase, models, tasks, webhooks};
     let routers = [account::router, batches::router, erase::router, models::router, tasks::router, webhooks::router];
-    routers.into_iter().fold(Routes::new(), |all, router| all.merge(router()))
+    routers.into_iter().fold(dialects::router(), |all, router| all.merge(router()))
+}
+
+fn result_routes() -> Routes {
+    routes::result::router().merge(dialects::result_router())
 }
 
 fn document() -> serde_json::Value {
-    let functions = [enqueue_routes, task_routes, routes::result::router, routes::callbacks::router, admin::router];
+    let functions = [enqueue_routes, task_routes, result_routes, routes::callbacks::router, admin::router];
     openapi::document(functions.into_iter().fold(Routes::new(), |all, routes| all.merge(routes())))
 }
 
@@ -52,7 +58,7 @@ pub fn tasks(engine: Engine) -> Router {
 }
 
 pub fn result_url(engine: Engine) -> Router {
-    routes::result::router().with_state(engine).into()
+    result_routes().with_state(engine).into()
 }
 
 pub fn webhook(engine: Engine) -> Router {

@@ -7,6 +7,9 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::problem::ProblemBody;
 
+/// Other services' routes start so, and have errors of their own.
+const DIALECT_PATHS: &str = "/v1/video";
+
 pub type Routes = OpenApiRouter<Engine>;
 
 #[derive(OpenApi)]
@@ -50,7 +53,11 @@ fn complete(path: &str, operation: &mut Value) {
     if !parameters.is_empty() {
         operation["parameters"] = parameters.into();
     }
-    let problem = json!({ "application/problem+json": { "schema": { "$ref": "#/components/schemas/Problem" } } });
+    let problem = if path.starts_with(DIALECT_PATHS) {
+        json!({ "application/json": { "schema": { "type": "object" } }, "text/plain": { "schema": { "type": "string" } } })
+    } else {
+        json!({ "application/problem+json": { "schema": { "$ref": "#/components/schemas/Problem" } } })
+    };
     operation["responses"]["4XX"] = json!({ "description": "Refused; `code` says why", "content": problem });
     operation["responses"]["503"] =
         json!({ "description": "Busy; it is safe to repeat the request", "content": problem });

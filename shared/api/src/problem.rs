@@ -7,7 +7,7 @@ use reelq_engine::{Error, TooSlow};
 use reelq_store::StoreError;
 use serde_json::json;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Problem {
     status: StatusCode,
     code: &'static str,
@@ -20,8 +20,8 @@ pub struct Problem {
 pub struct ProblemBody {
     title: &'static str,
     pub status: u16,
-    code: &'static str,
-    detail: String,
+    pub code: &'static str,
+    pub detail: String,
     /// With a 402, if the caller may see it: the budget that does not cover the order.
     #[serde(skip_serializing_if = "Option::is_none")]
     balance: Option<Balance>,
@@ -153,6 +153,8 @@ impl IntoResponse for Problem {
         let body = json!(self.body());
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], body.to_string()).into_response();
+        // Other clients' routes put it in their own words.
+        response.extensions_mut().insert(self);
         let (name, value) = match status {
             StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
             StatusCode::TOO_MANY_REQUESTS => (header::RETRY_AFTER, "10"),

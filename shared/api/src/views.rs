@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
 use reelq_core::{
-    BatchName, Cancel, ClassName, Ending, Event, Failure, Fallback, Feature, ModelName, Money, PolicyVersion, Reason,
-    Stage, State, StatusRule, Task, TaskId, UserId,
+    BatchName, Cancel, ClassName, Ending, Event, Failure, Fallback, Feature, Instant, ModelName, Money, Policy,
+    PolicyVersion, Reason, Stage, State, StatusRule, Task, TaskId, UserId,
 };
 use reelq_engine::Engine;
 use reelq_store::Page;
@@ -69,9 +69,9 @@ struct FallbackView {
 }
 
 #[derive(Serialize, ToSchema)]
-struct TaskError {
-    code: &'static str,
-    message: String,
+pub struct TaskError {
+    pub code: &'static str,
+    pub message: String,
 }
 
 impl TaskView {
@@ -88,23 +88,12 @@ impl TaskView {
             true => messages::detailed(task),
             false => messages::plain(task),
         };
-        let (progress, result_expires_at) = match task.stage {
-            Stage::Rendering { progress, .. } if detailed => (progress, None),
-            Stage::Done { ending: Ending::Ready { .. }, retention } if !task.erased => (None, retention.content_until),
-            Stage::Backlog
-            | Stage::InLine { .. }
-            | Stage::Sending { .. }
-            | Stage::Lost { .. }
-            | Stage::Rendering { .. }
-            | Stage::Copying { .. }
-            | Stage::Done { .. } => (None, None),
-        };
         Ok(Self {
             id: task.id.clone(),
             state: task.state(),
             reason: detailed.then_some(phrase.code()),
             message: phrase.text(language),
-            progress,
+            progress: progress(task, &policy),
             class: task.class.clone(),
             policy_version: task.policy.clone(),
             feature: task.feature.clone(),
@@ -121,7 +110,7 @@ impl TaskView {
             fallback: matches!(task.fallback, Fallback::Taken(_))
                 .then(|| FallbackView { model: task.rendering_model().clone() }),
             error: task.ending().and_then(|ending| error(ending, language)),
-            result_expires_at: result_expires_at.map(|at| at.to_string()),
+            result_expires_at: task.result_until(Instant::default()).ok().map(|at| at.to_string()),
             created_at: task.created_at.to_string(),
             updated_at: task.updated_at.to_string(),
         })
@@ -133,7 +122,13 @@ impl TaskView {
     }
 }
 
-fn error(ending: &Ending, language: Language) -> Option<TaskError> {
+/// What the provider measures, if the task's class shows it.
+pub fn progress(task: &Task, policy: &Policy) -> Option<u8> {
+    let Stage::Rendering { progress, .. } = task.stage else { return None };
+    progress.filter(|_| policy.classes[&task.class].status == StatusRule::Detailed)
+}
+
+pub fn error(ending: &Ending, language: Language) -> Option<TaskError> {
     let cause = match ending {
         Ending::Ready { .. } | Ending::Cancelled => return None,
         Ending::Failed(Failure::Rejected(cause) | Failure::Render(cause)) => cause.as_str(),

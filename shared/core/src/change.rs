@@ -7,12 +7,14 @@ mod cap_corrections;
 mod counters;
 mod lane_fill;
 mod ledger_rows;
+mod terms;
 mod wakeup;
 mod webhook;
 
 pub use cap_corrections::CapDay;
 pub use counters::{AdmissionDelta, CounterDeltas, TenantEdit};
 pub use lane_fill::{Backlog, BacklogNeed, LaneFill, LaneWrite, PlacesDelta};
+pub use terms::Terms;
 pub use wakeup::{Queue, Ring, Target};
 pub use webhook::{Delivery, Notice, NoticeData, NoticeKind, Try};
 

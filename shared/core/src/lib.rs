@@ -26,7 +26,7 @@ mod time;
 pub use audit::{Audit, Finding, Recount, TaskRecords};
 pub use change::{
     AdmissionDelta, Backlog, BacklogNeed, CapDay, Change, CounterDeltas, Delivery, LaneFill, LaneWrite, Notice,
-    NoticeData, NoticeKind, PlacesDelta, Queue, Ring, Target, TenantEdit, Try,
+    NoticeData, NoticeKind, PlacesDelta, Queue, Ring, Target, TenantEdit, Terms, Try,
 };
 pub use content::{
     Content, MediaKind, MediaType, Options, Prompt, Role, RoleName, Source, SourceFile, Upload, VideoType,
@@ -40,7 +40,7 @@ pub use ids::{
 pub use in_memory::InMemoryQueue;
 pub use lifecycle::{Draft, Duty, Resolution, TaskWrite, Unanswered, Unmoved};
 pub use money::{Balance, Budget, Fund, Hold, LedgerKind, LedgerRow, Money, Period, PeriodKind, Settlements};
-pub use order::{AdmissionFacts, Caller, FileLimits, Offer, Order, Quote, SourceFiles, admit, offers};
+pub use order::{AdmissionFacts, Caller, FileLimits, Offer, Order, Quote, RecentCalls, SourceFiles, admit, offers};
 pub use policy::{
     Amounts, Choice, ClaimNames, Class, Difference, Extras, Fields, Input, Login, Media, Model, ModelOption, OnOverdue,
     OptionKind, Plan, Policy, PolicyError, Pool, ProviderAccount, ProviderKind, Size, StatusRule, UserLimits,
@@ -56,7 +56,8 @@ pub use schedule::{
 pub use score::Score;
 pub use task::{
     Actor, Attempt, AttemptAccount, AttemptOutcome, Cancel, CapShare, CostBasis, Ending, Event, Failure, Fallback,
-    LaneKey, LineEntry, Reason, Receipt, Retention, ReviewReason, Stage, State, Strikes, Task, Timer, cohort,
+    LaneKey, LineEntry, Reason, Receipt, Retention, ReviewReason, Stage, State, Strikes, Task, TaskFilter, Timer,
+    cohort,
 };
 pub use tenant::{EndedCounts, Lane, RunningCounts, Suspension, Tenant, TenantState, Usage, UsageDelta};
 pub use time::{Duration, Instant};

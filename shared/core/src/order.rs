@@ -6,6 +6,7 @@ mod catalog;
 mod fit;
 mod idempotency;
 mod quote;
+mod unkeyed;
 
 use std::collections::BTreeMap;
 
@@ -24,6 +25,7 @@ pub use caller::Caller;
 pub use catalog::{Offer, offers};
 pub use fit::{FileLimits, SourceFiles};
 pub use quote::Quote;
+pub use unkeyed::RecentCalls;
 
 /// Bounds the reads that one order can cause.
 const MOST_SOURCES: usize = 32;

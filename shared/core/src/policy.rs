@@ -141,6 +141,9 @@ pub struct Pool {
     /// Nothing but this deployment makes jobs on the account, so a lost submit may be matched from its list of jobs.
     #[serde(default)]
     pub exclusive_account: bool,
+    /// Its `base_url` is on the operator's own network, so that one origin may be private, and plain HTTP.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub own_network: bool,
     #[serde(default)]
     pub slots: u32,
     #[serde(default)]
@@ -169,6 +172,7 @@ pub enum ProviderKind {
     OpenRouter,
     Fal,
     Runway,
+    OpenAi,
 }
 
 /// An OpenID provider whose tokens are accepted.

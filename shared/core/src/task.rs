@@ -1,6 +1,7 @@
 //! A task: what was ordered, where it stands, and each attempt at it. Its prompt and metadata are kept elsewhere.
 
 mod attempt;
+mod filter;
 mod journal;
 mod line_entry;
 mod stage;
@@ -17,6 +18,7 @@ use crate::policy::{Extras, Policy, Pool};
 use crate::time::{Duration, Instant};
 
 pub use attempt::{Attempt, AttemptAccount, AttemptOutcome, CapShare};
+pub use filter::TaskFilter;
 pub use journal::{Actor, Event, Reason};
 pub use line_entry::{LaneKey, LineEntry};
 pub use stage::{Cancel, Ending, Failure, Fallback, Retention, ReviewReason, Stage, State};

@@ -33,6 +33,9 @@ pub struct Tenant {
     pub suspension: Option<Suspension>,
     /// Whether it has a webhook endpoint.
     pub has_webhook: bool,
+    /// Whether an operator has recorded its statement that it holds the rights to the files inside its requests.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub holds_rights: bool,
     pub period: Period,
     pub credit_granted: Money,
     #[serde(skip)]
@@ -60,6 +63,7 @@ impl Tenant {
             budget,
             suspension: None,
             has_webhook: false,
+            holds_rights: false,
             period: Period::first(budget.period, now),
             credit_granted: Money::ZERO,
             credit_taken: Money::ZERO,

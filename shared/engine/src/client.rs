@@ -4,7 +4,10 @@ mod admit;
 mod balance;
 mod cancel;
 mod erase;
+mod find;
+mod inline_order;
 mod quote;
 mod webhook_endpoint;
 
 pub use admit::Admitted;
+pub use inline_order::{InlineFile, InlineOrder, Repeats};

@@ -17,7 +17,7 @@ mod secrets;
 mod sweep;
 mod workers;
 
-pub use client::Admitted;
+pub use client::{Admitted, InlineFile, InlineOrder, Repeats};
 #[allow(deprecated)]
 pub use deprecated::*;
 pub use dispatch::{Dispatcher, PoolLeases, takes_callbacks};

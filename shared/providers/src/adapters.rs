@@ -1,6 +1,7 @@
 //! One adapter for each provider's wire format.
 
 mod fal;
+mod openai;
 mod openrouter;
 mod replicate;
 mod runway;
@@ -22,6 +23,7 @@ pub(crate) fn wire(kind: ProviderKind) -> &'static dyn Wire {
         ProviderKind::OpenRouter => &openrouter::OpenRouter,
         ProviderKind::Fal => &fal::Fal,
         ProviderKind::Runway => &runway::Runway,
+        ProviderKind::OpenAi => &openai::OpenAi,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use reelq_core::Pool;
 use url::{Host, Url};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,12 +26,43 @@ impl Reach {
         self.allows_ip(ip) && (url.scheme() == "https" || (url.scheme() == "http" && ip.is_loopback()))
     }
 
+    /// Judges a pool's `base_url`.
+    pub fn require_pool(self, pool: &Pool) -> Result<(), &'static str> {
+        match pool.own_network {
+            true if !may_be_own_url(&pool.base_url) => {
+                Err("is a link-local or reserved address, which no pool may use")
+            }
+            false if !self.allows_url(&pool.base_url) => {
+                Err("must be HTTPS to a public address; for a server of your own, set `own_network = true`; \
+             `--allow-loopback` also allows loopback")
+            }
+            true | false => Ok(()),
+        }
+    }
+
     pub fn allows_ip(self, ip: IpAddr) -> bool {
         match ip.to_canonical() {
             ip if ip.is_loopback() => self == Self::PublicAndLoopback,
             IpAddr::V4(ip) => is_public_v4(ip),
             IpAddr::V6(ip) => is_public_v6(ip),
         }
+    }
+}
+
+pub(crate) fn may_be_own_url(url: &Url) -> bool {
+    match url.host() {
+        None => false,
+        Some(Host::Ipv4(ip)) => may_be_own(ip.into()),
+        Some(Host::Ipv6(ip)) => may_be_own(ip.into()),
+        Some(Host::Domain(_)) => true,
+    }
+}
+
+/// Any address of one machine, except those at which clouds hand out a machine's credentials.
+pub(crate) fn may_be_own(ip: IpAddr) -> bool {
+    match ip.to_canonical() {
+        IpAddr::V4(ip) => !matches!(ip.octets(), [0 | 224..=255, ..] | [169, 254, ..] | [100, 100, 100, 200]),
+        IpAddr::V6(ip) => !matches!(ip.segments(), [0, .., 0] | [0xfd00, 0xec2, ..] | [0xfe80..=0xffff, ..]),
     }
 }
 

@@ -277,6 +277,10 @@ impl<'a> Provider<'a> {
             key.set_sensitive(true);
             request.headers.insert(header::AUTHORIZATION, key);
         }
+        let pool = self.site.pool;
+        if pool.own_network && request.url.origin() == pool.base_url.origin() {
+            return self.transport.send_on_own_network(request).await;
+        }
         self.transport.send(request).await
     }
 }

@@ -24,6 +24,11 @@ const LONGEST_RETRY_AFTER: u64 = 24 * 3600;
 #[async_trait]
 pub trait Transport: Send + Sync {
     async fn send(&self, request: Request) -> Result<Response, TransportError>;
+
+    /// Sends to the origin of a pool that the policy puts on the operator's own network.
+    async fn send_on_own_network(&self, request: Request) -> Result<Response, TransportError> {
+        self.send(request).await
+    }
 }
 
 /// It has no `Debug`: its URL, headers and body are all private.

@@ -6,7 +6,8 @@
 
 use reelq_core::{
     AccountUsage, Attempt, AttemptOutcome, Content, Decline, Event, Extras, Lane, LedgerRow, LineEntry, Model, Notice,
-    Policy, Pool, PoolHealth, Reason, Receipt, Slot, Task, TaskId, Tenant, Upload, VideoType,
+    Policy, Pool, PoolHealth, ProviderKind, Reason, Receipt, RecentCalls, Slot, Task, TaskId, Tenant, Upload,
+    VideoType,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -76,7 +77,13 @@ macro_rules! unchanged_since_format_1 {
 
 pub(crate) use unchanged_since_format_1;
 
-unchanged_since_format_1!(Lane, LedgerRow, Receipt, TaskId, Tenant);
+unchanged_since_format_1!(Lane, LedgerRow, Receipt, TaskId);
+
+impl Document for Tenant {
+    fn needs_format_2(&self) -> bool {
+        self.holds_rights
+    }
+}
 
 /// For the documents that format 1 did not have.
 macro_rules! new_in_format_2 {
@@ -89,7 +96,7 @@ macro_rules! new_in_format_2 {
     )+};
 }
 
-new_in_format_2!(AccountUsage);
+new_in_format_2!(AccountUsage, RecentCalls);
 
 impl Document for LineEntry {
     /// Its `model` and `attempts` repeat what its task says, so format 1 loses nothing by dropping them.
@@ -161,7 +168,8 @@ impl Document for Upload {
 impl Document for Policy {
     fn needs_format_2(&self) -> bool {
         let has_accounts = |pool: &Pool| !pool.accounts.is_empty() || pool.all_accounts()[0].is_limited();
-        self.pools.values().any(has_accounts) || self.models.values().any(Model::needs_format_2)
+        let is_new = |pool: &Pool| has_accounts(pool) || pool.own_network || pool.provider == ProviderKind::OpenAi;
+        self.pools.values().any(is_new) || self.models.values().any(Model::needs_format_2)
     }
 }
 

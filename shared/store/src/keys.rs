@@ -79,6 +79,10 @@ pub fn receipt(key_digest: &str) -> Key {
     key(format!("RECEIPT#{key_digest}"), "RECEIPT")
 }
 
+pub fn recent_calls(digest: &str) -> Key {
+    key(format!("CALLS#{digest}"), "CALLS")
+}
+
 pub fn user_tasks(tenant: &TenantId, user: &UserId) -> String {
     format!("USER#{tenant}#{}", digest(&[user.as_str()]))
 }

@@ -3,6 +3,7 @@
 
 mod accounts;
 mod audit;
+mod calls;
 mod commit;
 mod credentials;
 mod deprecated;

@@ -8,7 +8,7 @@ use crate::error::StoreError;
 use crate::format::unchanged_since_format_1;
 use crate::keys::{self, key};
 use crate::store::{Access, Store};
-use crate::table::{Item, Key, Page, Range, Value, Write};
+use crate::table::{Item, Key, Page, Range, Write};
 
 /// It has no `Debug`, since it holds signing secrets.
 #[derive(Clone, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub(crate) fn notice_write(notice: &Notice) -> Write {
     let item = Item::document(key(keys::notices(&notice.tenant), &notice.id), notice);
     let item = match notice.next_at() {
         Some(at) => item.due(Due::Notice.partition(0), at),
-        None => item.with("expires", Value::number((notice.at + Notice::KEPT_FOR).seconds())),
+        None => item.expiring(notice.at + Notice::KEPT_FOR),
     };
     Write::revise(item, notice.rev)
 }

@@ -3,8 +3,8 @@
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use reelq_core::{
-    AttemptToken, BatchName, Content, Event, Instant, JobId, LaneKey, Policy, Receipt, Stage, Task, TaskId, TenantId,
-    Timer, UserId,
+    AttemptToken, BatchName, Content, Event, Instant, JobId, LaneKey, Policy, Receipt, Stage, Task, TaskFilter, TaskId,
+    TenantId, Timer, UserId,
 };
 
 use crate::due::Due;
@@ -73,11 +73,40 @@ impl<A: Access> Store<A> {
         after: Option<&str>,
         limit: usize,
     ) -> Result<Page<Task>, StoreError> {
-        let newest = |partition: String| Range::of(partition).descending().after(after);
+        self.tasks_in(tenant, scope, Range::default().descending().after(after), limit).await
+    }
+
+    /// The tasks that a filter must judge, in its order: those of its times, from the shortest list that has them all.
+    pub async fn tasks_to_filter(
+        &self,
+        tenant: &TenantId,
+        filter: &TaskFilter,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<Task>, StoreError> {
+        let scope = filter.user.as_ref().map(Scope::User).or(filter.batch.as_ref().map(Scope::Batch));
+        let low = TaskId::bound(filter.from.unwrap_or_default());
+        let high = filter.to.map_or("~".to_owned(), TaskId::bound);
+        if low > high || after.is_some_and(|after| *after < *low || *after > *high) {
+            return Ok(Page { rows: Vec::new(), next: None });
+        }
+        let ids = Range { descending: !filter.oldest_first, ..Range::default() }.between(low, high).after(after);
+        self.tasks_in(tenant, scope.unwrap_or(Scope::All), ids, limit).await
+    }
+
+    async fn tasks_in(
+        &self,
+        tenant: &TenantId,
+        scope: Scope<'_>,
+        ids: Range,
+        limit: usize,
+    ) -> Result<Page<Task>, StoreError> {
         match scope {
-            Scope::Batch(batch) => self.listed_tasks(newest(keys::batch_tasks(tenant, batch)), limit).await,
-            Scope::User(user) => self.listed_tasks(newest(keys::user_tasks(tenant, user)), limit).await,
-            Scope::All => Ok(self.list(newest(keys::tasks(&tenant.tag())), limit).await?.readable()),
+            Scope::Batch(batch) => {
+                self.listed_tasks(Range { pk: keys::batch_tasks(tenant, batch), ..ids }, limit).await
+            }
+            Scope::User(user) => self.listed_tasks(Range { pk: keys::user_tasks(tenant, user), ..ids }, limit).await,
+            Scope::All => Ok(self.list(Range { pk: keys::tasks(&tenant.tag()), ..ids }, limit).await?.readable()),
         }
     }
 

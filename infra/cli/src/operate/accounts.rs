@@ -34,16 +34,19 @@ pub enum Pool {
 pub enum Tenant {
     /// Show each tenant's budget and load
     List,
-    /// Create a tenant, or replace its plan and budget
+    /// Create a tenant, or change its terms. What is left out stays.
     Put {
         tenant: TenantId,
         #[arg(long)]
-        plan: PlanName,
+        plan: Option<PlanName>,
         /// What it may spend in each period
-        #[arg(long)]
-        limit: Money,
-        #[arg(long, value_parser = ["day", "month", "total"])]
-        period: String,
+        #[arg(long, requires = "period")]
+        limit: Option<Money>,
+        #[arg(long, requires = "limit", value_parser = ["day", "month", "total"])]
+        period: Option<String>,
+        /// Record its statement that it holds the rights to the files inside its requests
+        #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+        holds_rights: Option<bool>,
     },
     /// Add prepaid credit, once for each reference
     Credit {
@@ -175,8 +178,9 @@ impl Command {
                 (remote.post(&format!("/admin/v1/pools/{pool}/resume"), json!({})).await?, POOL)
             }
             Self::Tenant(Tenant::List) => (remote.list("/admin/v1/tenants").await?, TENANT),
-            Self::Tenant(Tenant::Put { tenant, plan, limit, period }) => {
-                let settings = json!({ "plan": plan, "budget": { "limit": limit, "period": period } });
+            Self::Tenant(Tenant::Put { tenant, plan, limit, period, holds_rights }) => {
+                let budget = limit.map(|limit| json!({ "limit": limit, "period": period }));
+                let settings = json!({ "plan": plan, "budget": budget, "holds_rights": holds_rights });
                 (remote.json(remote.request(Method::PUT, &at(&tenant, "")).json(&settings)).await?, TENANT)
             }
             Self::Tenant(Tenant::Credit { tenant, amount, reference }) => (

@@ -30,8 +30,9 @@ pub fn answer(sandbox: &mut Sandbox, call: &Call, path: &[&str]) -> Option<Answe
         },
         ("GET", ["v1", "videos", id, "content"]) => sandbox.download(id, call.now)?,
         ("GET", ["v1", "models"]) => {
-            let models = ["kling-v1-6", "kling-v3", "doubao-seedance-1-5-pro-251215"]
-                .map(|id| json!({ "id": id, "object": "model" }));
+            let models =
+                ["kling-v1-6", "kling-v3", "Wan-AI/Wan2.2-T2V-A14B-Diffusers", "doubao-seedance-1-5-pro-251215"]
+                    .map(|id| json!({ "id": id, "object": "model" }));
             Answer::json(200, json!({ "success": true, "object": "list", "data": models }))
         }
         ("GET", ["api", "task", "self"]) => list(sandbox, call),

@@ -2,9 +2,9 @@
 
 use axum::Json;
 use axum::extract::State;
-use reelq_core::{Budget, PlanName, Suspension, TenantId, TenantState};
+use reelq_core::{PlanName, Suspension, TenantId, TenantState, Terms};
 use reelq_engine::Engine;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -32,6 +32,7 @@ pub struct TenantView {
     id: TenantId,
     plan: PlanName,
     suspended: Option<SuspensionView>,
+    holds_rights: bool,
     budget: BudgetView,
     active: u64,
     waiting: u64,
@@ -52,20 +53,20 @@ impl TenantView {
         let waiting = state.waiting();
         let tenant = state.tenant;
         let view = |Suspension { at, operator, note }| SuspensionView { at: at.to_string(), by: operator, note };
-        Ok(Self { id: tenant.id, plan: tenant.plan, suspended: tenant.suspension.map(view), budget, active, waiting })
+        Ok(Self {
+            id: tenant.id,
+            plan: tenant.plan,
+            holds_rights: tenant.holds_rights,
+            suspended: tenant.suspension.map(view),
+            budget,
+            active,
+            waiting,
+        })
     }
 
     pub async fn load(engine: &Engine, id: &TenantId) -> Result<Json<Self>, Problem> {
         Self::new(engine, engine.tenant_state(id).await?).await.map(Json)
     }
-}
-
-#[derive(Deserialize, ToSchema)]
-#[schema(as = TenantSettings)]
-#[serde(deny_unknown_fields)]
-struct Settings {
-    plan: PlanName,
-    budget: Budget,
 }
 
 /// List the tenants
@@ -93,17 +94,17 @@ async fn show_tenant(
     TenantView::load(&engine, &id).await
 }
 
-/// Make a tenant, or change its plan and budget
-#[utoipa::path(put, path = "/admin/v1/tenants/{id}", request_body = Settings, responses((status = OK, body = TenantView)))]
+/// Make a tenant, or change its terms; what is left out stays
+#[utoipa::path(put, path = "/admin/v1/tenants/{id}", request_body = Terms, responses((status = OK, body = TenantView)))]
 async fn put_tenant(
     State(engine): State<Engine>,
     Operator(name): Operator,
     Ids(id): Ids<String>,
-    Body(settings): Body<Settings>,
+    Body(terms): Body<Terms>,
 ) -> Result<Json<TenantView>, Problem> {
     let id = TenantId::try_from(id).map_err(|error| Problem::invalid(error.to_string()))?;
-    engine.put_tenant(&id, &settings.plan, settings.budget).await?;
-    tracing::info!(tenant = %id, operator = name, plan = %settings.plan, limit = %settings.budget.limit, "tenant set");
+    engine.set_terms(&id, &terms).await?;
+    tracing::info!(tenant = %id, operator = name, "tenant set");
     TenantView::load(&engine, &id).await
 }
 

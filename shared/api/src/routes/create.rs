@@ -57,7 +57,7 @@ async fn balance_behind(engine: &Engine, caller: &Caller, order: &Order, error: 
     }
 }
 
-fn idempotency_key(headers: &HeaderMap) -> Result<&str, Problem> {
+pub fn idempotency_key(headers: &HeaderMap) -> Result<&str, Problem> {
     let mut values = headers.get_all("idempotency-key").iter();
     let text = values.next().map_or(Some(""), |value| value.to_str().ok()).filter(|_| values.next().is_none());
     let text = text.ok_or(Problem::malformed("Send one Idempotency-Key, in printable ASCII."))?.trim();

@@ -3,9 +3,8 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use reelq_core::{BatchName, Order, Task, UserId};
+use reelq_core::{BatchName, Order, TaskFilter, UserId};
 use reelq_engine::Engine;
-use reelq_store::{Page, Scope};
 use utoipa_axum::routes;
 
 use crate::Problem;
@@ -25,9 +24,6 @@ pub fn router() -> Routes {
         .routes(routes!(cancel_task))
 }
 
-/// How many more times a page may read, to find tasks that pass its filter.
-const FILTERED_READS: usize = 10;
-
 #[derive(serde::Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
@@ -45,24 +41,9 @@ async fn list_tasks(
     language: Language,
     Filtered(paging, filter): Filtered<Filter>,
 ) -> Result<Json<List<TaskView>>, Problem> {
-    let user = caller.acting_for(filter.user.as_ref())?;
-    let scope = user.as_ref().map(Scope::User).or(filter.batch.as_ref().map(Scope::Batch)).unwrap_or(Scope::All);
-    let is_wanted = |task: &Task| {
-        caller.owns(task)
-            && filter.state.is_none_or(|state| state == task.state())
-            && (filter.batch.is_none() || filter.batch == task.batch)
-    };
-    let mut page = Page { rows: Vec::new(), next: paging.after().map(str::to_owned) };
-    for size in [paging.limit].into_iter().chain([100; FILTERED_READS]) {
-        let read = engine.reader().tasks_of(&caller.tenant, scope, page.next.as_deref(), size).await?;
-        page.rows.extend(read.rows.into_iter().filter(is_wanted));
-        page.next =
-            if page.rows.len() > paging.limit { Some(page.rows[paging.limit - 1].id.to_string()) } else { read.next };
-        if page.next.is_none() || page.rows.len() >= paging.limit {
-            break;
-        }
-    }
-    page.rows.truncate(paging.limit);
+    let Filter { state, batch, user } = filter;
+    let filter = TaskFilter { user: caller.acting_for(user.as_ref())?, batch, state, ..TaskFilter::default() };
+    let page = engine.find_tasks(&caller.tenant, &filter, paging.after(), paging.limit).await?;
     TaskView::list(&engine, page, language).await.map(Json)
 }
 

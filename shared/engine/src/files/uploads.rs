@@ -1,7 +1,8 @@
 //! Uploads.
 
-use object_store::ObjectStoreExt;
+use bytes::Bytes;
 use object_store::path::Path;
+use object_store::{Attribute, Attributes, ObjectStoreExt};
 use reelq_core::{Caller, Duration, Instant, MediaType, Ring, Target, TenantId, Upload, UploadId, UserId, UserLimits};
 use url::Url;
 
@@ -80,6 +81,16 @@ impl Engine {
         let life = if has_file { Duration::seconds(1) } else { UPLOAD_WITHIN.min(policy.keep_results) };
         let link = self.ports.files.upload_link(&upload_path(&upload), &upload, life).await?;
         Ok(BegunUpload { upload, link, link_expires_at: now + life, has_file })
+    }
+
+    /// Records an upload, and stores its file.
+    pub(crate) async fn put_upload(&self, caller: &Caller, new: &NewUpload<'_>, file: Bytes) -> Result<(), Error> {
+        let BegunUpload { upload, has_file: false, .. } = self.begin_upload(caller, new).await? else { return Ok(()) };
+        let files = &self.ports.files;
+        let content_type = files.keeps_types().then_some((Attribute::ContentType, upload.content_type.mime()));
+        let options = Attributes::from_iter(content_type).into();
+        let stored = files.objects().put_opts(&upload_path(&upload), file.into(), options).await;
+        stored.map(drop).map_err(|error| Error::Unavailable(format!("an upload could not be stored: {error}")))
     }
 
     async fn count_upload(&self, tenant: &TenantId, user: &UserId, limits: &UserLimits) -> Result<(), Error> {

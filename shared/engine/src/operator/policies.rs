@@ -34,11 +34,13 @@ impl Engine {
     }
 
     pub fn require_reachable(&self, policy: &Policy) -> Result<(), Error> {
-        let pools = policy.pools.iter().map(|(name, pool)| (format!("pools.{name}.base_url"), &pool.base_url));
-        let login = policy.login.iter().map(|login| ("login.jwks_url".to_owned(), &login.jwks_url));
-        if let Some((key, _)) = pools.chain(login).find(|(_, url)| !self.ports.reach.allows_url(url)) {
-            let cause = "must be HTTPS to a public address; `reelq serve --allow-loopback` also allows loopback";
-            return Err(Refusal::Invalid(format!("{key}: {cause}")).into());
+        let reach = self.ports.reach;
+        for (name, pool) in &policy.pools {
+            reach.require_pool(pool).map_err(|cause| Refusal::Invalid(format!("pools.{name}.base_url: {cause}")))?;
+        }
+        if policy.login.as_ref().is_some_and(|login| !reach.allows_url(&login.jwks_url)) {
+            let cause = "login.jwks_url: must be HTTPS to a public address; `--allow-loopback` also allows loopback";
+            return Err(Refusal::Invalid(cause.to_owned()).into());
         }
         Ok(())
     }

@@ -71,6 +71,11 @@ impl Item {
         self.with("due_pk", Value::Text(partition)).with("due_at", Value::number(at.millis()))
     }
 
+    /// Has the table delete the item some time after `at`.
+    pub fn expiring(self, at: Instant) -> Self {
+        self.with("expires", Value::number(at.seconds()))
+    }
+
     /// Empty if there is no such text.
     pub fn text(&self, name: &str) -> &str {
         if let Some(Value::Text(text)) = self.values.get(name) { text } else { "" }

@@ -1,0 +1,56 @@
+//! What an operator sets for a tenant.
+
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use crate::change::Change;
+use crate::ids::{PlanName, TenantId};
+use crate::money::Budget;
+use crate::policy::Policy;
+use crate::refusal::Refusal;
+use crate::tenant::Tenant;
+use crate::time::Instant;
+
+/// What is left out stays as it is.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, ToSchema)]
+#[schema(as = TenantSettings)]
+#[serde(deny_unknown_fields)]
+pub struct Terms {
+    pub plan: Option<PlanName>,
+    pub budget: Option<Budget>,
+    /// The tenant's standing statement that it holds the rights to the files inside its requests.
+    pub holds_rights: Option<bool>,
+}
+
+impl Terms {
+    pub fn new(plan: PlanName, budget: Budget) -> Self {
+        Self { plan: Some(plan), budget: Some(budget), holds_rights: None }
+    }
+
+    /// Gives them to the tenant `id`, or makes it if there is no `existing` one.
+    pub fn change(
+        &self,
+        id: &TenantId,
+        existing: Option<Tenant>,
+        policy: &Policy,
+        now: Instant,
+    ) -> Result<Change, Refusal> {
+        if self.plan.as_ref().is_some_and(|plan| !policy.plans.contains_key(plan)) {
+            let plans: Vec<_> = policy.plans.keys().map(PlanName::as_str).collect();
+            return Err(Refusal::Invalid(format!("`plan` must be one of {plans:?}.")));
+        }
+        let mut tenant = match (existing, &self.plan, self.budget) {
+            (Some(tenant), ..) => tenant,
+            (None, Some(plan), Some(budget)) => Tenant::new(id.clone(), plan.clone(), budget, now),
+            (None, ..) => {
+                return Err(Refusal::Invalid(format!(
+                    "There is no tenant `{id}`, and a new one needs a `plan` and a `budget`."
+                )));
+            }
+        };
+        tenant.holds_rights = self.holds_rights.unwrap_or(tenant.holds_rights);
+        let plan = self.plan.clone().unwrap_or(tenant.plan.clone());
+        let budget = self.budget.unwrap_or(tenant.budget);
+        Ok(Change::of_terms(tenant, plan, budget, now))
+    }
+}

@@ -1,0 +1,99 @@
+//! Taking an order that brings its files with it, and perhaps no idempotency key.
+
+use bytes::Bytes;
+use reelq_core::{Caller, MediaType, Order, Refusal, Role, Source, SourceFile, Task, UploadId, digest};
+use sha2::{Digest, Sha256};
+
+use crate::client::Admitted;
+use crate::engine::{Engine, Patience, retry};
+use crate::error::Error;
+use crate::files::NewUpload;
+
+pub struct InlineOrder {
+    /// Its `inputs` are made of `files`.
+    pub order: Order,
+    pub files: Vec<InlineFile>,
+    /// The request's own statement. The tenant's standing one does as well.
+    pub holds_rights: bool,
+    pub repeats: Repeats,
+}
+
+pub struct InlineFile {
+    pub role: Role,
+    pub bytes: Bytes,
+}
+
+/// How a repeat of the request is known.
+pub enum Repeats {
+    Key(String),
+    /// By which try of its call it says that it is; see [`RecentCalls`].
+    Try(u32),
+}
+
+impl Engine {
+    /// Stores the files as uploads, and then does as [`Engine::admit`] does.
+    pub async fn admit_inline(&self, caller: &Caller, inline: InlineOrder) -> Result<Task, Error> {
+        let InlineOrder { mut order, files, holds_rights, repeats } = inline;
+        let types = files.iter().map(InlineFile::content_type).collect::<Result<Vec<_>, _>>()?;
+        let contents: Vec<String> = files.iter().map(|file| hex::encode(Sha256::digest(&file.bytes))).collect();
+        let sources = |names: &[String]| {
+            let source =
+                |(file, name): (&InlineFile, &String)| Source { role: file.role, upload: UploadId::of_key(name) };
+            Some(files.iter().zip(names).map(source).collect()).filter(|_| !files.is_empty())
+        };
+        order.inputs = sources(&contents);
+        let key = match repeats {
+            Repeats::Key(key) => key,
+            Repeats::Try(number) => self.key_of_try(&order.calls_digest(caller)?, number).await?,
+        };
+        // Each order has uploads of its own, so that deleting one video takes nothing from another.
+        let names: Vec<String> = contents.iter().map(|content| digest(&[&key, content])).collect();
+        order.inputs = sources(&names);
+
+        if !files.is_empty() && self.store.receipt(&order.key_digest(caller, &key)?).await?.is_none() {
+            let tenant = self.tenant(&caller.tenant).await?;
+            if !(holds_rights || tenant.holds_rights) {
+                let cause = "A file needs a statement of rights. Send `holds_rights=true`, or have the operator record one for this tenant.";
+                return Err(Refusal::InputNotAllowed(cause.to_owned()).into());
+            }
+            let uploads =
+                Vec::from_iter(files.iter().zip(types).zip(&names).map(|((file, content_type), name)| NewUpload {
+                    user: order.user.as_ref(),
+                    content_type,
+                    size: file.bytes.len() as u64,
+                    holds_rights: true,
+                    key: Some(name),
+                }));
+            let planned = names.iter().zip(&uploads).map(|(name, upload)| {
+                (UploadId::of_key(name), SourceFile { kind: upload.content_type.kind(), size: upload.size })
+            });
+            // Nothing is stored for an order that its own fields rule out.
+            self.quote(caller, &order, &tenant, &planned.collect()).await?;
+            for (upload, file) in uploads.iter().zip(&files) {
+                self.put_upload(caller, upload, file.bytes.clone()).await?;
+            }
+        }
+        let (Admitted::New(task) | Admitted::Repeat(task)) = self.admit(caller, &order, &key).await?;
+        Ok(task)
+    }
+
+    async fn key_of_try(&self, calls_digest: &str, number: u32) -> Result<String, Error> {
+        let name = hex::encode(self.random().bytes::<12>());
+        retry!(self, Patience::REQUEST, self.note_try(calls_digest, number, &name).await)
+    }
+
+    async fn note_try(&self, calls_digest: &str, number: u32, name: &str) -> Result<String, Error> {
+        let mut calls = self.store.recent_calls(calls_digest).await?;
+        let key = calls.key_for(number, name, self.now());
+        self.store.save_recent_calls(calls_digest, calls).await?;
+        Ok(key)
+    }
+}
+
+impl InlineFile {
+    /// Clients label files at will, so only the bytes count.
+    fn content_type(&self) -> Result<MediaType, Refusal> {
+        let unknown = || Refusal::Invalid(format!("The file for `{}` is not {}.", self.role, MediaType::IN_WORDS));
+        MediaType::of(&self.bytes).ok_or_else(unknown)
+    }
+}
