@@ -10,6 +10,7 @@ mod checking;
 mod commands;
 mod contract;
 mod damage;
+mod dialects;
 mod finishing;
 mod integrating;
 mod layers;

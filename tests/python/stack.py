@@ -117,6 +117,7 @@ class Stack:
         """API Gateway's payload format 2.0."""
         http = {"method": method, "path": path, "protocol": "HTTP/1.1", "sourceIp": "127.0.0.1", "userAgent": "tests"}
         context = {"routeKey": route, "stage": "$default", "domainName": headers["Host"], "timeEpoch": 0, "http": http}
+        is_encoded = self.base64_bodies or headers.get("Content-Type", "").startswith("multipart/")
         return {
             "version": "2.0",
             "routeKey": route,
@@ -124,8 +125,8 @@ class Stack:
             "rawQueryString": query,
             "headers": {name.lower(): ",".join(headers.get_all(name)) for name in headers},
             "requestContext": context | {"accountId": template.ACCOUNT, "apiId": "api", "requestId": "request"},
-            "isBase64Encoded": self.base64_bodies,
-        } | ({"body": (base64.b64encode(body) if self.base64_bodies else body).decode()} if body else {})
+            "isBase64Encoded": is_encoded,
+        } | ({"body": (base64.b64encode(body) if is_encoded else body).decode()} if body else {})
 
     def pump(self, lose=False):
         """Gives each event source one batch, as Lambda does, and returns the bodies that were reported as failed."""

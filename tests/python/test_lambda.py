@@ -11,6 +11,7 @@ import threading
 import time
 from pathlib import Path
 
+import openai
 import pytest
 from botocore.auth import S3SigV4QueryAuth
 from botocore.awsrequest import AWSRequest
@@ -182,6 +183,22 @@ def test_a_quote_is_held_and_a_finished_video_is_an_input(stack):
     task = stack.acme.ok("POST", "/v1/tasks", order, idempotency_key="again")
     assert stack.acme.ok("POST", "/v1/quotes", order)["price"] == task["cost"]["held"] == "0.35"
     reach(stack, task["id"], "ready")
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_other_clients_routes(stack, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    videos = openai.OpenAI(base_url=f"{stack.url}/v1", api_key=stack.acme.token).videos
+    order = {"model": "polled", "prompt": "private-words", "input_reference": template.ROOT / "docs/console.png"}
+    video = videos.create(**order, extra_body={"holds_rights": True})
+    retry = videos.create(**order, extra_body={"holds_rights": True}, extra_headers={"x-stainless-retry-count": "1"})
+    reach(stack, video.id, "ready")
+    assert (retry.id, videos.list().data[0].id, videos.retrieve(video.id).status) == (video.id, video.id, "completed")
+    assert videos.download_content(video.id).read().startswith(CLIP) and videos.delete(video.id).deleted
+
+    task_id = stack.acme.ok("POST", "/v1/video/generations", {"model": "polled", "prompt": "private-words"})["id"]
+    reach(stack, task_id, "ready")
+    assert fetch("GET", stack.acme.ok("GET", f"/v1/video/generations/{task_id}")["data"]["result_url"])[0] == 200
 
 
 def test_a_base64_callback_recovers_a_lost_reply(stack):

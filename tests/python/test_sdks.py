@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 from types import SimpleNamespace
 
+import openai
 import pytest
 import replicate
 import runwayml
@@ -85,6 +86,16 @@ def test_runways_sdk(sandbox):
     assert "gen4.5" in client.organization.retrieve().tier.models
     with pytest.raises(runwayml.AuthenticationError):
         client.with_options(api_key="wrong").tasks.retrieve(done.id)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_openais_sdk(sandbox):
+    videos = openai.OpenAI(base_url=f"{sandbox.url}/v1", api_key=sandbox.key).videos
+    done, failed = (videos.create_and_poll(model="sora-2", prompt=prompt) for prompt in ("cat", "dog [fail]"))
+    assert (done.status, failed.status, failed.error.message) == ("completed", "failed", "content moderation")
+    assert videos.download_content(done.id).read()[4:8] == b"ftyp"
+    with pytest.raises(openai.BadRequestError):
+        videos.create(model="sora-2", prompt="[reject]")
 
 
 @pytest.mark.parametrize("script", ["openrouter.mjs", "fal.mjs"])
