@@ -5,6 +5,7 @@
 
 mod cap_corrections;
 mod counters;
+mod credit;
 mod lane_fill;
 mod ledger_rows;
 mod terms;
@@ -144,7 +145,7 @@ impl Change {
         self.book(&write, now);
         self.count_in_groups(&write);
         self.ring(&write);
-        if let Some(notice) = write.before.as_ref().and_then(|before| Notice::of(before, &write.after, now)) {
+        for notice in write.before.iter().flat_map(|before| Notice::of(before, &write.after, now)) {
             self.rings.extend(notice.ring());
             self.notices.push(notice);
         }

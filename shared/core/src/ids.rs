@@ -61,6 +61,8 @@ macro_rules! id {
 
 const NAME: &str = "1 to 64 letters, digits, '.', '_' or '-', starting with a letter or a digit";
 
+const EVERY_TENANT: &str = "*";
+
 fn is_word(text: &str, longest: usize, others: &str) -> bool {
     text.len() <= longest
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -94,7 +96,7 @@ fn is_hex(text: &str, length: usize) -> bool {
 
 id!(
     /// Whoever pays.
-    TenantId, "a tenant id", is_name, NAME
+    TenantId, "a tenant id", |text| is_name(text) || text == EVERY_TENANT, NAME
 );
 id!(ClassName, "a class name", is_name, NAME);
 id!(BatchName, "a batch name", is_name, NAME);
@@ -181,6 +183,25 @@ impl NoticeId {
 }
 
 impl TenantId {
+    /// Stands for all tenants, as the owner of the operator's webhook endpoint. No tenant can be made under it.
+    pub fn every() -> Self {
+        Self(EVERY_TENANT.to_owned())
+    }
+
+    pub fn is_every(&self) -> bool {
+        self.0 == EVERY_TENANT
+    }
+
+    /// The id of a user's own tenant. Its two forms differ in their fifth character, so no two users can share one.
+    pub fn of_user(user: &UserId) -> Self {
+        let plain = format!("user-{user}");
+        Self(if is_name(&plain) {
+            plain
+        } else {
+            format!("user.{}", hex::encode(&Sha256::digest(user.as_str())[..16]))
+        })
+    }
+
     pub fn tag(&self) -> String {
         digest(&[self.as_str()])[..16].to_owned()
     }

@@ -15,6 +15,7 @@ mod order;
 mod policy;
 mod provider;
 mod refusal;
+mod roles;
 mod schedule;
 mod score;
 mod task;
@@ -43,11 +44,12 @@ pub use money::{Balance, Budget, Fund, Hold, LedgerKind, LedgerRow, Money, Perio
 pub use order::{AdmissionFacts, Caller, FileLimits, Offer, Order, Quote, RecentCalls, SourceFiles, admit, offers};
 pub use policy::{
     Amounts, Choice, ClaimNames, Class, Difference, Extras, Fields, Input, Login, Media, Model, ModelOption, OnOverdue,
-    OptionKind, Plan, Policy, PolicyError, Pool, ProviderAccount, ProviderKind, Size, StatusRule, UserLimits,
+    OptionKind, Plan, Policy, PolicyError, Pool, ProviderAccount, ProviderKind, SignUp, Size, StatusRule, UserLimits,
     WithImage,
 };
 pub use provider::{Candidate, Cause, Decline, Doubt, JobStatus, LookUp, Reading, Submission, Unreadable};
 pub use refusal::Refusal;
+pub use roles::{OperatorRole, Right};
 pub use schedule::{
     AccountHealth, AccountLimit, AccountState, AccountUsage, Breaker, Demand, DispatchPlan, Fact, FreeSlots, Gate,
     LastWords, Lesson, LinePosition, LineRead, ModelHealth, Need, Obstacle, Pause, PauseReason, Paused, Pick,
@@ -56,8 +58,8 @@ pub use schedule::{
 pub use score::Score;
 pub use task::{
     Actor, Attempt, AttemptAccount, AttemptOutcome, Cancel, CapShare, CostBasis, Ending, Event, Failure, Fallback,
-    LaneKey, LineEntry, Reason, Receipt, Retention, ReviewReason, Stage, State, Strikes, Task, TaskFilter, Timer,
-    cohort,
+    LaneKey, LineEntry, Maker, Margin, MarginBy, Reason, Receipt, Retention, ReviewReason, Stage, State, Strikes, Task,
+    TaskFilter, Timer, cohort,
 };
 pub use tenant::{EndedCounts, Lane, RunningCounts, Suspension, Tenant, TenantState, Usage, UsageDelta};
 pub use time::{Duration, Instant};

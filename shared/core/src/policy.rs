@@ -3,6 +3,7 @@
 mod accounts;
 mod advice;
 mod check;
+mod login;
 mod model;
 mod nesting;
 mod options;
@@ -15,9 +16,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
 
-use crate::ids::{
-    ClassName, Feature, JobId, ModelName, PlanName, PolicyVersion, PoolName, SecretName, TenantId, digest,
-};
+use crate::ids::{ClassName, Feature, JobId, ModelName, PlanName, PolicyVersion, PoolName, SecretName, digest};
 use crate::money::Money;
 use crate::refusal::Refusal;
 use crate::time::Duration;
@@ -25,7 +24,9 @@ use crate::time::Duration;
 pub use accounts::ProviderAccount;
 pub use advice::Difference;
 pub use check::PolicyError;
+pub use login::{ClaimNames, Login, SignUp};
 pub use model::{Fields, Media, Model, Size, WithImage};
+pub(crate) use options::length_of;
 pub use options::{Choice, ModelOption, OptionKind};
 pub use price::{Amounts, Extras};
 
@@ -175,33 +176,6 @@ pub enum ProviderKind {
     OpenAi,
 }
 
-/// An OpenID provider whose tokens are accepted.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Login {
-    pub issuer: String,
-    pub audience: String,
-    pub jwks_url: Url,
-    /// The tenant of all its users, in place of a claim.
-    pub tenant: Option<TenantId>,
-    #[serde(default)]
-    pub claims: ClaimNames,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ClaimNames {
-    pub tenant: String,
-    pub user: String,
-    pub features: String,
-}
-
-impl Default for ClaimNames {
-    fn default() -> Self {
-        Self { tenant: "tenant".to_owned(), user: "sub".to_owned(), features: "features".to_owned() }
-    }
-}
-
 impl Plan {
     pub fn allows_model(&self, model: &ModelName) -> bool {
         self.models.as_ref().is_none_or(|models| models.contains(model))
@@ -269,4 +243,3 @@ fn minutes<const N: u64>() -> Duration {
 fn days<const N: u64>() -> Duration {
     Duration::days(N)
 }
-pub(crate) use options::length_of;

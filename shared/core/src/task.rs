@@ -4,6 +4,7 @@ mod attempt;
 mod filter;
 mod journal;
 mod line_entry;
+mod margin;
 mod stage;
 mod timer;
 
@@ -21,6 +22,7 @@ pub use attempt::{Attempt, AttemptAccount, AttemptOutcome, CapShare};
 pub use filter::TaskFilter;
 pub use journal::{Actor, Event, Reason};
 pub use line_entry::{LaneKey, LineEntry};
+pub use margin::{Maker, Margin, MarginBy};
 pub use stage::{Cancel, Ending, Failure, Fallback, Retention, ReviewReason, Stage, State};
 pub use timer::Timer;
 
@@ -63,6 +65,9 @@ pub struct Task {
     /// Whether its tenant had a webhook endpoint when it was ordered.
     #[serde(default, skip_serializing_if = "is_default")]
     pub notify: bool,
+    /// Whether the operator had one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notify_operator: bool,
     /// Its owner has asked for its content to be deleted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub erased: bool,

@@ -31,6 +31,9 @@ pub struct Tenant {
     pub plan: PlanName,
     pub budget: Budget,
     pub suspension: Option<Suspension>,
+    /// When it was closed, for good. It is then suspended as well.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closed_at: Option<Instant>,
     /// Whether it has a webhook endpoint.
     pub has_webhook: bool,
     /// Whether an operator has recorded its statement that it holds the rights to the files inside its requests.
@@ -38,6 +41,9 @@ pub struct Tenant {
     pub holds_rights: bool,
     pub period: Period,
     pub credit_granted: Money,
+    /// What has been taken back of that.
+    #[serde(default, skip_serializing_if = "Money::is_zero")]
+    pub credit_debited: Money,
     #[serde(skip)]
     pub credit_taken: Money,
     /// How many tasks were ever admitted, by class.
@@ -62,10 +68,12 @@ impl Tenant {
             plan,
             budget,
             suspension: None,
+            closed_at: None,
             has_webhook: false,
             holds_rights: false,
             period: Period::first(budget.period, now),
             credit_granted: Money::ZERO,
+            credit_debited: Money::ZERO,
             credit_taken: Money::ZERO,
             admitted: BTreeMap::new(),
             began_waiting: BTreeMap::new(),
@@ -101,7 +109,7 @@ impl Policy {
     }
 
     pub fn require_place_for(&self, tenant: &Tenant) -> Result<(), Refusal> {
-        let cause = if !self.plans.contains_key(&tenant.plan) {
+        let cause = if !self.plans.contains_key(&tenant.plan) && tenant.closed_at.is_none() {
             format!("is on the plan `{}`", tenant.plan)
         } else if let Some(pool) = tenant.waits_in().find(|pool| !self.pools.contains_key(*pool)) {
             format!("has tasks waiting for the pool `{pool}`")

@@ -46,7 +46,7 @@ fn writes(change: &Change) -> Vec<Write> {
     }
     tally_writes(&change.tenant_id, &change.tally, &mut writes);
     for (row, reference) in change.ledger.iter().filter_map(|row| Some((row, row.reference.as_ref()?))) {
-        writes.push(Write::create(Item::document(keys::credit(&row.tenant, reference), row)));
+        writes.push(Write::create(Item::document(keys::reference(&row.tenant, row.kind, reference), row)));
     }
     writes.extend(change.ledger.iter().map(|row| Write::put(Item::document(keys::ledger_row(row), row))));
     writes

@@ -1,10 +1,10 @@
 //! API keys, stored as digests.
 
-use reelq_core::{Instant, TenantId};
+use reelq_core::{Instant, OperatorRole, TenantId};
 use serde::{Deserialize, Serialize};
 
 use crate::error::StoreError;
-use crate::format::unchanged_since_format_1;
+use crate::format::Document;
 use crate::keys::{self, key};
 use crate::store::{Access, Store};
 use crate::table::{Item, Key, Page, Range, Write};
@@ -15,6 +15,9 @@ pub struct Credential {
     pub digest: String,
     pub holder: Holder,
     pub created_at: Instant,
+    /// For an operator's key.
+    #[serde(default, skip_serializing_if = "OperatorRole::is_admin")]
+    pub role: OperatorRole,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,7 +27,12 @@ pub enum Holder {
     Operator(String),
 }
 
-unchanged_since_format_1!(Credential);
+impl Document for Credential {
+    /// Format 1 would take any operator for an admin.
+    fn needs_format_2(&self) -> bool {
+        !self.role.is_admin()
+    }
+}
 
 impl Credential {
     /// Where it is found by its secret, and where it is listed.
@@ -40,6 +48,14 @@ impl Credential {
 impl<A: Access> Store<A> {
     pub async fn credential(&self, secret_digest: &str) -> Result<Option<Credential>, StoreError> {
         self.document(keys::credential(secret_digest)).await
+    }
+
+    pub async fn credential_by_id(
+        &self,
+        tenant: Option<&TenantId>,
+        id: &str,
+    ) -> Result<Option<Credential>, StoreError> {
+        self.document(key(keys::credentials(tenant), id)).await
     }
 
     /// A tenant's keys, or with `None` the operators'.
@@ -60,7 +76,7 @@ impl Store {
 
     /// False if there is no such key.
     pub async fn revoke_credential(&self, tenant: Option<&TenantId>, id: &str) -> Result<bool, StoreError> {
-        let Some(credential) = self.document::<Credential>(key(keys::credentials(tenant), id)).await? else {
+        let Some(credential) = self.credential_by_id(tenant, id).await? else {
             return Ok(false);
         };
         self.write(credential.keys().map(Write::delete).into()).await.map(|()| true)

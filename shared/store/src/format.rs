@@ -5,9 +5,9 @@
 //! the old ones can therefore go on with everything that uses nothing new.
 
 use reelq_core::{
-    AccountUsage, Attempt, AttemptOutcome, Content, Decline, Event, Extras, Lane, LedgerRow, LineEntry, Model, Notice,
-    Policy, Pool, PoolHealth, ProviderKind, Reason, Receipt, RecentCalls, Slot, Task, TaskId, Tenant, Upload,
-    VideoType,
+    AccountUsage, Attempt, AttemptOutcome, Content, Decline, Event, Extras, Lane, LedgerKind, LedgerRow, LineEntry,
+    Login, Model, Notice, Policy, Pool, PoolHealth, ProviderKind, Reason, Receipt, RecentCalls, Slot, Task, TaskId,
+    Tenant, Upload, VideoType,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -77,11 +77,17 @@ macro_rules! unchanged_since_format_1 {
 
 pub(crate) use unchanged_since_format_1;
 
-unchanged_since_format_1!(Lane, LedgerRow, Receipt, TaskId);
+unchanged_since_format_1!(Lane, Receipt, TaskId);
+
+impl Document for LedgerRow {
+    fn needs_format_2(&self) -> bool {
+        self.kind == LedgerKind::Debit
+    }
+}
 
 impl Document for Tenant {
     fn needs_format_2(&self) -> bool {
-        self.holds_rights
+        self.holds_rights || self.closed_at.is_some() || !self.credit_debited.is_zero()
     }
 }
 
@@ -95,6 +101,8 @@ macro_rules! new_in_format_2 {
         }
     )+};
 }
+
+pub(crate) use new_in_format_2;
 
 new_in_format_2!(AccountUsage, RecentCalls);
 
@@ -113,7 +121,7 @@ impl Document for PoolHealth {
 
 impl Document for Notice {
     fn needs_format_2(&self) -> bool {
-        self.data.user.is_some()
+        self.data.user.is_some() || self.tenant.is_every()
     }
 }
 
@@ -129,6 +137,7 @@ impl Document for Task {
             || self.moved_to.is_some()
             || self.expected_cost.is_some()
             || self.strikes.is_some()
+            || self.notify_operator
             || self.extras != Extras::default()
             || self.attempts.iter().any(Attempt::needs_format_2)
     }
@@ -169,7 +178,10 @@ impl Document for Policy {
     fn needs_format_2(&self) -> bool {
         let has_accounts = |pool: &Pool| !pool.accounts.is_empty() || pool.all_accounts()[0].is_limited();
         let is_new = |pool: &Pool| has_accounts(pool) || pool.own_network || pool.provider == ProviderKind::OpenAi;
-        self.pools.values().any(is_new) || self.models.values().any(Model::needs_format_2)
+        let is_new_login = |login: &Login| login.sign_up.is_some() || login.audience_claim.is_some();
+        self.login.as_ref().is_some_and(is_new_login)
+            || self.pools.values().any(is_new)
+            || self.models.values().any(Model::needs_format_2)
     }
 }
 

@@ -14,6 +14,8 @@ pub fn key(pk: impl Into<String>, sk: impl ToString) -> Key {
 }
 
 pub const TENANTS: &str = "TENANTS";
+pub const TENANT_NAMES: &str = "TENANTNAMES";
+pub const ACTIVITY: &str = "ACTIVITY";
 pub const REVIEW: &str = "REVIEW";
 pub const UNANSWERED: &str = "UNANSWERED";
 pub const WAITS_BY_MINUTE: &str = "WAITS#MINUTE";
@@ -39,6 +41,30 @@ pub const FINISHED: &str = "f:";
 
 pub fn tenant(tenant: &TenantId) -> String {
     format!("TENANT#{tenant}")
+}
+
+/// Sorts without regard to case.
+pub fn tenant_name(tenant: &TenantId) -> Key {
+    key(TENANT_NAMES, format!("{}#{tenant}", tenant.as_str().to_ascii_lowercase()))
+}
+
+/// Says how far the tenants of format 1 have been added to the list of names.
+pub fn tenant_names_progress() -> Key {
+    key(format!("{TENANT_NAMES}#PROGRESS"), "PROGRESS")
+}
+
+pub fn closing(tenant: &TenantId) -> Key {
+    key(format!("CLOSING#{tenant}"), "CLOSING")
+}
+
+/// Exists while the operator has an endpoint, for the functions that may not read the endpoint itself.
+pub fn operator_listens() -> Key {
+    key(POLICY, "OPERATORLISTENS")
+}
+
+/// One tenant's, or those of [every](TenantId::every) tenant.
+pub fn margins(tenant: &TenantId) -> String {
+    format!("MARGINS#{tenant}")
 }
 
 pub fn books(tenant: &TenantId, purse: Fund) -> Key {
@@ -108,7 +134,7 @@ pub fn notices(tenant: &TenantId) -> String {
 }
 
 pub fn endpoint(tenant: &TenantId) -> Key {
-    key(format!("ENDPOINT#{tenant}"), "ENDPOINT")
+    key(if tenant.is_every() { "OPERATORENDPOINT".to_owned() } else { format!("ENDPOINT#{tenant}") }, "ENDPOINT")
 }
 
 pub fn backlog(tenant: &TenantId, lane: &LaneKey) -> String {
@@ -193,12 +219,15 @@ pub fn ledger_entry(tenant: &TenantId, at: Instant, subject: &str, kind: LedgerK
         LedgerKind::Release => "2-release",
         LedgerKind::Refund => "3-refund",
         LedgerKind::Credit => "0-credit",
+        LedgerKind::Debit => "0-debit",
     };
     key(ledger(tenant), format!("{}#{subject}#{kind}", time(at)))
 }
 
-pub fn credit(tenant: &TenantId, reference: &str) -> Key {
-    key(format!("CREDITS#{tenant}"), digest(&[reference]))
+/// A debit may have the reference of the credit that it takes back.
+pub fn reference(tenant: &TenantId, kind: LedgerKind, reference: &str) -> Key {
+    let list = if kind == LedgerKind::Debit { "DEBITS" } else { "CREDITS" };
+    key(format!("{list}#{tenant}"), digest(&[reference]))
 }
 
 pub fn current_policy() -> Key {

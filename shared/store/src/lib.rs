@@ -2,8 +2,10 @@
 //! port to the database underneath.
 
 mod accounts;
+mod activity;
 mod audit;
 mod calls;
+mod closing;
 mod commit;
 mod credentials;
 mod deprecated;
@@ -12,18 +14,22 @@ mod error;
 mod format;
 mod groups;
 mod keys;
+mod ledger;
 mod listings;
+mod margins;
 mod notices;
 mod policies;
 mod pools;
 mod store;
 pub mod table;
 mod tasks;
+mod tenant_names;
 mod tenants;
 mod uploads;
 mod wait_stats;
 mod writes;
 
+pub use activity::Activity;
 pub use credentials::{Credential, Holder};
 pub use due::DUE_SHARDS;
 pub use error::{StoreError, skip_unreadable};

@@ -44,6 +44,11 @@ impl<A: Access> Store<A> {
         self.document(keys::endpoint(tenant)).await
     }
 
+    /// Whether the operator has an endpoint.
+    pub async fn operator_listens(&self) -> Result<bool, StoreError> {
+        Ok(self.get(keys::operator_listens()).await?.is_some())
+    }
+
     pub async fn notice(&self, tenant: &TenantId, id: &NoticeId) -> Result<Option<Notice>, StoreError> {
         self.document(key(keys::notices(tenant), id)).await
     }
@@ -68,6 +73,11 @@ impl Store {
     /// Its `rev` is already the new one.
     pub async fn save_endpoint(&self, tenant: &TenantId, endpoint: &Endpoint) -> Result<(), StoreError> {
         self.write(vec![Write::revise(Item::document(keys::endpoint(tenant), endpoint), endpoint.rev)]).await
+    }
+
+    pub async fn set_operator_listens(&self, listens: bool) -> Result<(), StoreError> {
+        let key = keys::operator_listens();
+        self.write(vec![if listens { Write::put(Item::pointer(key)) } else { Write::delete(key) }]).await
     }
 
     pub async fn delete_endpoint(&self, tenant: &TenantId) -> Result<(), StoreError> {

@@ -41,6 +41,20 @@ pub struct Page<T> {
 }
 
 impl<T> Page<T> {
+    /// Adds the wanted rows of the next page that was read, up to `limit` in all. True if no more need be read.
+    pub fn fill(
+        &mut self,
+        read: Self,
+        limit: usize,
+        is_wanted: impl Fn(&T) -> bool,
+        cursor: impl Fn(&T) -> String,
+    ) -> bool {
+        self.rows.extend(read.rows.into_iter().filter(is_wanted));
+        self.next = if self.rows.len() > limit { Some(cursor(&self.rows[limit - 1])) } else { read.next };
+        self.rows.truncate(limit);
+        self.next.is_none() || self.rows.len() == limit
+    }
+
     pub fn try_map<U, E>(self, convert: impl FnMut(T) -> Result<U, E>) -> Result<Page<U>, E> {
         Ok(Page { rows: self.rows.into_iter().map(convert).collect::<Result<_, _>>()?, next: self.next })
     }

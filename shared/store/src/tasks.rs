@@ -122,6 +122,16 @@ impl<A: Access> Store<A> {
         Ok(self.query(Range::of(keys::REVIEW), most).await?.rows.len())
     }
 
+    /// The ids on the review list, up to `most`.
+    pub async fn review_ids(&self, most: usize) -> Result<Vec<TaskId>, StoreError> {
+        self.query(Range::of(keys::REVIEW), most).await?.rows.iter().map(|item| item.key.target()).collect()
+    }
+
+    /// The task that has the job of this [name](reelq_core::Pool::job_name).
+    pub async fn job_owner(&self, name: &str) -> Result<Option<TaskId>, StoreError> {
+        Ok(self.get(keys::job(name)).await?.and_then(|item| item.text("task_id").parse().ok()))
+    }
+
     /// The tasks, in any state, that have had a submit with no clear answer since `from`.
     pub async fn unanswered_since(&self, from: Instant) -> Result<Vec<TaskId>, StoreError> {
         self.documents(Range::of(keys::UNANSWERED).between(keys::time(from), "~".to_owned())).await

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::BoxFuture;
 use reelq_core::{
-    AdmissionDelta, EndedCounts, Fund, Instant, Lane, LaneWrite, LedgerRow, Money, PoolName, RunningCounts,
-    Settlements, Tenant, TenantEdit, TenantId, TenantState,
+    AdmissionDelta, EndedCounts, Fund, Instant, Lane, LaneWrite, Money, PoolName, RunningCounts, Settlements, Tenant,
+    TenantEdit, TenantId, TenantState,
 };
 
 use crate::due::Due;
@@ -42,8 +42,9 @@ fn whole_writes(tenant: &Tenant) -> Vec<Write> {
     let waiting =
         tenant.began_waiting.iter().map(|(cohort, count)| (format!("{}{cohort}", keys::BEGAN_WAITING), count));
     let item = admitted.chain(waiting).fold(item, |item, (name, count)| item.with(&name, Value::number(*count)));
-    let listing = (tenant.rev == 1).then(|| Write::put(Item::pointer(key(keys::TENANTS, &tenant.id))));
-    [Write::restate(item, tenant.rev)].into_iter().chain(listing).collect()
+    let lists =
+        [key(keys::TENANTS, &tenant.id), keys::tenant_name(&tenant.id)].map(|key| Write::put(Item::pointer(key)));
+    [Write::restate(item, tenant.rev)].into_iter().chain(lists.into_iter().filter(|_| tenant.rev == 1)).collect()
 }
 
 /// It holds after other admissions that came since the read, for as long as every limit does.
@@ -102,22 +103,6 @@ impl<A: Access> Store<A> {
     pub async fn tenants_with_backlog(&self) -> Result<Vec<TenantId>, StoreError> {
         let lanes = self.due(Due::Backlog, 0, Instant::from_millis(i64::MAX), usize::MAX).await?;
         Ok(lanes.iter().map(Key::subject).collect::<Result<BTreeSet<_>, _>>()?.into_iter().collect())
-    }
-
-    /// The amount of the credit with this reference, if there has been one.
-    pub async fn granted_credit(&self, tenant: &TenantId, reference: &str) -> Result<Option<Money>, StoreError> {
-        Ok(self.document::<LedgerRow>(keys::credit(tenant, reference)).await?.map(|row| row.hold.amount))
-    }
-
-    /// Oldest first.
-    pub async fn ledger(
-        &self,
-        tenant: &TenantId,
-        after: Option<&str>,
-        limit: usize,
-    ) -> Result<Page<LedgerRow>, StoreError> {
-        let range = Range::of(keys::ledger(tenant)).after(after);
-        self.list(range, limit).await?.try_map(|item| item.read())
     }
 
     fn tenant_items<'a>(

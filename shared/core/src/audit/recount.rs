@@ -31,6 +31,7 @@ enum Check {
     Released,
     Refunded,
     Granted,
+    Debited,
     Taken,
     Held,
     Unfinished,
@@ -46,6 +47,7 @@ impl Check {
             Self::Released => "released",
             Self::Refunded => "refunded",
             Self::Granted => "granted",
+            Self::Debited => "debited",
             Self::Taken => "taken",
             Self::Held => "held",
             Self::Unfinished => "unfinished",
@@ -56,11 +58,7 @@ impl Check {
     }
 
     fn show(self, figure: i128) -> String {
-        if self > Self::Held {
-            return figure.to_string();
-        }
-        let amount = Money::from_millionths(u64::try_from(figure.unsigned_abs()).unwrap_or(u64::MAX));
-        if figure < 0 { format!("-{amount}") } else { amount.to_string() }
+        if self > Self::Held { figure.to_string() } else { Money::signed_text(figure) }
     }
 }
 
@@ -108,6 +106,7 @@ impl Recount {
             LedgerKind::Release => Check::Released,
             LedgerKind::Refund => Check::Refunded,
             LedgerKind::Credit => Check::Granted,
+            LedgerKind::Debit => Check::Debited,
         };
         for (purse, amount) in row.hold.parts() {
             self.add(check, self.fund_name(purse), millionths(amount));
@@ -173,6 +172,7 @@ impl Recount {
             add(Check::Refunded, &name, millionths(books.refunded), 0);
         }
         add(Check::Granted, "credit", millionths(tenant.credit_granted), 0);
+        add(Check::Debited, "credit", millionths(tenant.credit_debited), 0);
         for (purse, taken) in open {
             let books = state.settlements_of(purse);
             add(Check::Taken, &self.fund_name(purse), millionths(taken), 0);

@@ -2,10 +2,8 @@
 
 use super::Change;
 use crate::lifecycle::TaskWrite;
-use crate::money::{Fund, Hold, LedgerKind, LedgerRow, Money};
-use crate::refusal::Refusal;
+use crate::money::{LedgerKind, LedgerRow, Money};
 use crate::task::Ending;
-use crate::tenant::Tenant;
 use crate::time::Instant;
 
 impl LedgerKind {
@@ -19,31 +17,6 @@ impl LedgerKind {
 }
 
 impl Change {
-    /// Grants prepaid credit. The commit fails if the tenant has had a credit with this reference.
-    pub fn of_credit(
-        mut tenant: Tenant,
-        amount: Money,
-        reference: &str,
-        operator: &str,
-        at: Instant,
-    ) -> Result<Self, Refusal> {
-        tenant.credit_granted += amount;
-        if tenant.credit_granted > Money::LARGEST {
-            return Err(Refusal::Invalid(format!("A tenant's credits may add up to at most {}.", Money::LARGEST)));
-        }
-        let row = LedgerRow {
-            tenant: tenant.id.clone(),
-            at,
-            kind: LedgerKind::Credit,
-            hold: Hold { amount, period: Fund::CREDIT, from_credit: amount },
-            task: None,
-            model: None,
-            reference: Some(reference.to_owned()),
-            operator: Some(operator.to_owned()),
-        };
-        Ok(Self { ledger: vec![row], ..Self::of_tenant(tenant) })
-    }
-
     pub(super) fn book(&mut self, TaskWrite { before, after, events, .. }: &TaskWrite, now: Instant) {
         let kind = match (before, after.ending()) {
             (None, _) => LedgerKind::Hold,
@@ -57,7 +30,7 @@ impl Change {
                 LedgerKind::Charge => books.entry(purse).or_default().charged += amount,
                 LedgerKind::Release => books.entry(purse).or_default().released += amount,
                 LedgerKind::Refund => books.entry(purse).or_default().refunded += amount,
-                LedgerKind::Hold | LedgerKind::Credit => {}
+                LedgerKind::Hold | LedgerKind::Credit | LedgerKind::Debit => {}
             }
         }
         let operator = events.last().and_then(|event| event.actor.operator_name()).map(str::to_owned);
@@ -69,6 +42,7 @@ impl Change {
             task: Some(after.id.clone()),
             model: Some(after.rendering_model().clone()),
             reference: None,
+            shortfall: Money::ZERO,
             operator,
         });
     }

@@ -27,6 +27,12 @@ impl Terms {
         Self { plan: Some(plan), budget: Some(budget), holds_rights: None }
     }
 
+    /// For a user's own tenant: what these leave out is as the policy's `sign_up` has it.
+    pub fn or_sign_up(self, policy: &Policy) -> Self {
+        let Some(sign_up) = policy.login.as_ref().and_then(|login| login.sign_up.clone()) else { return self };
+        Self { plan: self.plan.or(Some(sign_up.plan)), budget: self.budget.or(Some(sign_up.budget)), ..self }
+    }
+
     /// Gives them to the tenant `id`, or makes it if there is no `existing` one.
     pub fn change(
         &self,
@@ -39,6 +45,9 @@ impl Terms {
             let plans: Vec<_> = policy.plans.keys().map(PlanName::as_str).collect();
             return Err(Refusal::Invalid(format!("`plan` must be one of {plans:?}.")));
         }
+        if id.is_every() {
+            return Err(Refusal::Invalid("`*` stands for all tenants, and cannot name one.".to_owned()));
+        }
         let mut tenant = match (existing, &self.plan, self.budget) {
             (Some(tenant), ..) => tenant,
             (None, Some(plan), Some(budget)) => Tenant::new(id.clone(), plan.clone(), budget, now),
@@ -48,6 +57,7 @@ impl Terms {
                 )));
             }
         };
+        tenant.require_not_closed()?;
         tenant.holds_rights = self.holds_rights.unwrap_or(tenant.holds_rights);
         let plan = self.plan.clone().unwrap_or(tenant.plan.clone());
         let budget = self.budget.unwrap_or(tenant.budget);

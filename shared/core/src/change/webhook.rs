@@ -18,6 +18,7 @@ const TRIES_LOGGED: usize = 30;
 pub struct Notice {
     pub id: NoticeId,
     pub rev: u64,
+    /// Whose endpoint it is for; the operator's is [every](TenantId::every) tenant's.
     pub tenant: TenantId,
     pub kind: NoticeKind,
     pub at: Instant,
@@ -47,6 +48,9 @@ pub struct NoticeData {
     pub batch: Option<BatchName>,
     pub charged: Money,
     pub user: Option<UserId>,
+    /// Only at the operator's endpoint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<TenantId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,28 +71,31 @@ pub struct Try {
 impl Notice {
     pub const KEPT_FOR: Duration = Duration::days(30);
 
-    pub(crate) fn of(before: &Task, after: &Task, now: Instant) -> Option<Self> {
+    /// One for each endpoint that is to hear of this transition.
+    pub(crate) fn of(before: &Task, after: &Task, now: Instant) -> Vec<Self> {
         let kind = match after.state() {
-            _ if !after.notify || before.ending().is_some() => return None,
+            _ if before.ending().is_some() => return Vec::new(),
             State::Ready => NoticeKind::Ready,
             State::Failed => NoticeKind::Failed,
             State::Cancelled => NoticeKind::Cancelled,
             State::Checking if before.review.is_none() && after.review.is_some() => NoticeKind::NeedsReview,
-            State::Accepted | State::Queued | State::Submitted | State::Checking => return None,
+            State::Accepted | State::Queued | State::Submitted | State::Checking => return Vec::new(),
         };
-        let data = NoticeData {
-            task: after.id.clone(),
-            state: after.state(),
-            batch: after.batch.clone(),
-            charged: after.charged(),
-            user: after.user.clone(),
-        };
-        let id = NoticeId::new(now, &after.id, after.rev);
-        let tenant = after.tenant.clone();
-        Some(
+        let notice = |tenant: TenantId| {
+            let data = NoticeData {
+                task: after.id.clone(),
+                state: after.state(),
+                batch: after.batch.clone(),
+                charged: after.charged(),
+                user: after.user.clone(),
+                tenant: tenant.is_every().then(|| after.tenant.clone()),
+            };
+            let id = NoticeId::new(now, &after.id, after.rev);
             Self { id, rev: 0, tenant, kind, at: now, data, delivery: Delivery::Failed, tries: Vec::new() }
-                .sent_anew(now),
-        )
+                .sent_anew(now)
+        };
+        let owners = [after.notify.then(|| after.tenant.clone()), after.notify_operator.then(TenantId::every)];
+        owners.into_iter().flatten().map(notice).collect()
     }
 
     /// The next revision, with a whole day of tries ahead of it.

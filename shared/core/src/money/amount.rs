@@ -29,6 +29,12 @@ impl Money {
         self.0
     }
 
+    /// Writes a number of millionths, which may be negative, as amounts are written.
+    pub fn signed_text(millionths: i128) -> String {
+        let amount = Self(u64::try_from(millionths.unsigned_abs()).unwrap_or(u64::MAX));
+        if millionths < 0 { format!("-{amount}") } else { amount.to_string() }
+    }
+
     pub fn is_zero(&self) -> bool {
         self.0 == 0
     }

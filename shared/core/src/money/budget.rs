@@ -75,7 +75,7 @@ pub struct Settlements {
     pub refunded: Money,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub struct Balance {
     pub limit: Money,
     pub held: Money,

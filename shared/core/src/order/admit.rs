@@ -97,6 +97,7 @@ impl Quote<'_> {
             batch: order.batch.clone(),
             metered: user_limits.is_some(),
             notify: tenant.has_webhook,
+            notify_operator: self.notify_operator,
             erased: false,
             fallback: self.fallback,
             created_at: now,

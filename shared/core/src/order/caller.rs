@@ -19,6 +19,11 @@ impl Caller {
         task.tenant == self.tenant && (self.user.is_none() || self.user == task.user)
     }
 
+    /// Whether the tenant's money is the caller's to see: with its API key, or as the user whose own tenant it is.
+    pub fn sees_tenants_money(&self) -> bool {
+        self.user.as_ref().is_none_or(|user| TenantId::of_user(user) == self.tenant)
+    }
+
     /// The user that a request is about. An API key may name any; a token only its own.
     pub fn acting_for(&self, named: Option<&UserId>) -> Result<Option<UserId>, Refusal> {
         match (&self.user, named) {

@@ -17,6 +17,8 @@ use crate::tenant::Tenant;
 
 pub struct Quote<'a> {
     pub amounts: Amounts,
+    /// Whether the operator has a webhook endpoint, which is then told of the task.
+    pub notify_operator: bool,
     pub(super) order: &'a Order,
     pub(super) caller: &'a Caller,
     pub(super) policy: &'a Arc<Policy>,
@@ -66,6 +68,7 @@ impl<'a> Quote<'a> {
         }
 
         let mut quote = Self {
+            notify_operator: false,
             amounts,
             order,
             caller,

@@ -10,6 +10,7 @@ use toml::de::{DeTable, DeValue};
 use super::accounts::ProviderAccount;
 use super::nesting::{self, DEEPEST};
 use super::{Class, Plan, Policy, Pool};
+use crate::policy::Login;
 use crate::time::Duration;
 
 const MOST_ACCOUNTS: usize = 50;
@@ -90,6 +91,7 @@ impl Checker<'_> {
     }
 
     fn all(&mut self) {
+        self.login();
         let policy = self.policy;
         let is_code = policy.currency.len() == 3 && policy.currency.bytes().all(|byte| byte.is_ascii_uppercase());
         self.require(is_code, &["currency"], "must be three capital letters, such as \"USD\"");
@@ -103,6 +105,16 @@ impl Checker<'_> {
         policy.plans.iter().for_each(|(name, plan)| self.plan(name.as_str(), plan));
         policy.pools.iter().for_each(|(name, pool)| self.pool(name.as_str(), pool));
         policy.models.iter().for_each(|(name, model)| self.model(name, model));
+    }
+
+    fn login(&mut self) {
+        let Some(Login { sign_up: Some(sign_up), tenant, .. }) = &self.policy.login else { return };
+        self.names(&sign_up.plan, &self.policy.plans, "plan", &["login", "sign_up", "plan"]);
+        self.require(
+            tenant.is_none(),
+            &["login", "tenant"],
+            "cannot go with `sign_up`, which gives each user a tenant",
+        );
     }
 
     fn class(&mut self, name: &str, class: &Class) {

@@ -12,7 +12,8 @@ impl TenantState {
     }
 
     pub fn credit(&self) -> Balance {
-        self.settlements_of(Fund::CREDIT).balance(self.tenant.credit_granted, self.tenant.credit_taken)
+        let granted = self.tenant.credit_granted.less(self.tenant.credit_debited);
+        self.settlements_of(Fund::CREDIT).balance(granted, self.tenant.credit_taken)
     }
 
     /// The period and the credit together: all that an order may draw on.

@@ -26,6 +26,30 @@ impl Tenant {
         self.suspension.is_some()
     }
 
+    pub fn require_not_closed(&self) -> Result<(), Refusal> {
+        self.closed_at.map_or(Ok(()), |_| Err(Refusal::Conflict(format!("The tenant `{}` is closed.", self.id))))
+    }
+
+    /// The tenant under a suspension, or with `None` out of one. It gives `None` if that is so already: the first
+    /// suspension's name and reason stand.
+    pub fn with_suspension(self, suspension: Option<Suspension>) -> Result<Option<Self>, Refusal> {
+        if self.is_suspended() == suspension.is_some() {
+            return Ok(None);
+        }
+        self.require_not_closed()?;
+        Ok(Some(Self { suspension, ..self }))
+    }
+
+    /// `None` if it is closed already.
+    pub fn closed(self, by: Suspension) -> Option<Self> {
+        self.closed_at.is_none().then_some(Self {
+            closed_at: Some(by.at),
+            suspension: Some(by),
+            has_webhook: false,
+            ..self
+        })
+    }
+
     pub fn require_not_suspended(&self) -> Result<(), Refusal> {
         if self.is_suspended() { Err(Refusal::Suspended) } else { Ok(()) }
     }

@@ -1,0 +1,44 @@
+//! Reading the ledger. Only a commit writes it.
+
+use reelq_core::{LedgerKind, LedgerRow, Money, TenantId};
+
+use crate::error::StoreError;
+use crate::keys;
+use crate::store::{Access, Store};
+use crate::table::{Page, Range};
+
+impl<A: Access> Store<A> {
+    /// Oldest first.
+    pub async fn ledger(
+        &self,
+        tenant: &TenantId,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<LedgerRow>, StoreError> {
+        self.list(Range::of(keys::ledger(tenant)).after(after), limit).await?.try_map(|item| item.read())
+    }
+
+    pub async fn ledger_newest_first(
+        &self,
+        tenant: &TenantId,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<LedgerRow>, StoreError> {
+        self.list(Range::of(keys::ledger(tenant)).descending().after(after), limit).await?.try_map(|item| item.read())
+    }
+
+    /// The credit or the debit with this reference, if there has been one.
+    pub async fn referenced_row(
+        &self,
+        tenant: &TenantId,
+        kind: LedgerKind,
+        reference: &str,
+    ) -> Result<Option<LedgerRow>, StoreError> {
+        self.document(keys::reference(tenant, kind, reference)).await
+    }
+
+    /// The amount of the credit with this reference, if there has been one.
+    pub async fn granted_credit(&self, tenant: &TenantId, reference: &str) -> Result<Option<Money>, StoreError> {
+        Ok(self.referenced_row(tenant, LedgerKind::Credit, reference).await?.map(|row| row.hold.amount))
+    }
+}
