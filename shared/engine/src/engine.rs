@@ -4,6 +4,7 @@ mod bulk;
 mod cap_cache;
 mod found_links;
 mod lanes;
+mod margins;
 mod policy_cache;
 mod public_keys;
 mod retry;
@@ -175,6 +176,9 @@ impl Engine {
         // A write whose reply was lost may have been applied, and a needless ring is harmless.
         if matches!(committed, Ok(()) | Err(StoreError::Unavailable(_))) {
             self.ring(std::mem::take(&mut change.rings)).await;
+        }
+        if committed.is_ok() {
+            self.record_margins(change).await;
         }
         Ok(committed?)
     }

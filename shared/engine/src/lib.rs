@@ -24,7 +24,9 @@ pub use dispatch::{Dispatcher, PoolLeases, takes_callbacks};
 pub use engine::Engine;
 pub use error::Error;
 pub use files::{BegunUpload, NewUpload, Paced, PlannedUploads, TooSlow, video_path, video_path_for};
-pub use operator::{AuditProgress, Cohort, Comparison, MovePosition, Moved, PoolStatus};
+pub use operator::{
+    AuditProgress, Cohort, Comparison, CreditEntry, Effect, Found, MovePosition, Moved, PoolStatus, SearchPosition,
+};
 pub use ports::{Clock, Doorbell, Files, Ports, Random, SystemClock, upload_headers};
 pub use secrets::{SecretId, Secrets};
 pub use sweep::{Metric, Metrics, PoolReport, Report, Sample};

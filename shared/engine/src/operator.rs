@@ -1,6 +1,8 @@
 //! What an operator can ask for.
 
+mod activity;
 mod audit;
+mod closing;
 mod explain;
 mod keys;
 mod money;
@@ -9,12 +11,16 @@ mod pause;
 mod policies;
 mod pool_status;
 mod review;
+mod search;
 mod suspension;
 mod tenants;
 mod wait_stats;
 
+pub use activity::Effect;
 pub use audit::AuditProgress;
 pub use explain::Comparison;
+pub use money::CreditEntry;
 pub use moving::{MovePosition, Moved};
 pub use pool_status::PoolStatus;
+pub use search::{Found, SearchPosition};
 pub use wait_stats::Cohort;

@@ -36,12 +36,13 @@ impl Engine {
         order: &Order,
         key: &str,
         account: TenantState,
-        policy: &Arc<Policy>,
+        (policy, notify_operator): (&Arc<Policy>, bool),
     ) -> Result<Change, Error> {
         let user = order.owner(caller)?;
         let tenant = &caller.tenant;
         let (files, sources_until) = self.check_sources(caller, order, &PlannedUploads::new()).await?;
-        let quote = Quote::of(caller, order, &account.tenant, policy, &files)?;
+        let mut quote = Quote::of(caller, order, &account.tenant, policy, &files)?;
+        quote.notify_operator = notify_operator;
         let now = self.now();
         let usage = match (&user, &policy.plan(&account.tenant.plan)?.user) {
             (Some(user), Some(_)) => self.store.usage(tenant, user, now).await?,
@@ -58,12 +59,12 @@ impl Engine {
         key: &str,
         offered: &mut Vec<TaskId>,
     ) -> Result<Admitted, Error> {
-        let policy = self.current_policy().await?;
+        let (policy, notify_operator) = futures::try_join!(self.current_policy(), self.operator_listens())?;
         let key_digest = order.key_digest(caller, key)?;
         let (receipt, account) = futures::join!(self.store.receipt(&key_digest), self.tenant_state(&caller.tenant));
         let receipt = match receipt? {
             Some(receipt) => receipt,
-            None => match self.decide(caller, order, key, account?, &policy).await {
+            None => match self.decide(caller, order, key, account?, (&policy, notify_operator)).await {
                 Ok(mut change) => {
                     offered.push(change.tasks[0].after.id.clone());
                     self.commit(&mut change).await?;

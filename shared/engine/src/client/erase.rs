@@ -1,6 +1,6 @@
 //! Deleting personal data on request. The ledger stays.
 
-use reelq_core::{Actor, Content, Draft, Duration, Task, TenantId, Upload, UserId};
+use reelq_core::{Actor, Content, Draft, Duration, Instant, Task, TenantId, Upload, UserId};
 use reelq_store::Scope;
 
 use crate::engine::Engine;
@@ -27,17 +27,25 @@ impl Engine {
         Ok(())
     }
 
-    /// Erases a user's tasks and uploads. Returns false if time ran out, and the call must be repeated.
-    pub async fn erase_user(&self, tenant: &TenantId, user: &UserId) -> Result<bool, Error> {
-        let until = self.now() + ERASE_TIME;
-        let mut after = None;
-        for upload in self.store.uploads(&Upload::owner(tenant, Some(user))).await? {
+    /// False if time ran out.
+    pub(crate) async fn erase_uploads(&self, owner: &str, until: Instant) -> Result<bool, Error> {
+        for upload in self.store.uploads(owner).await? {
             if upload.keep_until > self.now() {
                 self.erase_upload(upload).await?;
                 if self.now() >= until {
                     return Ok(false);
                 }
             }
+        }
+        Ok(true)
+    }
+
+    /// Erases a user's tasks and uploads. Returns false if time ran out, and the call must be repeated.
+    pub async fn erase_user(&self, tenant: &TenantId, user: &UserId) -> Result<bool, Error> {
+        let until = self.now() + ERASE_TIME;
+        let mut after = None;
+        if !self.erase_uploads(&Upload::owner(tenant, Some(user)), until).await? {
+            return Ok(false);
         }
         loop {
             let page = self.store.tasks_of(tenant, Scope::User(user), after.as_deref(), 100).await?;

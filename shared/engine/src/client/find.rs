@@ -21,13 +21,11 @@ impl Engine {
         let mut page = Page { rows: Vec::new(), next: after.map(str::to_owned) };
         for size in [limit].into_iter().chain([100; FILTERED_READS]) {
             let read = self.store.tasks_to_filter(tenant, filter, page.next.as_deref(), size).await?;
-            page.rows.extend(read.rows.into_iter().filter(|task| task.tenant == *tenant && filter.passes(task)));
-            page.next = if page.rows.len() > limit { Some(page.rows[limit - 1].id.to_string()) } else { read.next };
-            if page.next.is_none() || page.rows.len() >= limit {
+            if page.fill(read, limit, |task| task.tenant == *tenant && filter.passes(task), |task| task.id.to_string())
+            {
                 break;
             }
         }
-        page.rows.truncate(limit);
         Ok(page)
     }
 }

@@ -1,4 +1,4 @@
-//! A tenant's webhook endpoint, and its signing secrets.
+//! A webhook endpoint, and its signing secrets. The operator's belongs to [every](reelq_core::TenantId::every) tenant.
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
@@ -78,6 +78,11 @@ impl Engine {
     }
 
     async fn set_has_webhook(&self, id: &TenantId, has_webhook: bool) -> Result<(), Error> {
+        if id.is_every() {
+            self.store.set_operator_listens(has_webhook).await?;
+            self.forget_current_policy();
+            return Ok(());
+        }
         self.commit(&mut Change::of_tenant(Tenant { has_webhook, ..self.tenant(id).await? })).await
     }
 

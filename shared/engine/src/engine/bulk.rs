@@ -10,8 +10,8 @@ use crate::error::{Error, skip_unreadable};
 
 /// A transaction takes 100 items: 23 for the counters and the tasks that its lane seats, and five for each task that ends.
 const TASKS_PER_CHANGE: usize = 15;
-/// With a notice, a batch's counts and a user's counters, a task takes nine.
-const BUSY_TASKS_PER_CHANGE: usize = 8;
+/// With two notices, a batch's counts and a user's counters, a task takes ten.
+const BUSY_TASKS_PER_CHANGE: usize = 7;
 /// Leaves the tenant's items free for its claims and settlements between batches.
 const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(40);
 
@@ -33,7 +33,9 @@ impl Engine {
             }
             let mut changed = 0;
             for (lane, tasks) in &lanes {
-                let is_plain = tasks.iter().all(|task| !task.notify && !task.metered && task.batch.is_none());
+                let is_plain = tasks
+                    .iter()
+                    .all(|task| !task.notify && !task.notify_operator && !task.metered && task.batch.is_none());
                 for batch in tasks.chunks(if is_plain { TASKS_PER_CHANGE } else { BUSY_TASKS_PER_CHANGE }) {
                     let mut loaded = Some(batch.to_vec());
                     let stepped =

@@ -18,6 +18,7 @@ pub(crate) struct PolicyCache(Mutex<Cached>);
 #[derive(Default)]
 struct Cached {
     current: Option<(Instant, Arc<Policy>)>,
+    operator_listens: Option<(Instant, bool)>,
     /// Versions never change.
     versions: BTreeMap<PolicyVersion, Arc<Policy>>,
     /// By the version that admitted a task, and the one that it was moved to.
@@ -67,8 +68,22 @@ impl Engine {
         Ok(self.cached().moved.entry(pair).or_insert_with(|| Arc::new(own.with_providers_of(&later))).clone())
     }
 
+    /// Whether the operator has a webhook endpoint. It is remembered for as long as the current policy is.
+    pub(crate) async fn operator_listens(&self) -> Result<bool, Error> {
+        let now = self.now();
+        let cached = self.cached().operator_listens;
+        if let Some((_, listens)) = cached.filter(|(read_at, _)| (*read_at..*read_at + CURRENT_FOR).contains(&now)) {
+            return Ok(listens);
+        }
+        let listens = self.store.operator_listens().await?;
+        self.cached().operator_listens = Some((now, listens));
+        Ok(listens)
+    }
+
     pub(crate) fn forget_current_policy(&self) {
-        self.cached().current = None;
+        let mut cached = self.cached();
+        cached.current = None;
+        cached.operator_listens = None;
     }
 
     fn cached(&self) -> MutexGuard<'_, Cached> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use reelq_core::{AccountState, Demand, Gate, Instant, LineEntry, Paused, PoolName, PoolState, Refusal};
+use reelq_core::{AccountState, Demand, Gate, Instant, LineEntry, ModelName, Paused, PoolName, PoolState, Refusal};
 use reelq_store::LineStart;
 
 use crate::engine::Engine;
@@ -17,6 +17,8 @@ pub struct PoolStatus {
     pub pauses: Vec<Paused>,
     /// How many of the tasks in line would pass every cap.
     pub waiting_at_cap: usize,
+    /// How many tasks are in line for each model, by the provider's model that they are bound to.
+    pub models_in_line: BTreeMap<(ModelName, String), usize>,
 }
 
 impl PoolStatus {
@@ -46,7 +48,14 @@ impl Engine {
         let in_use: BTreeSet<&str> = on_offer.chain(demands.iter().map(|demand| demand.provider_model)).collect();
         let accounts = AccountState::all(pool, pool, &state);
         let is_capped = accounts.iter().any(|one| one.account.max_cost_per_day.is_some());
+        let mut models_in_line = BTreeMap::new();
+        for entry in &line.entries {
+            if let Some((model, demand)) = entry.model.clone().zip(demand(entry)) {
+                *models_in_line.entry((model, demand.provider_model.to_owned())).or_default() += 1;
+            }
+        }
         Ok(PoolStatus {
+            models_in_line,
             pauses: Paused::among(&accounts, |model| in_use.contains(model), now),
             waiting_at_cap: demands
                 .iter()

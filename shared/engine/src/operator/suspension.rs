@@ -1,25 +1,27 @@
 //! Suspending a tenant.
 
-use reelq_core::{Change, Draft, Duration, Instant, Suspension, TaskId, Tenant, TenantId};
+use reelq_core::{Draft, Duration, Instant, Suspension, TaskId, Tenant, TenantId};
 use reelq_store::LineStart;
 
-use crate::engine::{Engine, Patience, retry};
+use crate::engine::Engine;
 use crate::error::Error;
+use crate::operator::Effect;
 
 /// How long a request spends on cancelling. The sweep finishes a longer backlog.
 const CANCEL_TIME: Duration = Duration::seconds(10);
 
 impl Engine {
-    /// A suspended tenant can order nothing, and what it has waiting is cancelled. Its running tasks finish.
-    /// `None` ends the suspension.
+    /// [`Engine::set_suspension`], for a caller who does not ask whether that was so already.
     pub async fn suspend_tenant(&self, id: &TenantId, suspension: Option<&Suspension>) -> Result<(), Error> {
-        // It retries faster than the orders that it may be meant to stop.
-        retry!(self, Patience::WORK, self.set_suspension(id, suspension.cloned()).await)?;
-        self.cancel_if_suspended(id, self.now() + CANCEL_TIME).await
+        self.set_suspension(id, suspension).await.map(drop)
     }
 
-    async fn set_suspension(&self, id: &TenantId, suspension: Option<Suspension>) -> Result<(), Error> {
-        self.commit(&mut Change::of_tenant(Tenant { suspension, ..self.tenant(id).await? })).await
+    /// A suspended tenant can order nothing, and what it has waiting is cancelled. Its running tasks finish.
+    /// `None` ends the suspension.
+    pub async fn set_suspension(&self, id: &TenantId, suspension: Option<&Suspension>) -> Result<Effect, Error> {
+        let effect = self.change_tenant(id, &|tenant| tenant.with_suspension(suspension.cloned())).await?;
+        self.cancel_if_suspended(id, self.now() + CANCEL_TIME).await?;
+        Ok(effect)
     }
 
     pub(crate) async fn cancel_if_suspended(&self, id: &TenantId, deadline: Instant) -> Result<(), Error> {

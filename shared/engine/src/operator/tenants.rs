@@ -1,9 +1,11 @@
-//! Making tenants, and setting their plans and budgets.
+//! Making tenants, changing their settings, and finding them.
 
-use reelq_core::{Budget, PlanName, TenantId, TenantState, Terms};
+use reelq_core::{Budget, Change, Duration, PlanName, Refusal, Tenant, TenantId, TenantState, Terms};
+use reelq_store::Page;
 
 use crate::engine::{Engine, Patience, retry};
 use crate::error::Error;
+use crate::operator::Effect;
 
 impl Engine {
     /// Creates a tenant, or replaces its plan and budget.
@@ -21,6 +23,54 @@ impl Engine {
     async fn set_terms_once(&self, id: &TenantId, terms: &Terms) -> Result<(), Error> {
         let policy = self.current_policy().await?;
         self.commit(&mut terms.change(id, self.store.tenant(id).await?, &policy, self.now())?).await
+    }
+
+    /// Makes a tenant unless it exists. An existing one is left as it is, so a replayed sign-up changes nothing.
+    pub async fn create_tenant(&self, id: &TenantId, terms: &Terms) -> Result<Effect, Error> {
+        let mut effect = Effect::AlreadySo;
+        retry!(self, Patience::REQUEST, self.create_tenant_once(id, terms, &mut effect).await)?;
+        Ok(effect)
+    }
+
+    async fn create_tenant_once(&self, id: &TenantId, terms: &Terms, effect: &mut Effect) -> Result<(), Error> {
+        if self.store.tenant(id).await?.is_some() {
+            return Ok(());
+        }
+        let mut change = terms.change(id, None, &*self.current_policy().await?, self.now())?;
+        effect.note(self.commit(&mut change).await)
+    }
+
+    /// Writes what `step` makes of a tenant's settings, unless that is `None`.
+    pub(crate) async fn change_tenant(
+        &self,
+        id: &TenantId,
+        step: &(dyn Fn(Tenant) -> Result<Option<Tenant>, Refusal> + Sync),
+    ) -> Result<Effect, Error> {
+        let mut effect = Effect::AlreadySo;
+        // It retries faster than the orders that it may be meant to stop.
+        retry!(self, Patience::WORK, self.change_tenant_once(id, step, &mut effect).await)?;
+        Ok(effect)
+    }
+
+    async fn change_tenant_once(
+        &self,
+        id: &TenantId,
+        step: &(dyn Fn(Tenant) -> Result<Option<Tenant>, Refusal> + Sync),
+        effect: &mut Effect,
+    ) -> Result<(), Error> {
+        let Some(tenant) = step(self.tenant(id).await?)? else { return Ok(()) };
+        effect.note(self.commit(&mut Change::of_tenant(tenant)).await)
+    }
+
+    /// The tenants whose names start so, in any case.
+    pub async fn tenants_named(&self, start: &str, after: Option<&str>, limit: usize) -> Result<Page<TenantId>, Error> {
+        let until = self.now() + Duration::seconds(5);
+        while !retry!(self, Patience::BRIEF, self.store.add_earlier_tenant_names().await)? {
+            if self.now() >= until {
+                return Err(Error::Unavailable("the list of tenants' names is still being made".to_owned()));
+            }
+        }
+        Ok(self.store.tenants_named(start, after, limit).await?)
     }
 
     pub(crate) async fn all_tenant_states(&self) -> Result<Vec<TenantState>, Error> {

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use reelq_core::{Duration, Instant, WaitHistogram};
+use reelq_core::{Duration, Instant, Task, TenantId, WaitHistogram};
 use reelq_store::{Grain, LineStart};
 
 use crate::engine::Engine;
 use crate::error::Error;
+
+const MOST_UNDER_REVIEW: usize = 2000;
 
 /// The tasks of one policy version and class.
 #[derive(Debug, Default)]
@@ -30,6 +32,23 @@ impl Engine {
         }
     }
 
+    /// The tasks of these tenants that have been sent and have no clear answer. They count against `max_waiting`, but
+    /// wait for no slot. Each holds one, or is on the review list.
+    pub async fn unanswered_tasks(&self, tenants: &BTreeSet<TenantId>) -> Result<Vec<Task>, Error> {
+        if tenants.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut ids = BTreeSet::from_iter(self.store.review_ids(MOST_UNDER_REVIEW).await?);
+        for pool in self.current_policy().await?.pools.keys() {
+            ids.extend(self.store.slots(pool).await?.into_iter().map(|slot| slot.task));
+        }
+        let tags: BTreeSet<String> = tenants.iter().map(TenantId::tag).collect();
+        ids.retain(|id| tags.contains(id.tenant_tag()));
+        let mut tasks = self.store.readable_tasks(ids.into_iter().collect()).await?;
+        tasks.retain(|task| task.waiting && !task.waits_for_slot());
+        Ok(tasks)
+    }
+
     /// By `version/class`, over the last `window`, widened to whole minutes or hours.
     pub async fn waits(&self, window: Duration) -> Result<BTreeMap<String, Cohort>, Error> {
         let store = &self.store;
@@ -51,9 +70,12 @@ impl Engine {
                 tenants.insert(entry.tenant);
             }
         }
+        let unanswered = self.unanswered_tasks(&tenants).await?;
         for state in self.readable_tenant_states(tenants.into_iter().collect()).await? {
             for (name, waiting) in state.cohorts().filter(|(_, waiting)| *waiting > 0) {
-                cohorts.entry(name.clone()).or_default().waiting += waiting;
+                let sent =
+                    unanswered.iter().filter(|task| task.tenant == state.tenant.id && task.cohort() == *name).count();
+                cohorts.entry(name.clone()).or_default().waiting += waiting.saturating_sub(sent as u64);
             }
         }
         Ok(cohorts)

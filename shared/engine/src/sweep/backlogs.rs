@@ -16,7 +16,7 @@ impl Engine {
     }
 
     /// Finds tasks that a lane has missed, fills lanes whose limit was raised, and goes on cancelling what suspended
-    /// tenants have waiting.
+    /// tenants have waiting, and erasing what closed ones have.
     async fn sweep_backlog(&self, id: &TenantId, deadline: Instant) -> Result<(), Error> {
         let Some(tenant) = skip_unreadable(self.tenant(id).await)? else { return Ok(()) };
         let was_emptied = |lane: &Lane| lane.emptied_at.is_some();
@@ -26,6 +26,7 @@ impl Engine {
         if tenant.is_suspended() {
             self.cancel_if_suspended(id, deadline).await?;
         }
+        self.erase_if_closed(&tenant, deadline).await?;
         self.fill_lanes(id).await
     }
 }
