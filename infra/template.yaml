@@ -205,7 +205,7 @@ Resources:
           - Effect: Deny
             Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
             Resource: !GetAtt Table.Arn
-            Condition: {ForAnyValue:StringLike: {dynamodb:LeadingKeys: [POLICY*, APIKEY*]}}
+            Condition: {ForAnyValue:StringLike: {dynamodb:LeadingKeys: [POLICY*, APIKEY*, ACTIVITY*]}}
 
   # A tenant's webhook endpoint holds its signing secret. Only `tasks`, which sets it, and `notify` may touch it.
   NoEndpoints:
@@ -218,6 +218,18 @@ Resources:
             Action: dynamodb:*
             Resource: !GetAtt Table.Arn
             Condition: {ForAnyValue:StringLike: {dynamodb:LeadingKeys: ["ENDPOINT#*"]}}
+
+  # The same for the operator's endpoint, which only `admin` and `notify` may touch.
+  NoOperatorEndpoint:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Action: dynamodb:*
+            Resource: !GetAtt Table.Arn
+            Condition: {ForAnyValue:StringLike: {dynamodb:LeadingKeys: [OPERATORENDPOINT]}}
 
   # The functions. Those on the gateway never refer to it, or to those that do, which keeps the stack free of cycles.
 
@@ -241,7 +253,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints, !Ref NoOperatorEndpoint]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -276,6 +288,7 @@ Resources:
         Replay: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/webhook/deliveries/{id}/replay"}}
         OpenApi: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/openapi.json"}}
         Budget: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/budget"}}
+        Ledger: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/ledger"}}
         Models: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/models"}}
         Videos: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/videos"}}
         Video: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/videos/{id}"}}
@@ -288,7 +301,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoOperatorEndpoint]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -314,7 +327,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref NoEndpoints]
+      ManagedPolicyArns: [!Ref Reader, !Ref NoEndpoints, !Ref NoOperatorEndpoint]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -341,7 +354,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints, !Ref NoOperatorEndpoint]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -368,7 +381,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NoEndpoints]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -377,6 +390,10 @@ Resources:
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Ref AdminKey
+              - Effect: Deny # it only deletes a tenant's endpoint, when it closes the tenant
+                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem]
+                Resource: !GetAtt Table.Arn
+                Condition: {ForAnyValue:StringLike: {dynamodb:LeadingKeys: ["ENDPOINT#*"]}}
 
   Dispatch:
     Type: AWS::Serverless::Function
@@ -403,7 +420,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints, !Ref NoOperatorEndpoint]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -441,7 +458,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints, !Ref NoOperatorEndpoint]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -509,7 +526,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints]
+      ManagedPolicyArns: [!Ref Reader, !Ref Writer, !Ref NotOperator, !Ref NoEndpoints, !Ref NoOperatorEndpoint]
       Policies:
         - PolicyName: own
           PolicyDocument:

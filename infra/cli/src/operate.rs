@@ -1,10 +1,12 @@
 //! The operator's commands. Each is a call or two to the operator routes.
 
 mod accounts;
+mod find;
 mod policy;
 mod reports;
 mod tasks;
 mod waiting;
+mod webhook;
 
 use anyhow::Context;
 use url::Url;
@@ -42,6 +44,8 @@ pub enum Command {
     #[command(flatten)]
     Tasks(tasks::Command),
     #[command(flatten)]
+    Find(find::Command),
+    #[command(flatten)]
     Waiting(waiting::Command),
     #[command(flatten)]
     Reports(reports::Command),
@@ -50,6 +54,9 @@ pub enum Command {
     /// Check, compare, apply and roll back policies
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Manage the endpoint that hears of all tenants' tasks
+    #[command(subcommand)]
+    Webhook(webhook::Command),
 }
 
 impl Command {
@@ -60,6 +67,8 @@ impl Command {
             Self::Reports(command) => command.run(&options.remote()?, options.output()).await,
             Self::Accounts(command) => command.run(&options.remote()?, options.output()).await,
             Self::Policy(command) => command.run(options).await,
+            Self::Find(command) => command.run(&options.remote()?, options.output()).await,
+            Self::Webhook(command) => command.run(&options.remote()?, options.output()).await,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, bail, ensure};
 use reqwest::{Method, RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
 use serde_json::Value;
 use url::{Host, Url};
 
@@ -31,6 +32,9 @@ impl Remote {
     pub async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
         let response = request.send().await.with_context(|| format!("cannot reach reelq at {}", self.url))?;
         let status = response.status();
+        if response.headers().contains_key("reelq-repeated") {
+            eprintln!("That had been done already; nothing has changed.");
+        }
         if status.is_success() {
             return Ok(response);
         }
@@ -71,6 +75,26 @@ impl Remote {
 
     pub async fn post(&self, path: &str, body: Value) -> anyhow::Result<Value> {
         self.json(self.request(Method::POST, path).json(&body)).await
+    }
+
+    /// The first `most` rows of a filtered list, whose pages can be short.
+    pub async fn first_rows(&self, path: &str, query: &impl Serialize, most: usize) -> anyhow::Result<Value> {
+        let mut rows = Vec::new();
+        let mut after = None;
+        loop {
+            let limit = (most - rows.len()).min(100).to_string();
+            let request =
+                self.request(Method::GET, path).query(query).query(&[("limit", Some(limit)), ("after", after)]);
+            let mut page = self.json(request).await?;
+            rows.append(page["data"].as_array_mut().context("the reply is not a list")?);
+            after = page["next"].as_str().map(str::to_owned);
+            if after.is_some() && rows.len() >= most {
+                eprintln!("There may be more than these {most}; see --limit.");
+            }
+            if after.is_none() || rows.len() >= most {
+                return Ok(rows.into());
+            }
+        }
     }
 
     /// Every row of a list.

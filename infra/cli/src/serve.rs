@@ -86,7 +86,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let url = options.public_url.clone().unwrap_or(format!("http://{}", listener.local_addr()?).parse()?);
 
     let mut environment = Environment::read()?;
-    let demo = if file.is_none() { Demo::unless_configured(&store, &mut environment).await? } else { None };
+    let demo = if file.is_none() { Demo::unless_configured(&store, &folder, &mut environment).await? } else { None };
     anyhow::ensure!(
         demo.is_some() || !demo::began_as_demo(&store).await?,
         "this data folder is the demo's, whose keys must not reach a real provider; name another with --data"

@@ -1,36 +1,47 @@
-//! The operator routes. Every handler that shows or changes data takes an [`Operator`](crate::auth::Operator).
+//! The operator routes. Every handler that shows or changes data names the right that it needs.
 
+mod activity;
 mod audit;
 mod console;
 mod export;
 mod keys;
+mod margins;
 mod money;
+mod operator;
 mod policy;
 mod pools;
 mod review;
+mod search;
 mod tasks;
 mod tenants;
 mod waiting;
 mod waits;
+mod webhook;
 
 use serde::Deserialize;
 
 use crate::openapi::Routes;
 
+pub use activity::recorded;
+
 pub fn router() -> Routes {
     let routers = [
+        activity::router,
         audit::router,
         console::router,
         export::router,
         keys::router,
+        margins::router,
         money::router,
         policy::router,
         pools::router,
         review::router,
+        search::router,
         tasks::router,
         tenants::router,
         waiting::router,
         waits::router,
+        webhook::router,
     ];
     routers.into_iter().fold(Routes::new(), |all, router| all.merge(router()))
 }

@@ -4,6 +4,7 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
+use reelq_core::Instant;
 use reelq_engine::Paced;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -102,8 +103,12 @@ pub fn object<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
 
 /// Reads JSON as a type, and names the field at which that fails.
 pub fn typed<'a, T: Deserialize<'a>>(json: impl serde::Deserializer<'a>) -> Result<T, Problem> {
-    serde_path_to_error::deserialize(json)
-        .map_err(|error| Problem::invalid(error.to_string().chars().take(400).collect::<String>()))
+    serde_path_to_error::deserialize(json).map_err(|error| {
+        let text = error.to_string();
+        // The field's name says where, better than a column does.
+        let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
+        Problem::invalid(cause.chars().take(400).collect::<String>())
+    })
 }
 
 /// The ids in a path. One that cannot be an id names nothing that exists.
@@ -138,4 +143,9 @@ pub fn parameters<T: DeserializeOwned>(parts: &Parts, wanted: impl Fn(&str) -> b
     let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or("").as_bytes()).filter(|(name, _)| wanted(name));
     let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
     typed(serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes())))
+}
+
+/// A date or a time in a query.
+pub fn instant(name: &str, text: &str) -> Result<Instant, Problem> {
+    text.parse().map_err(|cause| Problem::invalid(format!("`{name}`: {cause}.")))
 }

@@ -66,7 +66,7 @@ pub fn webhook(engine: Engine) -> Router {
 }
 
 pub fn admin(engine: Engine) -> Router {
-    admin::router().with_state(engine).into()
+    admin::recorded(admin::router(), &engine).with_state(engine).into()
 }
 
 /// Every route, for a single process.

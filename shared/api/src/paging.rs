@@ -54,7 +54,7 @@ impl<S: Sync, F: DeserializeOwned> FromRequestParts<S> for Filtered<F> {
         let is_paging = |name: &str| matches!(name, "limit" | "after");
         let paging: Paging = parameters(parts, is_paging)?;
         require_page_size(paging.limit)?;
-        if paging.after().is_some_and(|after| !(1..=200).contains(&after.len())) {
+        if paging.after().is_some_and(|after| !(1..=400).contains(&after.len())) {
             return Err(Paging::bad_cursor());
         }
         Ok(Self(paging, parameters(parts, |name| !is_paging(name))?))

@@ -76,8 +76,17 @@ pub struct TaskError {
 
 impl TaskView {
     pub async fn load(engine: &Engine, task: &Task, language: Language) -> Result<Self, Problem> {
+        Self::load_for(engine, task, language, true).await
+    }
+
+    pub async fn load_for(
+        engine: &Engine,
+        task: &Task,
+        language: Language,
+        shows_metadata: bool,
+    ) -> Result<Self, Problem> {
         let policy = engine.policy_of(task).await?;
-        let metadata = if task.has_metadata && !task.erased {
+        let metadata = if shows_metadata && task.has_metadata && !task.erased {
             engine.reader().content(&task.id).await?.metadata
         } else {
             BTreeMap::new()

@@ -33,7 +33,26 @@ pub enum Pool {
 #[derive(clap::Subcommand)]
 pub enum Tenant {
     /// Show each tenant's budget and load
-    List,
+    List {
+        /// Only those whose names start so, in any case
+        name: Option<TenantId>,
+    },
+    /// Show one tenant
+    Show { tenant: TenantId },
+    /// Take back as much of an amount of credit as is unspent, once for each reference
+    Debit {
+        tenant: TenantId,
+        amount: Money,
+        /// Such as a dispute's number
+        #[arg(long)]
+        reference: String,
+    },
+    /// Close it for good: its keys and content are erased, and its ledger stays
+    Close {
+        tenant: TenantId,
+        #[arg(long)]
+        note: String,
+    },
     /// Create a tenant, or change its terms. What is left out stays.
     Put {
         tenant: TenantId,
@@ -56,7 +75,7 @@ pub enum Tenant {
         #[arg(long)]
         reference: String,
     },
-    /// Show every hold, charge, release, refund and credit
+    /// Show every hold, charge, release, refund, credit and debit
     Ledger { tenant: TenantId },
     /// Refuse its orders, and cancel what it has waiting
     Suspend {
@@ -71,13 +90,16 @@ pub enum Tenant {
 #[derive(clap::Subcommand)]
 pub enum Key {
     /// Make a key. It is shown this once.
-    #[group(required = true, multiple = false)]
+    #[command(group = clap::ArgGroup::new("holder").args(["tenant", "operator"]).required(true))]
     Create {
         #[arg(long)]
         tenant: Option<TenantId>,
         /// Make an admin key under this name
         #[arg(long)]
         operator: Option<String>,
+        /// What that admin key may do [default: admin]
+        #[arg(long, conflicts_with = "tenant", value_parser = ["viewer", "support", "billing", "admin"])]
+        role: Option<String>,
     },
     /// List a tenant's keys, or without one the admin keys
     List {
@@ -125,7 +147,7 @@ const LEDGER: Columns = &[
     ("reference", "/reference"),
     ("operator", "/operator"),
 ];
-const KEY: Columns = &[("id", "/id"), ("name", "/name"), ("created", "/created_at")];
+const KEY: Columns = &[("id", "/id"), ("name", "/name"), ("role", "/role"), ("created", "/created_at")];
 
 pub const PAUSE: Columns = &[
     ("paused account", "/account"),
@@ -156,6 +178,13 @@ fn print_pools(pools: &Value) {
     }
 }
 
+fn print_tenant(tenant: &Value) {
+    let more = [("suspended by", "/suspended/by"), ("closed", "/closed_at"), ("holds rights", "/holds_rights")];
+    for (name, pointer) in TENANT.iter().chain(&more) {
+        line(format_args!("{name:<15}{}", text(tenant.pointer(pointer).unwrap_or(&Value::Null))));
+    }
+}
+
 fn at(tenant: &TenantId, tail: &str) -> String {
     format!("/admin/v1/tenants/{tenant}{tail}")
 }
@@ -177,7 +206,27 @@ impl Command {
             Self::Pool(Pool::Resume { pool }) => {
                 (remote.post(&format!("/admin/v1/pools/{pool}/resume"), json!({})).await?, POOL)
             }
-            Self::Tenant(Tenant::List) => (remote.list("/admin/v1/tenants").await?, TENANT),
+            Self::Tenant(Tenant::List { name }) => {
+                let query = name.map(|name| format!("?name={name}")).unwrap_or_default();
+                (remote.list(&format!("/admin/v1/tenants{query}")).await?, TENANT)
+            }
+            Self::Tenant(Tenant::Show { tenant }) => {
+                output.show(&remote.get(&at(&tenant, "")).await?, print_tenant);
+                return Ok(());
+            }
+            Self::Tenant(Tenant::Debit { tenant, amount, reference }) => (
+                remote.post(&at(&tenant, "/debits"), json!({ "amount": amount, "reference": reference })).await?,
+                &[
+                    ("tenant", "/id"),
+                    ("debited", "/debited"),
+                    ("spent or held", "/shortfall"),
+                    ("credit left", "/budget/credit/available"),
+                ],
+            ),
+            Self::Tenant(Tenant::Close { tenant, note }) => (
+                remote.post(&at(&tenant, "/close"), json!({ "note": note })).await?,
+                &[("tenant", "/id"), ("closed", "/closed_at")],
+            ),
             Self::Tenant(Tenant::Put { tenant, plan, limit, period, holds_rights }) => {
                 let budget = limit.map(|limit| json!({ "limit": limit, "period": period }));
                 let settings = json!({ "plan": plan, "budget": budget, "holds_rights": holds_rights });
@@ -192,8 +241,16 @@ impl Command {
                 (remote.post(&at(&tenant, "/suspend"), json!({ "note": note })).await?, TENANT)
             }
             Self::Tenant(Tenant::Resume { tenant }) => (remote.post(&at(&tenant, "/resume"), json!({})).await?, TENANT),
-            Self::Key(Key::Create { tenant, operator }) => (
-                remote.post(&keys(tenant), operator.map_or(json!({}), |name| json!({ "name": name }))).await?,
+            Self::Key(Key::Create { tenant, operator, role }) => (
+                remote
+                    .post(
+                        &keys(tenant),
+                        operator.map_or(
+                            json!({}),
+                            |name| json!({ "name": name, "role": role.as_deref().unwrap_or("admin") }),
+                        ),
+                    )
+                    .await?,
                 &[("id", "/id"), ("name", "/name"), ("key, shown once", "/key")],
             ),
             Self::Key(Key::List { tenant }) => {

@@ -19,8 +19,8 @@ pub enum Command {
     Audit,
     /// Write a CSV of charges beside providers' costs, for tasks ordered in a range of dates
     Export {
-        /// A row for each tenant and day, or for each provider attempt
-        #[arg(long, value_parser = ["tenant", "attempt"], default_value = "tenant")]
+        /// A row for each tenant and day, each provider attempt, or each model, pool or account
+        #[arg(long, value_parser = ["tenant", "attempt", "model", "pool", "account"], default_value = "tenant")]
         by: String,
         /// The first day, in UTC
         #[arg(long)]

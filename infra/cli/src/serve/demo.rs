@@ -14,6 +14,7 @@ use url::Url;
 
 use crate::environment::Environment;
 use crate::output::line;
+use crate::serve::folder::Folder;
 
 const POLICY: &str = include_str!("demo.toml");
 const SECRET: &str = "sandbox";
@@ -33,7 +34,11 @@ pub async fn began_as_demo(store: &Store) -> anyhow::Result<bool> {
 
 impl Demo {
     /// `None` if the data folder has a policy of its own.
-    pub async fn unless_configured(store: &Store, environment: &mut Environment) -> anyhow::Result<Option<Self>> {
+    pub async fn unless_configured(
+        store: &Store,
+        folder: &Folder,
+        environment: &mut Environment,
+    ) -> anyhow::Result<Option<Self>> {
         let mut port = 0;
         if let Some(current) = store.current_activation().await? {
             let pools = store.policy(&current.version).await?.map(|stored| stored.policy.pools).unwrap_or_default();
@@ -50,7 +55,11 @@ impl Demo {
         };
         let random = Random::from_system();
         let address = listener.local_addr()?;
-        let [key, signing, admin_key, jwt_secret] = [(); 4].map(|()| hex::encode(random.bytes::<16>()));
+        let [key, signing, new_admin_key, jwt_secret] = [(); 4].map(|()| hex::encode(random.bytes::<16>()));
+        // It is kept, so that an open console outlasts a restart.
+        let stored = std::fs::read_to_string(folder.demo_key()).ok().filter(|key| key.len() == new_admin_key.len());
+        let admin_key = stored.unwrap_or(new_admin_key);
+        std::fs::write(folder.demo_key(), &admin_key)?;
         // The demo hands out tokens to anyone, so no policy that is applied to it may reach a real account.
         environment.forget_providers();
         if environment.get(&SecretId::JwtSecret).is_none() {

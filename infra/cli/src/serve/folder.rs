@@ -59,6 +59,10 @@ impl Folder {
         self.path.join("files")
     }
 
+    pub fn demo_key(&self) -> PathBuf {
+        self.path.join("demo.key")
+    }
+
     pub fn link_key(&self) -> PathBuf {
         self.path.join("link.key")
     }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
+use super::operator::MayRead;
 use crate::Problem;
-use crate::auth::Operator;
 use crate::openapi::Routes;
 use crate::paging::{Cursor, Resumable};
 
@@ -41,7 +41,7 @@ struct Position {
 
 /// Check the counters against the tasks and the ledger
 #[utoipa::path(get, path = "/admin/v1/audit", params(Resumable), responses((status = OK, body = AuditView)))]
-async fn audit(State(engine): State<Engine>, _: Operator, page: Resumable) -> Result<Json<AuditView>, Problem> {
+async fn audit(State(engine): State<Engine>, _: MayRead, page: Resumable) -> Result<Json<AuditView>, Problem> {
     let until = engine.now() + PAGE_TIME;
     let mut position = match page.after.as_deref() {
         Some(after) if let Ok(tenant) = after.parse() => Position { done: Some(tenant), within: None },

@@ -1,9 +1,11 @@
 //! The CSV export for finance: what tenants were charged, beside what providers say that it cost.
 
+use std::collections::BTreeMap;
+
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{AppendHeaders, IntoResponse};
-use reelq_core::{Attempt, CostBasis, Duration, Instant, Money, Task, TaskId, Tenant, TenantId};
+use reelq_core::{Attempt, CostBasis, Duration, Instant, Margin, MarginBy, Money, Task, TaskId, Tenant, TenantId};
 use reelq_engine::Engine;
 use reelq_engine::logging::word;
 use reelq_store::Page;
@@ -11,10 +13,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
+use super::operator::MayRead;
 use super::tasks::AttemptView;
 use crate::Problem;
-use crate::auth::Operator;
-use crate::extract::Params;
+use crate::extract::{Params, instant};
 use crate::openapi::Routes;
 use crate::paging::Cursor;
 use crate::spreadsheet::inert_csv;
@@ -25,7 +27,8 @@ const TENANTS_PER_PAGE: usize = 1000;
 const PAGE_TIME: Duration = Duration::seconds(10);
 
 const BY_TENANT: &str = "tenant,day,tasks,videos,currency,charged,held,attempts,attempts_without_cost,provider_cost_usd,\
-                         cost,cost_expected";
+                         cost,cost_expected,margin";
+const BY_MAKER: &str = "videos,currency,charged,cost,margin,attempts_without_cost";
 const BY_ATTEMPT: &str = "tenant,plan,task,created_at,user,feature,model,seconds,size,state,currency,price,charged,\
     attempt,pool,submitted_at,outcome,provider_job_id,render_seconds,provider_cost_usd,\
                           account,cost,cost_basis";
@@ -40,6 +43,30 @@ pub fn router() -> Routes {
 enum By {
     Tenant,
     Attempt,
+    Model,
+    Pool,
+    Account,
+}
+
+impl By {
+    fn header(self) -> String {
+        match self {
+            Self::Tenant => BY_TENANT.to_owned(),
+            Self::Attempt => BY_ATTEMPT.to_owned(),
+            Self::Model => format!("model,{BY_MAKER}"),
+            Self::Pool => format!("pool,{BY_MAKER}"),
+            Self::Account => format!("account,{BY_MAKER}"),
+        }
+    }
+
+    fn maker(self) -> Option<MarginBy> {
+        match self {
+            Self::Tenant | Self::Attempt => None,
+            Self::Model => Some(MarginBy::Model),
+            Self::Pool => Some(MarginBy::Pool),
+            Self::Account => Some(MarginBy::Account),
+        }
+    }
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -60,22 +87,27 @@ struct Query {
 #[utoipa::path(get, path = "/admin/v1/export", params(Query), responses((status = OK, body = String, content_type = "text/csv")))]
 async fn export(
     State(engine): State<Engine>,
-    _: Operator,
+    _: MayRead,
     Params(query): Params<Query>,
 ) -> Result<impl IntoResponse, Problem> {
-    let time =
-        |name, text: &str| text.parse::<Instant>().map_err(|cause| Problem::invalid(format!("`{name}`: {cause}.")));
-    let from = time("from", &query.from)?;
-    let to = time("to", &query.to)?;
+    let from = instant("from", &query.from)?;
+    let to = instant("to", &query.to)?;
     if from >= to {
         return Err(Problem::invalid("`from` must be before `to`, which is not included."));
     }
-    let mut page = Export { engine: &engine, by: query.by, range: (from, to), rows: Vec::new(), tasks_read: 0 };
-    let position = query.after.as_deref().map(Cursor::read).transpose()?;
-    let next = page.fill(query.tenant, position).await?;
-
-    let header_row = if query.by == By::Tenant { BY_TENANT } else { BY_ATTEMPT };
-    page.rows.insert(0, header_row.split(',').map(str::to_owned).collect());
+    let position: Option<Position> = query.after.as_deref().map(Cursor::read).transpose()?;
+    let makers = position.iter().flat_map(|position| position.makers.clone());
+    let makers = makers.map(|(name, figures)| (name, Margin::of_figures(figures))).collect();
+    let mut page = Export { engine: &engine, by: query.by, range: (from, to), rows: Vec::new(), tasks_read: 0, makers };
+    let mut next = page.fill(query.tenant, position).await?;
+    match &mut next {
+        Some(next) => next.makers = page.makers.into_iter().map(|(name, margin)| (name, margin.figures())).collect(),
+        None => {
+            let currency = &engine.current_policy().await?.currency;
+            page.rows.extend(page.makers.into_iter().map(|maker| maker_row(maker, currency)));
+        }
+    }
+    page.rows.insert(0, query.by.header().split(',').map(str::to_owned).collect());
     Ok((
         [(header::CONTENT_TYPE, "text/csv; charset=utf-8")],
         AppendHeaders(next.map(|next| ("reelq-next", Cursor::write(&next)))),
@@ -90,6 +122,9 @@ struct Position {
     after: Option<TaskId>,
     /// The sums of a day that the page before did not finish.
     day: Option<DaySums>,
+    /// The figures of each model, pool or account so far. Their rows are on the last page.
+    #[serde(default)]
+    makers: BTreeMap<String, [i128; 4]>,
 }
 
 /// One page as it is filled.
@@ -99,6 +134,7 @@ struct Export<'a> {
     range: (Instant, Instant),
     rows: Vec<Vec<String>>,
     tasks_read: usize,
+    makers: BTreeMap<String, Margin>,
 }
 
 impl Export<'_> {
@@ -111,7 +147,8 @@ impl Export<'_> {
             None => self.engine.reader().tenant_ids(first.as_ref().map(TenantId::as_str), TENANTS_PER_PAGE).await?,
         };
         let last = others.rows.last().filter(|_| others.next.is_some()).cloned();
-        let from_the_start = others.rows.into_iter().map(|tenant| Position { tenant, after: None, day: None });
+        let from_the_start =
+            others.rows.into_iter().map(|tenant| Position { tenant, after: None, day: None, makers: BTreeMap::new() });
         for position in Vec::from_iter(start.into_iter().chain(from_the_start)) {
             let is_full = self.tasks_read >= TASKS_PER_PAGE || self.engine.now() >= until;
             if is_full || Some(&position.tenant) == last.as_ref() {
@@ -132,6 +169,12 @@ impl Export<'_> {
         let page = store.tasks_between(&tenant.id, self.range, position.after.as_ref(), TASKS_PER_PAGE).await?;
         self.tasks_read += page.rows.len();
         for task in &page.rows {
+            if let Some(by) = self.by.maker() {
+                for (maker, margin) in task.margins(currency) {
+                    *self.makers.entry(maker.name(by)).or_default() += margin;
+                }
+                continue;
+            }
             if self.by == By::Attempt {
                 self.rows.extend(attempt_rows(&tenant, task, currency));
                 continue;
@@ -146,6 +189,18 @@ impl Export<'_> {
         self.rows.extend(position.day.map(|sums| sums.row(&tenant.id, currency)));
         Ok(None)
     }
+}
+
+fn maker_row((name, margin): (String, Margin), currency: &str) -> Vec<String> {
+    vec![
+        name,
+        margin.videos.to_string(),
+        currency.to_owned(),
+        Money::signed_text(margin.charged),
+        Money::signed_text(margin.cost),
+        Money::signed_text(margin.charged - margin.cost),
+        margin.uncosted.to_string(),
+    ]
 }
 
 fn day(task: &Task) -> String {
@@ -201,6 +256,7 @@ impl DaySums {
             self.provider_cost_usd.map(String::from).unwrap_or_default(),
             self.cost.to_string(),
             self.cost_expected.to_string(),
+            Money::signed_text(i128::from(self.charged.millionths()) - i128::from(self.cost.millionths())),
         ]
     }
 }

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use reelq_core::{TenantId, UserId};
+use reelq_core::{OperatorRole, TenantId, UserId};
 use reelq_engine::Engine;
 use reelq_store::{Credential, Holder};
 use secrecy::ExposeSecret;
@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
+use super::operator::{MayBill, MayManageAdminKeys, MayRead, Operator};
 use crate::Problem;
-use crate::auth::Operator;
+use crate::admin::activity::Done;
 use crate::extract::{Body, Ids, NoBody};
 use crate::openapi::Routes;
 use crate::paging::Paging;
@@ -35,38 +36,40 @@ struct KeyView {
     /// The tenant, or the operator's name.
     name: String,
     created_at: String,
+    /// For an operator's key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    role: Option<OperatorRole>,
     /// Only in the reply that creates it.
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<String>,
 }
 
 fn view(credential: Credential) -> KeyView {
-    let name = match credential.holder {
-        Holder::Tenant(tenant) => tenant.to_string(),
-        Holder::Operator(name) => name,
+    let (name, role) = match credential.holder {
+        Holder::Tenant(tenant) => (tenant.to_string(), None),
+        Holder::Operator(name) => (name, Some(credential.role)),
     };
-    KeyView { id: credential.id, name, created_at: credential.created_at.to_string(), key: None }
+    KeyView { id: credential.id, name, created_at: credential.created_at.to_string(), role, key: None }
 }
 
-async fn issue(
-    engine: &Engine,
-    Operator(operator): Operator,
-    holder: Holder,
-) -> Result<(StatusCode, Json<KeyView>), Problem> {
-    let (credential, secret) = engine.create_key(holder).await?;
-    tracing::info!(key = credential.id, operator, "key made");
-    Ok((StatusCode::CREATED, Json(KeyView { key: Some(secret.expose_secret().to_owned()), ..view(credential) })))
+type Issued = (StatusCode, Done, Json<KeyView>);
+
+async fn issue(engine: &Engine, operator: Operator, holder: Holder, role: OperatorRole) -> Result<Issued, Problem> {
+    let (credential, secret) = engine.create_key_with_role(holder, role).await?;
+    tracing::info!(key = credential.id, operator = operator.name, "key made");
+    let view = KeyView { key: Some(secret.expose_secret().to_owned()), ..view(credential) };
+    Ok((StatusCode::CREATED, Done::about(&view.id), Json(view)))
 }
 
 async fn withdraw(
     engine: &Engine,
-    Operator(operator): Operator,
+    operator: Operator,
     tenant: Option<&TenantId>,
     id: &str,
 ) -> Result<StatusCode, Problem> {
     let revoked = id.len() <= 64 && engine.revoke_key(tenant, id).await?;
     if revoked {
-        tracing::info!(key = id, operator, "key revoked");
+        tracing::info!(key = id, operator = operator.name, "key revoked");
         Ok(StatusCode::NO_CONTENT)
     } else {
         Err(Problem::not_found(if tenant.is_some() {
@@ -81,18 +84,18 @@ async fn withdraw(
 #[utoipa::path(post, path = "/admin/v1/tenants/{id}/keys", responses((status = CREATED, body = KeyView)))]
 async fn create_tenant_key(
     State(engine): State<Engine>,
-    operator: Operator,
+    MayBill(operator): MayBill,
     Ids(tenant): Ids<TenantId>,
     _: NoBody,
-) -> Result<(StatusCode, Json<KeyView>), Problem> {
-    issue(&engine, operator, Holder::Tenant(tenant)).await
+) -> Result<Issued, Problem> {
+    issue(&engine, operator, Holder::Tenant(tenant), OperatorRole::default()).await
 }
 
 /// List a tenant's keys
 #[utoipa::path(get, path = "/admin/v1/tenants/{id}/keys", params(Paging), responses((status = OK, body = List<KeyView>)))]
 async fn list_tenant_keys(
     State(engine): State<Engine>,
-    _: Operator,
+    _: MayRead,
     Ids(tenant): Ids<TenantId>,
     paging: Paging,
 ) -> Result<Json<List<KeyView>>, Problem> {
@@ -104,7 +107,7 @@ async fn list_tenant_keys(
 #[utoipa::path(delete, path = "/admin/v1/tenants/{id}/keys/{key}", responses((status = NO_CONTENT)))]
 async fn revoke_tenant_key(
     State(engine): State<Engine>,
-    operator: Operator,
+    MayBill(operator): MayBill,
     Ids((tenant, id)): Ids<(TenantId, String)>,
     _: NoBody,
 ) -> Result<StatusCode, Problem> {
@@ -116,36 +119,28 @@ async fn revoke_tenant_key(
 #[serde(deny_unknown_fields)]
 struct Named {
     name: UserId,
-}
-
-/// Otherwise an operator could act under any name, and outlast their own key.
-fn require_root(Operator(name): &Operator) -> Result<(), Problem> {
-    if name == Operator::ROOT {
-        Ok(())
-    } else {
-        Err(Problem::forbidden("Only the deployment's own admin key manages admin keys."))
-    }
+    #[serde(default)]
+    role: OperatorRole,
 }
 
 /// Make a key for an operator
 #[utoipa::path(post, path = "/admin/v1/keys", request_body = Named, responses((status = CREATED, body = KeyView)))]
 async fn create_admin_key(
     State(engine): State<Engine>,
-    operator: Operator,
-    Body(Named { name }): Body<Named>,
-) -> Result<(StatusCode, Json<KeyView>), Problem> {
-    require_root(&operator)?;
+    MayManageAdminKeys(operator): MayManageAdminKeys,
+    Body(Named { name, role }): Body<Named>,
+) -> Result<Issued, Problem> {
     if name.as_str() == Operator::ROOT {
         return Err(Problem::invalid("`admin` is the name of the deployment's own key."));
     }
-    issue(&engine, operator, Holder::Operator(name.to_string())).await
+    issue(&engine, operator, Holder::Operator(name.to_string()), role).await
 }
 
 /// List operators' keys
 #[utoipa::path(get, path = "/admin/v1/keys", params(Paging), responses((status = OK, body = List<KeyView>)))]
 async fn list_admin_keys(
     State(engine): State<Engine>,
-    _: Operator,
+    _: MayRead,
     paging: Paging,
 ) -> Result<Json<List<KeyView>>, Problem> {
     Ok(Json(List::of(engine.reader().credentials(None, paging.after(), paging.limit).await?, view)))
@@ -155,10 +150,9 @@ async fn list_admin_keys(
 #[utoipa::path(delete, path = "/admin/v1/keys/{key}", responses((status = NO_CONTENT)))]
 async fn revoke_admin_key(
     State(engine): State<Engine>,
-    operator: Operator,
+    MayManageAdminKeys(operator): MayManageAdminKeys,
     Ids(id): Ids<String>,
     _: NoBody,
 ) -> Result<StatusCode, Problem> {
-    require_root(&operator)?;
     withdraw(&engine, operator, None, &id).await
 }

@@ -3,14 +3,15 @@
 use axum::Json;
 use axum::extract::State;
 use reelq_core::{Difference, PolicyVersion};
-use reelq_engine::Engine;
+use reelq_engine::{Effect, Engine};
 use reelq_store::{Activation, StoredPolicy};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
+use super::operator::{MayConfigure, MayRead};
 use crate::Problem;
-use crate::auth::Operator;
+use crate::admin::activity::Done;
 use crate::extract::{Ids, NoBody, Text};
 use crate::openapi::Routes;
 use crate::paging::Paging;
@@ -24,6 +25,7 @@ pub fn router() -> Routes {
         .routes(routes!(list_policy_history))
         .routes(routes!(show_policy_version))
         .routes(routes!(roll_back_policy))
+        .routes(routes!(compare_policies))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -57,9 +59,13 @@ struct Checked {
     differences: Vec<Difference>,
 }
 
-async fn make_current(engine: &Engine, source: &str, operator: &str) -> Result<Json<Applied>, Problem> {
+async fn make_current(engine: &Engine, source: &str, operator: &str) -> Result<(Done, Json<Applied>), Problem> {
+    let before = engine.reader().current_activation().await?.map(|current| current.number);
     let activation = engine.apply_policy(source, operator).await?;
-    Ok(Json(Applied { warnings: engine.policy(&activation.version).await?.warnings(), activation: activation.into() }))
+    let effect = if before == Some(activation.number) { Effect::AlreadySo } else { Effect::Changed };
+    let done = Done::about(&activation.version).with_effect(effect);
+    let warnings = engine.policy(&activation.version).await?.warnings();
+    Ok((done, Json(Applied { warnings, activation: activation.into() })))
 }
 
 async fn stored(engine: &Engine, version: &PolicyVersion) -> Result<StoredPolicy, Problem> {
@@ -70,26 +76,26 @@ async fn stored(engine: &Engine, version: &PolicyVersion) -> Result<StoredPolicy
 #[utoipa::path(put, path = "/admin/v1/policy", request_body(content = String, content_type = "text/plain"), responses((status = OK, body = Applied)))]
 async fn apply_policy(
     State(engine): State<Engine>,
-    Operator(name): Operator,
+    MayConfigure(operator): MayConfigure,
     Text(file): Text,
-) -> Result<Json<Applied>, Problem> {
-    make_current(&engine, &file, &name).await
+) -> Result<(Done, Json<Applied>), Problem> {
+    make_current(&engine, &file, &operator.name).await
 }
 
 /// Make an earlier version current again
 #[utoipa::path(post, path = "/admin/v1/policy/versions/{version}/apply", responses((status = OK, body = Applied)))]
 async fn roll_back_policy(
     State(engine): State<Engine>,
-    Operator(name): Operator,
+    MayConfigure(operator): MayConfigure,
     Ids(version): Ids<PolicyVersion>,
     _: NoBody,
-) -> Result<Json<Applied>, Problem> {
-    make_current(&engine, &stored(&engine, &version).await?.source, &name).await
+) -> Result<(Done, Json<Applied>), Problem> {
+    make_current(&engine, &stored(&engine, &version).await?.source, &operator.name).await
 }
 
 /// Check a policy file, and compare it with the current one
 #[utoipa::path(post, path = "/admin/v1/policy/check", request_body(content = String, content_type = "text/plain"), responses((status = OK, body = Checked)))]
-async fn check_policy(State(engine): State<Engine>, _: Operator, Text(file): Text) -> Result<Json<Checked>, Problem> {
+async fn check_policy(State(engine): State<Engine>, _: MayRead, Text(file): Text) -> Result<Json<Checked>, Problem> {
     let (policy, current) = engine.check_policy(&file).await?;
     let mut warnings = policy.warnings();
     if let Some(current) = &current {
@@ -101,7 +107,7 @@ async fn check_policy(State(engine): State<Engine>, _: Operator, Text(file): Tex
 
 /// Show the current policy
 #[utoipa::path(get, path = "/admin/v1/policy", responses((status = OK, body = Object)))]
-async fn show_policy(State(engine): State<Engine>, _: Operator) -> Result<Json<StoredPolicy>, Problem> {
+async fn show_policy(State(engine): State<Engine>, _: MayRead) -> Result<Json<StoredPolicy>, Problem> {
     let activation = engine.reader().current_activation().await?.ok_or(Problem::not_found("policy"))?;
     stored(&engine, &activation.version).await.map(Json)
 }
@@ -110,17 +116,28 @@ async fn show_policy(State(engine): State<Engine>, _: Operator) -> Result<Json<S
 #[utoipa::path(get, path = "/admin/v1/policy/versions/{version}", responses((status = OK, body = Object)))]
 async fn show_policy_version(
     State(engine): State<Engine>,
-    _: Operator,
+    _: MayRead,
     Ids(version): Ids<PolicyVersion>,
 ) -> Result<Json<StoredPolicy>, Problem> {
     stored(&engine, &version).await.map(Json)
+}
+
+/// Show what differs from one version to another
+#[utoipa::path(get, path = "/admin/v1/policy/versions/{version}/compare/{other}", responses((status = OK, body = List<Difference>)))]
+async fn compare_policies(
+    State(engine): State<Engine>,
+    _: MayRead,
+    Ids((old, new)): Ids<(PolicyVersion, PolicyVersion)>,
+) -> Result<Json<List<Difference>>, Problem> {
+    let (old, new) = futures::try_join!(stored(&engine, &old), stored(&engine, &new))?;
+    Ok(Json(List { data: old.policy.differences(&new.policy), next: None }))
 }
 
 /// List the versions that have been current, newest first
 #[utoipa::path(get, path = "/admin/v1/policy/history", params(Paging), responses((status = OK, body = List<ActivationView>)))]
 async fn list_policy_history(
     State(engine): State<Engine>,
-    _: Operator,
+    _: MayRead,
     paging: Paging,
 ) -> Result<Json<List<ActivationView>>, Problem> {
     Ok(Json(List::of(engine.reader().activations(paging.after(), paging.limit).await?, ActivationView::from)))

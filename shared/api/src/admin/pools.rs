@@ -5,15 +5,18 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use futures::future::try_join_all;
-use reelq_core::{AccountState, ClassName, Money, Paused, PoolName, ProviderKind, SecretName, Stage, TaskId};
+use reelq_core::{
+    AccountState, ClassName, ModelName, Money, Paused, PoolName, ProviderKind, SecretName, Stage, TaskId,
+};
 use reelq_engine::Engine;
 use reelq_engine::logging::word;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
+use super::operator::{MayDecide, MayRead};
 use crate::Problem;
-use crate::auth::Operator;
+use crate::admin::activity::Done;
 use crate::extract::{Ids, NoBody};
 use crate::openapi::Routes;
 use crate::paging::Paging;
@@ -41,6 +44,15 @@ struct PoolView {
     pauses: Vec<PausedView>,
     /// How many of the tasks in line would pass every account's cap.
     waiting_at_cap: usize,
+    models_in_line: Vec<ModelInLine>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ModelInLine {
+    model: ModelName,
+    /// What those tasks are bound to, which may not be what the current policy says.
+    provider_model: String,
+    in_line: usize,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -152,16 +164,17 @@ async fn view(engine: &Engine, id: &PoolName) -> Result<PoolView, Problem> {
         accounts: status.accounts.into_iter().map(account).collect(),
         pauses: status.pauses.into_iter().map(PausedView::from).collect(),
         waiting_at_cap: status.waiting_at_cap,
+        models_in_line: status
+            .models_in_line
+            .into_iter()
+            .map(|((model, provider_model), in_line)| ModelInLine { model, provider_model, in_line })
+            .collect(),
     })
 }
 
 /// List the pools, with their slots and lines
 #[utoipa::path(get, path = "/admin/v1/pools", params(Paging), responses((status = OK, body = List<PoolView>)))]
-async fn list_pools(
-    State(engine): State<Engine>,
-    _: Operator,
-    paging: Paging,
-) -> Result<Json<List<PoolView>>, Problem> {
+async fn list_pools(State(engine): State<Engine>, _: MayRead, paging: Paging) -> Result<Json<List<PoolView>>, Problem> {
     let policy = engine.current_policy().await?;
     let page = paging.of(policy.pools.keys(), |id| id.as_str());
     Ok(Json(List { data: try_join_all(page.rows.into_iter().map(|id| view(&engine, id))).await?, next: page.next }))
@@ -171,24 +184,24 @@ async fn list_pools(
 #[utoipa::path(post, path = "/admin/v1/pools/{id}/pause", responses((status = OK, body = PoolView)))]
 async fn pause_pool(
     State(engine): State<Engine>,
-    Operator(name): Operator,
+    MayDecide(operator): MayDecide,
     Ids(id): Ids<PoolName>,
     _: NoBody,
-) -> Result<Json<PoolView>, Problem> {
-    engine.pause_pool(&id, Some(&name)).await?;
-    tracing::info!(pool = %id, operator = name, "pool paused by hand");
-    view(&engine, &id).await.map(Json)
+) -> Result<(Done, Json<PoolView>), Problem> {
+    let effect = engine.set_pool_paused(&id, Some(&operator.name)).await?;
+    tracing::info!(pool = %id, operator = operator.name, "pool paused by hand");
+    Ok((effect.into(), Json(view(&engine, &id).await?)))
 }
 
 /// End a pause
 #[utoipa::path(post, path = "/admin/v1/pools/{id}/resume", responses((status = OK, body = PoolView)))]
 async fn resume_pool(
     State(engine): State<Engine>,
-    Operator(name): Operator,
+    MayDecide(operator): MayDecide,
     Ids(id): Ids<PoolName>,
     _: NoBody,
-) -> Result<Json<PoolView>, Problem> {
-    engine.pause_pool(&id, None).await?;
-    tracing::info!(pool = %id, operator = name, "pool resumed by hand");
-    view(&engine, &id).await.map(Json)
+) -> Result<(Done, Json<PoolView>), Problem> {
+    let effect = engine.set_pool_paused(&id, None).await?;
+    tracing::info!(pool = %id, operator = operator.name, "pool resumed by hand");
+    Ok((effect.into(), Json(view(&engine, &id).await?)))
 }

@@ -5,24 +5,30 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use futures::{StreamExt, stream};
-use reelq_core::{Actor, JobId, Resolution, TaskId};
+use reelq_core::{JobId, Resolution, TaskId};
 use reelq_engine::Engine;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
+use super::operator::{MayDecide, MayRead};
 use super::tasks::OperatorTaskView;
 use crate::Problem;
-use crate::auth::Operator;
+use crate::admin::activity::Done;
 use crate::extract::{Body, Ids};
 use crate::openapi::Routes;
 use crate::paging::Paging;
 use crate::views::List;
 
 const MOST_AT_ONCE: usize = 100;
+const MOST_COUNTED: usize = 10_000;
 
 pub fn router() -> Routes {
-    Routes::new().routes(routes!(list_review)).routes(routes!(resolve_task)).routes(routes!(resolve_tasks))
+    Routes::new()
+        .routes(routes!(list_review))
+        .routes(routes!(count_review))
+        .routes(routes!(resolve_task))
+        .routes(routes!(resolve_tasks))
 }
 
 #[derive(Clone, Copy, Deserialize, ToSchema)]
@@ -86,32 +92,38 @@ struct Resolved {
 #[utoipa::path(get, path = "/admin/v1/review", params(Paging), responses((status = OK, body = List<OperatorTaskView>)))]
 async fn list_review(
     State(engine): State<Engine>,
-    _: Operator,
+    MayRead(operator): MayRead,
     paging: Paging,
 ) -> Result<Json<List<OperatorTaskView>>, Problem> {
-    OperatorTaskView::list(&engine, engine.reader().review(paging.after(), paging.limit).await?).await
+    OperatorTaskView::list(&engine, engine.reader().review(paging.after(), paging.limit).await?, &operator).await
 }
 
-async fn decide(
-    engine: &Engine,
-    id: &TaskId,
-    attempt: Option<u32>,
-    resolution: &Resolution,
-    actor: &Actor,
-) -> Result<OperatorTaskView, Problem> {
-    OperatorTaskView::load(engine, &engine.resolve_attempt(id, attempt, resolution, actor).await?).await
+#[derive(Serialize, ToSchema)]
+struct ReviewCount {
+    count: usize,
+    /// Whether the counting stopped there.
+    more: bool,
+}
+
+/// Count the tasks that need a person, up to 10,000
+#[utoipa::path(get, path = "/admin/v1/review/count", responses((status = OK, body = ReviewCount)))]
+async fn count_review(State(engine): State<Engine>, _: MayRead) -> Result<Json<ReviewCount>, Problem> {
+    let count = engine.reader().review_count(MOST_COUNTED + 1).await?;
+    Ok(Json(ReviewCount { count: count.min(MOST_COUNTED), more: count > MOST_COUNTED }))
 }
 
 /// Settle a task on the review list
 #[utoipa::path(post, path = "/admin/v1/tasks/{id}/resolve", request_body = Decision, responses((status = OK, body = OperatorTaskView)))]
 async fn resolve_task(
     State(engine): State<Engine>,
-    operator: Operator,
+    MayDecide(operator): MayDecide,
     Ids(id): Ids<TaskId>,
     Body(decision): Body<Decision>,
-) -> Result<Json<OperatorTaskView>, Problem> {
+) -> Result<(Done, Json<OperatorTaskView>), Problem> {
     let resolution = resolution(decision.action, decision.provider_job_id)?;
-    decide(&engine, &id, decision.attempt, &resolution, &operator.because(decision.note)?).await.map(Json)
+    let task = engine.resolve_attempt(&id, decision.attempt, &resolution, &operator.because(decision.note)?).await?;
+    let done = Done::about(&task.tenant).with("amount", task.hold.amount);
+    Ok((done, Json(OperatorTaskView::load(&engine, &task, &operator).await?)))
 }
 
 /// Settle up to 100 tasks in the same way
@@ -120,9 +132,9 @@ async fn resolve_task(
 #[utoipa::path(post, path = "/admin/v1/review/resolve", request_body = Decisions, responses((status = OK, body = List<Resolved>)))]
 async fn resolve_tasks(
     State(engine): State<Engine>,
-    operator: Operator,
+    MayDecide(operator): MayDecide,
     Body(decisions): Body<Decisions>,
-) -> Result<Json<List<Resolved>>, Problem> {
+) -> Result<(Done, Json<List<Resolved>>), Problem> {
     let ids = BTreeMap::from_iter(decisions.tasks.into_iter().map(|subject| match subject {
         Subject::Id(id) => (id, None),
         Subject::Seen { id, attempt } => (id, attempt),
@@ -132,10 +144,18 @@ async fn resolve_tasks(
     }
     let resolution = &resolution(decisions.action, decisions.provider_job_id.filter(|_| ids.len() == 1))?;
     let engine = &engine;
+    let operator = &operator;
     let actor = &operator.because(decisions.note)?;
     let results = stream::iter(ids).map(|(id, attempt)| async move {
-        let result = decide(engine, &id, attempt, resolution, actor).await;
+        let result = async {
+            OperatorTaskView::load(engine, &engine.resolve_attempt(&id, attempt, resolution, actor).await?, operator)
+                .await
+        }
+        .await;
         Resolved { id, error: result.as_ref().err().map(Problem::body), task: result.ok() }
     });
-    Ok(Json(List { data: results.buffered(4).collect().await, next: None }))
+    let data: Vec<Resolved> = results.buffered(4).collect().await;
+    let subjects = Vec::from_iter(data.iter().filter(|one| one.error.is_none()).map(|one| one.id.to_string()));
+    let refused = data.len() - subjects.len();
+    Ok((Done { subjects, ..Done::default() }.with("refused", refused), Json(List { data, next: None })))
 }

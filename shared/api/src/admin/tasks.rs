@@ -7,7 +7,7 @@ use axum::extract::State;
 use futures::future::try_join_all;
 use reelq_core::{
     Actor, Attempt, AttemptOutcome, Content, Event, JobId, Money, Options, PolicyVersion, PoolName, Prompt,
-    ReviewReason, Score, SecretName, Task, TaskId, TenantId,
+    ReviewReason, Right, Score, SecretName, Task, TaskId, TenantId,
 };
 use reelq_engine::Engine;
 use reelq_engine::logging::word;
@@ -17,21 +17,17 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::Note;
+use super::operator::{MayBill, MayRead, Operator};
 use super::pools::PausedView;
 use crate::Problem;
-use crate::auth::Operator;
+use crate::admin::activity::Done;
 use crate::extract::{Body, Ids};
 use crate::messages::Language;
 use crate::openapi::Routes;
-use crate::paging::Paging;
 use crate::views::{EventView, List, TaskView};
 
 pub fn router() -> Routes {
-    Routes::new()
-        .routes(routes!(list_tenant_tasks))
-        .routes(routes!(explain_task))
-        .routes(routes!(compare_tasks))
-        .routes(routes!(refund_task))
+    Routes::new().routes(routes!(explain_task)).routes(routes!(compare_tasks)).routes(routes!(refund_task))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -42,6 +38,7 @@ pub struct OperatorTaskView {
     tenant: TenantId,
     pool: PoolName,
     price: Money,
+    refunded: bool,
     holds_slot: bool,
     /// The version whose provider settings it follows, if it has been moved.
     moved_to: Option<PolicyVersion>,
@@ -145,16 +142,17 @@ fn review_words(reason: ReviewReason) -> &'static str {
 }
 
 impl OperatorTaskView {
-    pub async fn load(engine: &Engine, task: &Task) -> Result<Self, Problem> {
+    pub async fn load(engine: &Engine, task: &Task, reader: &Operator) -> Result<Self, Problem> {
         let mut attempts: Vec<_> = task.attempts.iter().map(AttemptView::from).collect();
         for attempt in &mut attempts {
             attempt.drop_owned_candidates(engine, task).await?;
         }
         Ok(Self {
-            task: TaskView::load(engine, task, Language::English).await?,
+            task: TaskView::load_for(engine, task, Language::English, reader.may(Right::ReadContent)).await?,
             tenant: task.tenant.clone(),
             pool: task.pool.clone(),
             price: task.hold.amount,
+            refunded: task.is_refunded(),
             holds_slot: task.slot.is_some(),
             moved_to: task.moved_to.clone(),
             expected_cost: task.expected_cost,
@@ -163,9 +161,9 @@ impl OperatorTaskView {
         })
     }
 
-    pub async fn list(engine: &Engine, page: Page<Task>) -> Result<Json<List<Self>>, Problem> {
+    pub async fn list(engine: &Engine, page: Page<Task>, reader: &Operator) -> Result<Json<List<Self>>, Problem> {
         Ok(Json(List {
-            data: try_join_all(page.rows.iter().map(|task| Self::load(engine, task))).await?,
+            data: try_join_all(page.rows.iter().map(|task| Self::load(engine, task, reader))).await?,
             next: page.next,
         }))
     }
@@ -191,6 +189,10 @@ struct Detail {
     #[serde(flatten)]
     task: OperatorTaskView,
     prompt: Option<Prompt>,
+    /// Whether the key's role keeps the prompt, text options and metadata from it.
+    content_hidden: bool,
+    /// The operator who has paused the pool that it waits for.
+    pool_paused_by: Option<String>,
     /// Those that the order gave, or pays for. A text is empty once it is no longer kept.
     options: Options,
     /// How many files it has in each role.
@@ -224,35 +226,23 @@ fn step(event: Event) -> Step {
     Step { event: view, operator, note, score: event.score.map(ScoreView::from), attempt }
 }
 
-/// List a tenant's tasks, newest first
-#[utoipa::path(get, path = "/admin/v1/tenants/{id}/tasks", params(Paging), responses((status = OK, body = List<OperatorTaskView>)))]
-async fn list_tenant_tasks(
-    State(engine): State<Engine>,
-    _: Operator,
-    Ids(tenant): Ids<TenantId>,
-    paging: Paging,
-) -> Result<Json<List<OperatorTaskView>>, Problem> {
-    engine.tenant(&tenant).await?;
-    OperatorTaskView::list(
-        &engine,
-        engine.reader().tasks_of(&tenant, reelq_store::Scope::All, paging.after(), paging.limit).await?,
-    )
-    .await
-}
-
 /// Show a task with its attempts, its timeline and why it waits
 #[utoipa::path(get, path = "/admin/v1/tasks/{id}", responses((status = OK, body = Detail)))]
 async fn explain_task(
     State(engine): State<Engine>,
-    _: Operator,
+    MayRead(operator): MayRead,
     Ids(id): Ids<TaskId>,
 ) -> Result<Json<Detail>, Problem> {
     let (task, journal) = engine.history(&id).await?;
     let (obstacles, score) = engine.why_waiting(&task).await?;
     let (pauses, behind) = engine.in_the_way(&task).await?;
-    let content = if task.erased { Content::default() } else { engine.reader().content(&id).await? };
+    let pool_paused_by = if task.waits_for_slot() { engine.reader().health(&task.pool).await?.paused_by } else { None };
+    let content_hidden = !operator.may(Right::ReadContent);
+    let content = if task.erased || content_hidden { Content::default() } else { engine.reader().content(&id).await? };
     Ok(Json(Detail {
-        task: OperatorTaskView::load(&engine, &task).await?,
+        task: OperatorTaskView::load(&engine, &task, &operator).await?,
+        content_hidden,
+        pool_paused_by,
         options: task.extras.options_with(&content),
         prompt: content.prompt,
         files: task.extras.files.iter().map(|(role, count)| (role.to_string(), *count)).collect(),
@@ -285,7 +275,7 @@ struct Contender {
 #[utoipa::path(get, path = "/admin/v1/tasks/{id}/compare/{other}", responses((status = OK, body = ComparisonView)))]
 async fn compare_tasks(
     State(engine): State<Engine>,
-    _: Operator,
+    _: MayRead,
     Ids((a, b)): Ids<(TaskId, TaskId)>,
 ) -> Result<Json<ComparisonView>, Problem> {
     let found = engine.compare(&a, &b).await?;
@@ -307,10 +297,11 @@ async fn compare_tasks(
 #[utoipa::path(post, path = "/admin/v1/tasks/{id}/refund", request_body = Note, responses((status = OK, body = OperatorTaskView)))]
 async fn refund_task(
     State(engine): State<Engine>,
-    operator: Operator,
+    MayBill(operator): MayBill,
     Ids(id): Ids<TaskId>,
     Body(Note { note }): Body<Note>,
-) -> Result<Json<OperatorTaskView>, Problem> {
-    let task = engine.refund(&id, operator.because(note)?).await?;
-    OperatorTaskView::load(&engine, &task).await.map(Json)
+) -> Result<(Done, Json<OperatorTaskView>), Problem> {
+    let (task, effect) = engine.refund_once(&id, operator.because(note)?).await?;
+    let done = Done::about(&task.tenant).with("amount", task.hold.amount).with_effect(effect);
+    Ok((done, Json(OperatorTaskView::load(&engine, &task, &operator).await?)))
 }

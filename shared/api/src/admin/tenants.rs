@@ -2,28 +2,33 @@
 
 use axum::Json;
 use axum::extract::State;
-use reelq_core::{PlanName, Suspension, TenantId, TenantState, Terms};
-use reelq_engine::Engine;
-use serde::Serialize;
-use utoipa::ToSchema;
+use axum::http::StatusCode;
+use reelq_core::{Balance, Budget, PlanName, Suspension, TenantId, TenantState, Terms, UserId};
+use reelq_engine::{Effect, Engine};
+use reelq_store::Page;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::Note;
+use super::operator::{MayBill, MayDecide, MayRead, Operator};
 use crate::Problem;
-use crate::auth::Operator;
+use crate::admin::activity::Done;
 use crate::extract::{Body, Ids, NoBody};
 use crate::openapi::Routes;
-use crate::paging::Paging;
+use crate::paging::{Filtered, Paging};
 use crate::routes::account::BudgetView;
 use crate::views::List;
 
 pub fn router() -> Routes {
     Routes::new()
         .routes(routes!(list_tenants))
+        .routes(routes!(create_tenant))
         .routes(routes!(show_tenant))
         .routes(routes!(put_tenant))
         .routes(routes!(suspend_tenant))
         .routes(routes!(resume_tenant))
+        .routes(routes!(close_tenant))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -32,9 +37,13 @@ pub struct TenantView {
     id: TenantId,
     plan: PlanName,
     suspended: Option<SuspensionView>,
+    closed_at: Option<String>,
     holds_rights: bool,
     budget: BudgetView,
+    /// The period and the credit together.
+    total: Balance,
     active: u64,
+    /// Its tasks that are `accepted` or `queued`.
     waiting: u64,
 }
 
@@ -47,90 +56,158 @@ struct SuspensionView {
 }
 
 impl TenantView {
-    async fn new(engine: &Engine, state: TenantState) -> Result<Self, Problem> {
-        let budget = BudgetView::new(&state, &engine.current_policy().await?.currency, engine.now());
-        let active = state.run.active;
-        let waiting = state.waiting();
-        let tenant = state.tenant;
-        let view = |Suspension { at, operator, note }| SuspensionView { at: at.to_string(), by: operator, note };
-        Ok(Self {
-            id: tenant.id,
-            plan: tenant.plan,
-            holds_rights: tenant.holds_rights,
-            suspended: tenant.suspension.map(view),
-            budget,
-            active,
-            waiting,
-        })
+    async fn all(engine: &Engine, states: Vec<TenantState>) -> Result<Vec<Self>, Problem> {
+        let policy = engine.current_policy().await?;
+        let with_waiting = states.iter().filter(|state| state.waiting() > 0).map(|state| state.tenant.id.clone());
+        let unanswered = engine.unanswered_tasks(&with_waiting.collect()).await?;
+        let view = |state: TenantState| Self {
+            budget: BudgetView::new(&state, &policy.currency, engine.now()),
+            total: state.whole_balance(engine.now()),
+            active: state.run.active,
+            waiting: state
+                .waiting()
+                .saturating_sub(unanswered.iter().filter(|task| task.tenant == state.tenant.id).count() as u64),
+            id: state.tenant.id,
+            plan: state.tenant.plan,
+            holds_rights: state.tenant.holds_rights,
+            closed_at: state.tenant.closed_at.map(|at| at.to_string()),
+            suspended: state.tenant.suspension.map(|Suspension { at, operator, note }| SuspensionView {
+                at: at.to_string(),
+                by: operator,
+                note,
+            }),
+        };
+        Ok(states.into_iter().map(view).collect())
     }
 
     pub async fn load(engine: &Engine, id: &TenantId) -> Result<Json<Self>, Problem> {
-        Self::new(engine, engine.tenant_state(id).await?).await.map(Json)
+        Ok(Json(Self::all(engine, vec![engine.tenant_state(id).await?]).await?.remove(0)))
     }
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct NameFilter {
+    /// The start of their names, which may be empty. With it, neither the match nor the order heeds case.
+    #[param(max_length = 64)]
+    name: Option<String>,
+}
+
 /// List the tenants
-#[utoipa::path(get, path = "/admin/v1/tenants", params(Paging), responses((status = OK, body = List<TenantView>)))]
+#[utoipa::path(get, path = "/admin/v1/tenants", params(Paging, NameFilter), responses((status = OK, body = List<TenantView>)))]
 async fn list_tenants(
     State(engine): State<Engine>,
-    _: Operator,
-    paging: Paging,
+    _: MayRead,
+    Filtered(paging, filter): Filtered<NameFilter>,
 ) -> Result<Json<List<TenantView>>, Problem> {
-    let ids = engine.reader().tenant_ids(paging.after(), paging.limit).await?;
-    let mut data = Vec::new();
-    for state in engine.readable_tenant_states(ids.rows).await? {
-        data.push(TenantView::new(&engine, state).await?);
+    let ids = match filter.name {
+        Some(start) => tenants_named(&engine, &start, &paging).await?,
+        None => engine.reader().tenant_ids(paging.after(), paging.limit).await?,
+    };
+    let states = engine.readable_tenant_states(ids.rows).await?;
+    Ok(Json(List { data: TenantView::all(&engine, states).await?, next: ids.next }))
+}
+
+pub async fn tenants_named(engine: &Engine, start: &str, paging: &Paging) -> Result<Page<TenantId>, Problem> {
+    if start.len() > 64 {
+        return Err(Problem::invalid("`name` has at most 64 characters."));
     }
-    Ok(Json(List { data, next: ids.next }))
+    Ok(engine.tenants_named(start.trim(), paging.after(), paging.limit).await?)
 }
 
 /// Show a tenant
 #[utoipa::path(get, path = "/admin/v1/tenants/{id}", responses((status = OK, body = TenantView)))]
 async fn show_tenant(
     State(engine): State<Engine>,
-    _: Operator,
+    _: MayRead,
     Ids(id): Ids<TenantId>,
 ) -> Result<Json<TenantView>, Problem> {
     TenantView::load(&engine, &id).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewTenant {
+    id: Option<TenantId>,
+    /// In place of `id`: the user whose own tenant it is. The policy's `login.sign_up` then supplies what is left out.
+    user: Option<UserId>,
+    plan: Option<PlanName>,
+    budget: Option<Budget>,
+    holds_rights: Option<bool>,
+}
+
+/// Make a tenant unless it exists; an existing one is left as it is
+#[utoipa::path(post, path = "/admin/v1/tenants", request_body = NewTenant, responses((status = CREATED, body = TenantView), (status = OK, body = TenantView)))]
+async fn create_tenant(
+    State(engine): State<Engine>,
+    _: MayBill,
+    Body(new): Body<NewTenant>,
+) -> Result<(StatusCode, Done, Json<TenantView>), Problem> {
+    let terms = Terms { plan: new.plan, budget: new.budget, holds_rights: new.holds_rights };
+    let (id, terms) = match (new.id, new.user) {
+        (Some(id), None) => (id, terms),
+        (None, Some(user)) => (TenantId::of_user(&user), terms.or_sign_up(&*engine.current_policy().await?)),
+        (Some(_), Some(_)) | (None, None) => return Err(Problem::invalid("Send either an `id` or a `user`.")),
+    };
+    let effect = engine.create_tenant(&id, &terms).await?;
+    let status = if effect == Effect::Changed { StatusCode::CREATED } else { StatusCode::OK };
+    Ok((status, Done::about(&id).with_effect(effect), TenantView::load(&engine, &id).await?))
 }
 
 /// Make a tenant, or change its terms; what is left out stays
 #[utoipa::path(put, path = "/admin/v1/tenants/{id}", request_body = Terms, responses((status = OK, body = TenantView)))]
 async fn put_tenant(
     State(engine): State<Engine>,
-    Operator(name): Operator,
+    MayBill(operator): MayBill,
     Ids(id): Ids<String>,
     Body(terms): Body<Terms>,
 ) -> Result<Json<TenantView>, Problem> {
     let id = TenantId::try_from(id).map_err(|error| Problem::invalid(error.to_string()))?;
     engine.set_terms(&id, &terms).await?;
-    tracing::info!(tenant = %id, operator = name, "tenant set");
+    tracing::info!(tenant = %id, operator = operator.name, "tenant set");
     TenantView::load(&engine, &id).await
+}
+
+fn suspension(engine: &Engine, operator: Operator, note: String) -> Result<Suspension, Problem> {
+    Ok(Suspension { at: engine.now(), operator: operator.name, note: Operator::checked_note(note)? })
 }
 
 /// Suspend a tenant, and cancel what it has waiting
 #[utoipa::path(post, path = "/admin/v1/tenants/{id}/suspend", request_body = Note, responses((status = OK, body = TenantView)))]
 async fn suspend_tenant(
     State(engine): State<Engine>,
-    Operator(name): Operator,
+    MayDecide(operator): MayDecide,
     Ids(id): Ids<TenantId>,
     Body(Note { note }): Body<Note>,
-) -> Result<Json<TenantView>, Problem> {
-    let suspension = Suspension { at: engine.now(), operator: name, note: Operator::checked_note(note)? };
-    engine.suspend_tenant(&id, Some(&suspension)).await?;
+) -> Result<(Done, Json<TenantView>), Problem> {
+    let suspension = suspension(&engine, operator, note)?;
+    let effect = engine.set_suspension(&id, Some(&suspension)).await?;
     tracing::info!(tenant = %id, operator = suspension.operator, "tenant suspended");
-    TenantView::load(&engine, &id).await
+    Ok((effect.into(), TenantView::load(&engine, &id).await?))
 }
 
 /// End a suspension
 #[utoipa::path(post, path = "/admin/v1/tenants/{id}/resume", responses((status = OK, body = TenantView)))]
 async fn resume_tenant(
     State(engine): State<Engine>,
-    Operator(name): Operator,
+    MayDecide(operator): MayDecide,
     Ids(id): Ids<TenantId>,
     _: NoBody,
-) -> Result<Json<TenantView>, Problem> {
-    engine.suspend_tenant(&id, None).await?;
-    tracing::info!(tenant = %id, operator = name, "tenant resumed");
-    TenantView::load(&engine, &id).await
+) -> Result<(Done, Json<TenantView>), Problem> {
+    let effect = engine.set_suspension(&id, None).await?;
+    tracing::info!(tenant = %id, operator = operator.name, "tenant resumed");
+    Ok((effect.into(), TenantView::load(&engine, &id).await?))
+}
+
+/// Close a tenant for good: its keys and content are erased, and its ledger stays
+#[utoipa::path(post, path = "/admin/v1/tenants/{id}/close", request_body = Note, responses((status = OK, body = TenantView)))]
+async fn close_tenant(
+    State(engine): State<Engine>,
+    MayBill(operator): MayBill,
+    Ids(id): Ids<TenantId>,
+    Body(Note { note }): Body<Note>,
+) -> Result<(Done, Json<TenantView>), Problem> {
+    let effect = engine.close_tenant(&id, &suspension(&engine, operator, note)?).await?;
+    Ok((effect.into(), TenantView::load(&engine, &id).await?))
 }

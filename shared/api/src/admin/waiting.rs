@@ -9,8 +9,9 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::Note;
+use super::operator::MayDecide;
 use super::tasks::OperatorTaskView;
-use crate::auth::Operator;
+use crate::admin::activity::Done;
 use crate::extract::{Body, Ids, Params};
 use crate::openapi::Routes;
 use crate::paging::Cursor;
@@ -44,26 +45,26 @@ struct MovedView {
 #[utoipa::path(post, path = "/admin/v1/models/{name}/move", params(MoveFrom), request_body = Note, responses((status = OK, body = MovedView)))]
 async fn move_tasks(
     State(engine): State<Engine>,
-    operator: Operator,
+    MayDecide(operator): MayDecide,
     Ids(model): Ids<ModelName>,
     Params(from): Params<MoveFrom>,
     Body(Note { note }): Body<Note>,
-) -> Result<Json<MovedView>, Problem> {
+) -> Result<(Done, Json<MovedView>), Problem> {
     let after = from.after.as_deref().map(Cursor::read).transpose()?;
     let Moved { moved, left, next } = engine.move_tasks(&model, after, &operator.because(note)?).await?;
-    Ok(Json(MovedView { moved, left, next: next.as_ref().map(Cursor::write) }))
+    Ok((Done::default().with("moved", moved), Json(MovedView { moved, left, next: next.as_ref().map(Cursor::write) })))
 }
 
 /// Cancel a task that waits
 #[utoipa::path(post, path = "/admin/v1/tasks/{id}/cancel", request_body = Note, responses((status = OK, body = OperatorTaskView)))]
 async fn withdraw_task(
     State(engine): State<Engine>,
-    operator: Operator,
+    MayDecide(operator): MayDecide,
     Ids(id): Ids<TaskId>,
     Body(Note { note }): Body<Note>,
-) -> Result<Json<OperatorTaskView>, Problem> {
+) -> Result<(Done, Json<OperatorTaskView>), Problem> {
     let task = engine.withdraw(&id, operator.because(note)?).await?;
-    OperatorTaskView::load(&engine, &task).await.map(Json)
+    Ok((Done::about(&task.tenant), Json(OperatorTaskView::load(&engine, &task, &operator).await?)))
 }
 
 /// Cancel what a tenant's batch has waiting
@@ -72,7 +73,7 @@ async fn withdraw_task(
 #[utoipa::path(post, path = "/admin/v1/tenants/{id}/batches/{name}/cancel", params(CarryOn), request_body = Note, responses((status = OK, body = CancelledBatch)))]
 async fn withdraw_batch(
     State(engine): State<Engine>,
-    operator: Operator,
+    MayDecide(operator): MayDecide,
     Ids((tenant, name)): Ids<(TenantId, BatchName)>,
     Params(from): Params<CarryOn>,
     Body(Note { note }): Body<Note>,

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
+use super::operator::MayRead;
 use crate::Problem;
-use crate::auth::Operator;
 use crate::openapi::Routes;
 use crate::paging::{Filtered, Paging};
 use crate::views::List;
@@ -71,7 +71,7 @@ fn figures(waits: &WaitHistogram) -> Figures {
 #[utoipa::path(get, path = "/admin/v1/waits", params(Paging, Window), responses((status = OK, body = List<CohortView>)))]
 async fn list_waits(
     State(engine): State<Engine>,
-    _: Operator,
+    _: MayRead,
     Filtered(paging, window): Filtered<Window>,
 ) -> Result<Json<List<CohortView>>, Problem> {
     let last = window.last.unwrap_or(Duration::days(1));

@@ -3,18 +3,23 @@
 use axum::Json;
 use axum::extract::State;
 use axum::routing::get;
-use reelq_core::{Balance, Instant, PeriodKind, TenantState};
+use reelq_core::{
+    Balance, Caller, Instant, LedgerKind, LedgerRow, ModelName, Money, PeriodKind, Refusal, TaskId, TenantState, UserId,
+};
 use reelq_engine::Engine;
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use crate::Problem;
-use crate::auth::Backend;
+use crate::auth::Client;
+use crate::extract::Params;
 use crate::openapi::Routes;
+use crate::paging::Paging;
+use crate::views::List;
 
 pub fn router() -> Routes {
-    Routes::new().routes(routes!(show_budget)).route("/healthz", get(|| async { "ok\n" }))
+    Routes::new().routes(routes!(show_budget)).routes(routes!(show_ledger)).route("/healthz", get(|| async { "ok\n" }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -40,9 +45,71 @@ impl BudgetView {
     }
 }
 
-/// Show the tenant's budget
-#[utoipa::path(get, path = "/v1/budget", responses((status = 200, description = "The current period", body = BudgetView)))]
-async fn show_budget(State(engine): State<Engine>, Backend(tenant): Backend) -> Result<Json<BudgetView>, Problem> {
-    let (state, policy) = futures::try_join!(engine.tenant_state(&tenant), engine.current_policy())?;
-    Ok(Json(BudgetView::new(&state, &policy.currency, engine.now())))
+fn require_own_money(caller: &Caller) -> Result<(), Problem> {
+    if caller.sees_tenants_money() {
+        return Ok(());
+    }
+    Err(Problem::forbidden("This takes the tenant's API key, or the token of the user whose own tenant it is."))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct WhoseBudget {
+    /// Asks for this user's figures of today, under the plan's `user.max_spend_per_day`.
+    user: Option<UserId>,
+}
+
+/// Show the tenant's budget, or a user's
+#[utoipa::path(get, path = "/v1/budget", params(WhoseBudget), responses((status = 200, description = "The current period", body = BudgetView)))]
+async fn show_budget(
+    State(engine): State<Engine>,
+    Client(caller): Client,
+    Params(whose): Params<WhoseBudget>,
+) -> Result<Json<BudgetView>, Problem> {
+    let currency = engine.current_policy().await?.currency.clone();
+    let Some(user) = whose.user else {
+        require_own_money(&caller)?;
+        return Ok(Json(BudgetView::new(&engine.tenant_state(&caller.tenant).await?, &currency, engine.now())));
+    };
+    caller.acting_for(Some(&user))?;
+    let no_limit =
+        || Refusal::Conflict("The plan sets no `user.max_spend_per_day`, so a user has no budget.".to_owned());
+    Ok(Json(BudgetView {
+        currency,
+        balance: engine.user_balance(&caller.tenant, &user).await?.ok_or_else(no_limit)?,
+        period: PeriodKind::Day,
+        period_ends_at: Some(engine.now().next_midnight().to_string()),
+        credit: Balance::default(),
+    }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct LedgerEntry {
+    at: String,
+    #[schema(value_type = String)]
+    kind: LedgerKind,
+    amount: Money,
+    /// The part of `amount` that concerns prepaid credit.
+    from_credit: Money,
+    task: Option<TaskId>,
+    model: Option<ModelName>,
+    reference: Option<String>,
+}
+
+impl From<LedgerRow> for LedgerEntry {
+    fn from(LedgerRow { at, kind, hold, task, model, reference, .. }: LedgerRow) -> Self {
+        Self { at: at.to_string(), kind, amount: hold.amount, from_credit: hold.from_credit, task, model, reference }
+    }
+}
+
+/// List the tenant's ledger, newest first
+#[utoipa::path(get, path = "/v1/ledger", params(Paging), responses((status = 200, description = "A page", body = List<LedgerEntry>)))]
+async fn show_ledger(
+    State(engine): State<Engine>,
+    Client(caller): Client,
+    paging: Paging,
+) -> Result<Json<List<LedgerEntry>>, Problem> {
+    require_own_money(&caller)?;
+    let page = engine.reader().ledger_newest_first(&caller.tenant, paging.after(), paging.limit).await?;
+    Ok(Json(List::of(page, LedgerEntry::from)))
 }

@@ -47,7 +47,7 @@ pub async fn admit(engine: &Engine, caller: &Caller, order: &Order, key: &str) -
 /// The budget that an order was refused for. A user may see their own, and not the tenant's.
 async fn balance_behind(engine: &Engine, caller: &Caller, order: &Order, error: &Error) -> Option<Balance> {
     match error {
-        Error::Refused(Refusal::BudgetExceeded(_)) if caller.user.is_none() => {
+        Error::Refused(Refusal::BudgetExceeded(_)) if caller.sees_tenants_money() => {
             Some(engine.tenant_state(&caller.tenant).await.ok()?.whole_balance(engine.now()))
         }
         Error::Refused(Refusal::UserBudgetExceeded(_)) => {

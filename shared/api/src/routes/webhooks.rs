@@ -32,7 +32,7 @@ pub fn router() -> Routes {
 #[serde(deny_unknown_fields)]
 pub struct NewWebhook {
     #[schema(value_type = String, format = "uri")]
-    url: Url,
+    pub url: Url,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -42,7 +42,7 @@ pub struct Webhook {
     secret: String,
 }
 
-fn webhook(Endpoint { url, secret, .. }: Endpoint) -> Json<Webhook> {
+pub fn webhook(Endpoint { url, secret, .. }: Endpoint) -> Json<Webhook> {
     Json(Webhook { url, secret })
 }
 
@@ -68,7 +68,7 @@ pub struct TryView {
     status: Option<u16>,
 }
 
-fn delivery(notice: Notice) -> DeliveryView {
+pub fn delivery(notice: Notice) -> DeliveryView {
     let status = match notice.delivery {
         Delivery::Pending { .. } => "pending",
         Delivery::Delivered => "delivered",

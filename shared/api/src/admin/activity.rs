@@ -1,0 +1,210 @@
+//! Who did what. Each request to change something is written down before it is carried out, so none goes unrecorded.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::extract::{FromRequest, MatchedPath, Request, State};
+use axum::http::HeaderValue;
+use axum::middleware::Next;
+use axum::response::{IntoResponseParts, Response, ResponseParts};
+use axum::{Json, middleware};
+use reelq_core::{OperatorRole, Right};
+use reelq_engine::{Effect, Engine};
+use reelq_store::Activity;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::operator::{MayRead, Operator};
+use crate::Problem;
+use crate::extract::Raw;
+use crate::openapi::Routes;
+use crate::paging::{Filtered, Paging};
+use crate::views::List;
+
+/// The parts of a request that are written down. None can hold a user's content or a secret.
+const FIELDS: [&str; 11] = [
+    "note",
+    "action",
+    "attempt",
+    "provider_job_id",
+    "amount",
+    "reference",
+    "plan",
+    "budget",
+    "holds_rights",
+    "name",
+    "role",
+];
+/// In bytes of JSON. No valid one is longer.
+const LONGEST_FIELD: usize = 4100;
+/// These are no `GET`, and change nothing.
+const NOT_RECORDED: [&str; 1] = ["check_policy"];
+
+pub fn router() -> Routes {
+    Routes::new().routes(routes!(list_activity)).routes(routes!(show_operator))
+}
+
+/// What a handler adds to its request's entry.
+#[derive(Clone, Default)]
+pub struct Done {
+    /// Beside those in the path.
+    pub subjects: Vec<String>,
+    pub details: Map<String, Value>,
+}
+
+impl Done {
+    pub fn about(subject: &impl ToString) -> Self {
+        Self { subjects: vec![subject.to_string()], ..Self::default() }
+    }
+
+    pub fn with(mut self, name: &str, value: impl Serialize) -> Self {
+        self.details.insert(name.to_owned(), json!(value));
+        self
+    }
+
+    pub fn with_effect(self, effect: Effect) -> Self {
+        if effect == Effect::AlreadySo { self.with("repeated", true) } else { self }
+    }
+}
+
+impl From<Effect> for Done {
+    fn from(effect: Effect) -> Self {
+        Self::default().with_effect(effect)
+    }
+}
+
+impl IntoResponseParts for Done {
+    type Error = Infallible;
+
+    fn into_response_parts(self, mut parts: ResponseParts) -> Result<ResponseParts, Infallible> {
+        if self.details.contains_key("repeated") {
+            parts.headers_mut().insert("reelq-repeated", HeaderValue::from_static("true"));
+        }
+        parts.extensions_mut().insert(self);
+        Ok(parts)
+    }
+}
+
+/// Each route's action is its operation's id in the OpenAPI document.
+type Actions = BTreeMap<(String, String), String>;
+
+pub fn recorded(routes: Routes, engine: &Engine) -> Routes {
+    let mut actions = Actions::new();
+    for (path, item) in &routes.get_openapi().paths.paths {
+        for (method, operation) in [("POST", &item.post), ("PUT", &item.put), ("DELETE", &item.delete)] {
+            let action = operation.as_ref().and_then(|operation| operation.operation_id.clone());
+            actions.extend(action.map(|action| ((method.to_owned(), path.clone()), action)));
+        }
+    }
+    actions.retain(|_, action| !NOT_RECORDED.contains(&action.as_str()));
+    routes.route_layer(middleware::from_fn_with_state((engine.clone(), Arc::new(actions)), record))
+}
+
+async fn record(
+    State((engine, actions)): State<(Engine, Arc<Actions>)>,
+    route: MatchedPath,
+    request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    let Some(action) = actions.get(&(request.method().to_string(), route.as_str().to_owned())) else {
+        return Ok(next.run(request).await);
+    };
+    let (mut parts, body) = request.into_parts();
+    let operator = Operator::of(&mut parts, &engine).await?;
+    let Raw(body) = Raw::from_request(Request::new(body), &()).await?;
+    let mut details: Map<String, Value> =
+        serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body)).unwrap_or_default();
+    details.retain(|name, value| {
+        FIELDS.contains(&name.as_str()) && !value.is_null() && value.to_string().len() <= LONGEST_FIELD
+    });
+    let ids =
+        route.as_str().split('/').zip(parts.uri.path().split('/')).filter(|(pattern, _)| pattern.starts_with('{'));
+    let mut activity = Activity {
+        at: engine.now(),
+        nonce: engine.random().number() as u32,
+        operator: operator.name,
+        action: action.clone(),
+        subjects: ids.map(|(_, id)| id.chars().take(64).collect()).collect(),
+        details,
+        status: None,
+    };
+    engine.record_activity(&activity).await?;
+
+    let mut response = next.run(Request::from_parts(parts, body.into())).await;
+    let done = response.extensions_mut().remove::<Done>().unwrap_or_default();
+    activity.subjects.extend(done.subjects);
+    activity.subjects.dedup();
+    activity.details.extend(done.details);
+    activity.status = Some(response.status().as_u16());
+    if let Err(error) = engine.record_activity(&activity).await {
+        tracing::warn!(%error, action, "how an operator's request ended was not recorded");
+    }
+    Ok(response)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct ActivityFilter {
+    operator: Option<String>,
+    /// The id of a task, tenant, key, pool, model or policy version.
+    about: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Activity)]
+struct ActivityView {
+    id: String,
+    at: String,
+    operator: String,
+    /// The route's `operationId`.
+    action: String,
+    subjects: Vec<String>,
+    #[schema(value_type = Object)]
+    details: Map<String, Value>,
+    /// `done`, `already_done`, `refused`, or `unknown` if it is under way or was cut off.
+    outcome: &'static str,
+}
+
+fn view(activity: Activity) -> ActivityView {
+    let id = activity.id();
+    let Activity { at, operator, action, subjects, mut details, status, .. } = activity;
+    let outcome = match status {
+        Some(..400) if details.remove("repeated").is_some() => "already_done",
+        Some(..400) => "done",
+        Some(400..500) => "refused",
+        Some(500..) | None => "unknown",
+    };
+    ActivityView { id, at: at.to_string(), operator, action, subjects, details, outcome }
+}
+
+/// List who did what, newest first; a filtered page can be short and still have a `next`
+#[utoipa::path(get, path = "/admin/v1/activity", params(Paging, ActivityFilter), responses((status = OK, body = List<ActivityView>)))]
+async fn list_activity(
+    State(engine): State<Engine>,
+    _: MayRead,
+    Filtered(paging, filter): Filtered<ActivityFilter>,
+) -> Result<Json<List<ActivityView>>, Problem> {
+    let is_wanted = |activity: &Activity| {
+        filter.operator.as_ref().is_none_or(|name| *name == activity.operator)
+            && filter.about.as_ref().is_none_or(|id| activity.subjects.contains(id))
+    };
+    Ok(Json(List::of(engine.find_activity(is_wanted, paging.after(), paging.limit).await?, view)))
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Operator)]
+struct OperatorView {
+    name: String,
+    role: OperatorRole,
+    rights: Vec<Right>,
+}
+
+/// Show whose key this is, and what it may do
+#[utoipa::path(get, path = "/admin/v1/me", responses((status = OK, body = OperatorView)))]
+async fn show_operator(MayRead(operator): MayRead) -> Json<OperatorView> {
+    Json(OperatorView { rights: operator.rights(), name: operator.name, role: operator.role })
+}
