@@ -1,29 +1,48 @@
 //! The operator's console: static files that call the operator routes from the browser. They hold no data.
 
 use axum::http::header;
+use axum::response::Redirect;
 use axum::routing::get;
 
 use crate::openapi::Routes;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 10] = [
+/// A file's path, type and text.
+macro_rules! served {
+    ($name:literal, $kind:expr) => {
+        (concat!("/admin/console/", $name), $kind, include_str!(concat!("console/", $name)))
+    };
+}
+
+const FILES: &[(&str, &str, &str)] = &[
     ("/admin/console", "text/html; charset=utf-8", include_str!("console/index.html")),
-    ("/admin/console/console.css", "text/css; charset=utf-8", include_str!("console/console.css")),
-    ("/admin/console/app.js", SCRIPT, include_str!("console/app.js")),
-    ("/admin/console/dom.js", SCRIPT, include_str!("console/dom.js")),
-    ("/admin/console/chart.js", SCRIPT, include_str!("console/chart.js")),
-    ("/admin/console/parts.js", SCRIPT, include_str!("console/parts.js")),
-    ("/admin/console/overview.js", SCRIPT, include_str!("console/overview.js")),
-    ("/admin/console/review.js", SCRIPT, include_str!("console/review.js")),
-    ("/admin/console/tenants.js", SCRIPT, include_str!("console/tenants.js")),
-    ("/admin/console/task.js", SCRIPT, include_str!("console/task.js")),
+    served!("console.css", "text/css; charset=utf-8"),
+    served!("app.js", SCRIPT),
+    served!("actions.js", SCRIPT),
+    served!("chart.js", SCRIPT),
+    served!("parts.js", SCRIPT),
+    served!("session.js", SCRIPT),
+    served!("vendor/lit-html.js", SCRIPT),
+    served!("pages/activity.js", SCRIPT),
+    served!("pages/decisions.js", SCRIPT),
+    served!("pages/keys.js", SCRIPT),
+    served!("pages/margin.js", SCRIPT),
+    served!("pages/overview.js", SCRIPT),
+    served!("pages/policy.js", SCRIPT),
+    served!("pages/review.js", SCRIPT),
+    served!("pages/search.js", SCRIPT),
+    served!("pages/task.js", SCRIPT),
+    served!("pages/tasks.js", SCRIPT),
+    served!("pages/tenant.js", SCRIPT),
+    served!("pages/tenants.js", SCRIPT),
 ];
 
 /// Even if a prompt ever became markup, it could run nothing and send nothing away.
 const POLICY: &str = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
 pub fn router() -> Routes {
-    FILES.into_iter().fold(Routes::new(), |router, (path, kind, text)| {
+    let router = Routes::new().route("/admin/console/", get(|| async { Redirect::permanent("../console") }));
+    FILES.iter().fold(router, |router, &(path, kind, text)| {
         router.route(path, get(move || async move { ([(header::CONTENT_TYPE, kind), (header::CONTENT_SECURITY_POLICY, POLICY)], text) }))
     })
 }
