@@ -28,6 +28,7 @@ mod slow_peers;
 mod stale;
 mod storm;
 mod submitting;
+mod team;
 mod torn;
 mod trouble;
 mod upgrading;

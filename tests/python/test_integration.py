@@ -1,5 +1,6 @@
 """The integrator's side, checked with other people's libraries and a real browser."""
 
+import hashlib
 import json
 import os
 import re
@@ -28,10 +29,11 @@ def environment(demo, **more):
 
 def test_the_guides_commands_work_and_the_official_library_verifies_a_delivery(demo, tmp_path):
     heard = []
+    claims = {"aud": "reelq", "exp": time.time() + 600, "tenant": "user-ann", "sub": "ann"}
     hook = serve(lambda _method, _path, headers, body: heard.append((body, dict(headers))) or (204, {}, b""))
     script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/integrating.md").read_text(), re.DOTALL))
     (tmp_path / "frame.png").write_bytes(IMAGE.read_bytes())
-    variables = environment(demo, HOOK_URL=f"http://{hook}")
+    variables = environment(demo, HOOK_URL=f"http://{hook}", OPERATOR_HOOK_URL=f"http://{serve(lambda *_: (204, {}, b''))}", REELQ_ADMIN_KEY=demo.admin.token, USER_TOKEN=jwt.encode(claims, demo.jwt_secret))
     subprocess.run(["bash", "-euo", "pipefail", "-c", script], cwd=tmp_path, env=variables, check=True, timeout=120)
     assert all((tmp_path / name).read_bytes()[4:8] == b"ftyp" for name in ("video.mp4", "spring/fox.mp4"))
     until(lambda: not list(tmp_path.glob("reelq-demo/files/uploads/*/*")))
@@ -96,3 +98,46 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(demo, tmp_path):
         (tmp_path / "schemathesis.toml").write_text(settings)
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert run.returncode == 0, run.stdout[-4000:]
+
+
+# For each provider: the policy's keys, and the claims of its access token as its documentation describes them.
+LOGINS = {
+    "auth0": ('claims.tenant = "https://app.example.com/org"', {"aud": ["app", "idp/userinfo"], "https://app.example.com/org": "demo"}),
+    "cognito": ('claims = { tenant = "custom:org", features = "scope" }', {"client_id": "app", "custom:org": "demo", "scope": "openid generate"}),
+    "clerk": ('claims.tenant = "o.slg"', {"azp": "app", "o": {"id": "org_1", "slg": "demo"}}),
+    "keycloak": ('audience_claim = "azp"\nclaims.tenant = "organization"', {"aud": "account", "azp": "app", "organization": ["demo"]}),
+    "supabase": ('claims.tenant = "app_metadata.org"', {"aud": "app", "app_metadata": {"org": "demo"}}),
+}
+
+
+def test_tokens_work_as_login_providers_issue_them_and_a_refusal_names_its_check(demo):
+    key = ec.generate_private_key(ec.SECP256R1())
+    public = jwt.get_algorithm_by_name("ES256").to_jwk(key.public_key(), True)
+    keys = [{"kid": "other", "alg": "RSA-OAEP", "use": "enc"}, public | {"kid": "1", "key_ops": ["verify"], "ext": True}]
+    jwks = serve(lambda *_: (200, {}, json.dumps({"keys": keys}).encode()))
+    source = demo.admin.ok("GET", "/admin/v1/policy")["source"]
+
+    def apply(name, settings):
+        login = f'[login]\nissuer = "idp"\naudience = "app"\njwks_url = "http://{jwks}"\n{settings}\n'
+        demo.admin.ok("PUT", "/admin/v1/policy", (source.replace("reelq-demo-", name) + login).encode())
+
+    def user(claims):
+        claims = {"iss": "idp", "exp": time.time() + 600, "sub": "auth0|ann"} | claims
+        return Client(demo.url, jwt.encode(claims, key, "ES256", {"kid": "1"}))
+
+    for name, (settings, claims) in LOGINS.items():
+        apply(name, settings)
+        assert demo.tenant.task(user(claims).create(name, "kling"))["user"] == "auth0|ann"
+    for wrong, check in [
+        ({"iss": "idp/"}, "`iss` = `idp`"),
+        ({"aud": "other", "client_id": "app"}, "`aud` = `app`"),
+        ({"exp": 1}, "has expired"),
+        ({"nbf": time.time() + 300}, "`nbf`"),
+        ({"app_metadata": {}}, "`app_metadata.org`"),
+    ]:
+        assert check in user(claims | wrong).call("GET", "/v1/tasks")[1]["detail"]
+
+    apply("own", 'sign_up = { plan = "free", budget = { limit = "1", period = "month" } }')
+    assert user({"aud": "app"}).ok("GET", "/v1/budget")["available"] == "1.00"
+    own = "user." + hashlib.sha256(b"auth0|ann").hexdigest()[:32]
+    assert demo.admin.ok("GET", "/admin/v1/search?text=auth0%7Cann")["tenants"] == [own]

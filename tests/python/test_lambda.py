@@ -201,6 +201,27 @@ def test_other_clients_routes(stack, monkeypatch):
     assert fetch("GET", stack.acme.ok("GET", f"/v1/video/generations/{task_id}")["data"]["result_url"])[0] == 200
 
 
+def test_a_billing_key_signs_up_debits_and_closes_and_the_operator_hears_of_it(stack):
+    heard = []
+    hook = serve(lambda _method, _path, _headers, body: heard.append(json.loads(body)) or (204, {}, b""))
+    stack.admin.ok("PUT", "/admin/v1/webhook", {"url": f"http://{hook}"})
+    billing = Client(stack.url, stack.admin.ok("POST", "/admin/v1/keys", {"name": "shop", "role": "billing"})["key"])
+    bob = billing.tenant("bob")
+    bob.ok("PUT", "/v1/webhook", {"url": f"http://{serve(lambda *_: (204, {}, b''))}"})
+    time.sleep(4)  # until every function knows of the operator's endpoint
+    bob.create("private-words", "polled")
+    until(lambda: not stack.pump() and heard)
+    for kind in ("credits", "debits"):
+        billing.ok("POST", f"/admin/v1/tenants/bob/{kind}", {"amount": "1", "reference": "a"})
+    assert [row["kind"] for row in bob.ok("GET", "/v1/ledger")["data"]] == ["debit", "credit", "charge", "hold"]
+    billing.ok("POST", "/admin/v1/tenants/bob/close", {"note": "left"})
+    stack.tick()
+    stack.admin.ok("DELETE", "/admin/v1/webhook")
+    assert (heard[0]["data"]["tenant"], bob.call("GET", "/v1/tasks")[0]) == ("bob", 401)
+    assert billing.ok("GET", "/admin/v1/activity?operator=shop")["data"][0]["action"] == "close_tenant"
+    assert billing.ok("GET", "/admin/v1/margins/tenants?days=2&name=B")["data"][0]["charged"] == "0.25"
+
+
 def test_a_base64_callback_recovers_a_lost_reply(stack):
     stack.base64_bodies = True
     reach(stack, stack.acme.create("private-words [lose]", "hooked"), "ready")

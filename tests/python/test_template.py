@@ -68,7 +68,7 @@ def test_each_secret_has_its_readers_and_no_others(secret, readers):
 def test_writers_of_the_table_and_the_bucket():
     table, video = value("Table.Arn"), value("Bucket.Arn") + "/videos/a.mp4"
     for action in ("dynamodb:PutItem", "dynamodb:UpdateItem", "dynamodb:DeleteItem"):
-        for key in ("POLICY", "POLICY#HISTORY", "APIKEY#a", "APIKEYS", "APIKEYS#acme"):
+        for key in ("POLICY", "POLICY#HISTORY", "APIKEY#a", "APIKEYS", "APIKEYS#acme", "ACTIVITY"):
             assert allowed(action, table, key) == {"Admin"}
         assert "ResultUrl" not in allowed(action, table, "TASKS#a")
     assert allowed("s3:PutObject", video) == {"Archive"}
@@ -80,6 +80,7 @@ def test_writers_of_the_table_and_the_bucket():
     upload = value("Bucket.Arn") + "/uploads/a/b"
     assert (allowed("s3:PutObject", upload), allowed("s3:GetObject", upload)) == ({"Enqueue"}, {"Enqueue", "Dispatch"})
     assert allowed("dynamodb:GetItem", table, "ENDPOINT#acme") == {"Tasks", "Notify"}
+    assert allowed("dynamodb:GetItem", table, "OPERATORENDPOINT") == {"Admin", "Notify"}
     assert len({function["Role"] for function in FUNCTIONS.values()}) == len(FUNCTIONS)
 
 

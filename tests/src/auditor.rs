@@ -125,7 +125,7 @@ impl World {
     /// Each ending must reach the tenant's endpoint, and each erased task must lose its content.
     async fn audit_notices(&self) {
         let tasks: Vec<Task> = lock(&self.table.mirror).finished.values().cloned().collect();
-        for task in tasks.iter().filter(|task| task.notify) {
+        for task in tasks.iter().filter(|task| task.notify || task.notify_operator) {
             let is_told = |hook: &reelq_sandbox::Callback| {
                 let payload: Value = serde_json::from_slice(&hook.body).unwrap_or_default();
                 payload["data"]["task"] == task.id.as_str()

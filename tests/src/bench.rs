@@ -6,6 +6,7 @@ pub mod depth;
 pub mod machine;
 pub mod recovery;
 pub mod startup;
+pub mod tenants;
 
 use std::sync::Arc;
 

@@ -222,7 +222,9 @@ impl Mirror {
             let tasks = self.unfinished.values().chain(self.finished.values());
             let paying = tasks.filter(|other| is_mine(other) && !(other.held() + other.charged()).is_zero());
             let used: Money = paying.map(|other| other.hold.from_credit).sum();
-            self.chaos.require(used <= tenant.credit_granted, || format!("{} takes {used} of credit", task.id));
+            self.chaos.require(used + tenant.credit_debited <= tenant.credit_granted, || {
+                format!("{} takes {used} of credit", task.id)
+            });
         }
         let spent = self.spent[&(task.tenant.clone(), task.hold.period.0)];
         if spent + task.hold.amount.times(4 * self.unfinished.len() as u32) > tenant.budget.limit

@@ -64,6 +64,9 @@ pub fn run(seed: u64) -> Run {
             clients.push(world.tenant_with(name, plan, limit, world.chaos.choose(&["day", "month", "total"])).await);
         }
         clients[1].call("PUT", "/v1/webhook", json!({ "url": "https://tenant.test/hook" })).await;
+        if world.chaos.chance(0.3) {
+            world.admin().call("PUT", "/admin/v1/webhook", json!({ "url": "https://tenant.test/all" })).await;
+        }
         let chaos = world.chaos.clone();
         let trouble = if is_fair { 0.02 } else { chaos.choose(&[0.02, 0.1, 0.3]) };
         world.provider.script_all(move |_| script(&chaos, trouble));
@@ -263,7 +266,8 @@ async fn operate(world: &Arc<World>, seed: u64, is_fair: bool) {
             2 if !is_fair && chaos.chance(0.5) => world.provider.go_down(Duration::seconds(chaos.between(5, 40))),
             3 => {
                 let credit = json!({ "amount": "0.60", "reference": format!("invoice {}", chaos.between(0, 1)) });
-                world.admin().call("POST", "/admin/v1/tenants/poor/credits", credit).await;
+                let kind = chaos.choose(&["credits", "credits", "debits"]);
+                world.admin().call("POST", &format!("/admin/v1/tenants/poor/{kind}"), credit).await;
                 let charged = crate::chaos::lock(&world.table.mirror)
                     .finished
                     .values()

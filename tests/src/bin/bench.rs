@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use clap::Parser;
 use reelq_tests::bench::contention::Payer;
 use reelq_tests::bench::recovery::Load;
-use reelq_tests::bench::{contention, cost, depth, machine, recovery, startup};
+use reelq_tests::bench::{contention, cost, depth, machine, recovery, startup, tenants};
 use serde_json::{Value, json};
 
 type Benchmark = (&'static str, fn() -> Value);
@@ -24,6 +24,8 @@ const SIMULATED: &[Benchmark] = &[
     ("simulated/expiry", || json!(depth::expiry(100_000))),
     ("simulated/deep-backlog/10-tenants", || json!(depth::dispatching(10, 100_000))),
     ("simulated/deep-backlog/1000-tenants", || json!(depth::dispatching(1000, 100_000))),
+    ("simulated/tenants/100000", || json!(tenants::read_units(100_000))),
+    ("simulated/tenants/1000", || json!(tenants::read_units(1000))),
     ("simulated/shallow-backlog", || json!(depth::dispatching(10, 1000))),
     ("simulated/full-pool/varied", || json!(contention::full_pool(200, 15_000))),
     ("simulated/full-pool/lockstep", || json!(contention::full_pool(200, 0))),
