@@ -54,6 +54,7 @@ fn an_unreadable_tenant_slot_or_health_stops_no_other_tenant() {
         simulate(1, &[0], "plans.pro.max_active = 1", async |world| {
             let first = world.tenant("first").await;
             let second = world.tenant("second").await;
+            world.admin().call("POST", "/admin/v1/pools/polled/pause", Value::Null).await;
             world.admin().call("POST", "/admin/v1/pools/polled/resume", Value::Null).await;
             for prompt in ["running [slow]", "queued", "accepted"] {
                 first.create(prompt).await;

@@ -6,7 +6,7 @@ use reelq_tests::bench::{contention, cost, depth};
 #[test]
 fn a_burst_of_orders_is_answered_at_the_tables_pace_and_holds_no_claim_up() {
     for payer in [Payer::Budget, Payer::CreditAndUsers] {
-        let burst = contention::burst(60, 1, payer);
+        let burst = contention::burst(60, 2, payer);
         assert!(burst.last_answer_seconds < 3.0 && burst.claims_p99_seconds < 1.0, "{burst:?}");
     }
 }

@@ -15,7 +15,8 @@ use crate::{hooked, scenario};
 const SIGN_UP: &str = "login = { issuer = 'idp', audience = 'app', jwks_url = 'https://login.test/keys', sign_up = { plan = 'pro', budget = { limit = '0.50', period = 'total' } } }";
 
 async fn operator(world: &Arc<World>, role: &str) -> Client {
-    world.client(&world.admin().call("POST", "/admin/v1/keys", json!({ "name": role, "role": role })).await.text("key"))
+    let holder = json!({ "name": role.replace("admin", "lead"), "role": role });
+    world.client(&world.admin().call("POST", "/admin/v1/keys", holder).await.text("key"))
 }
 
 /// Who may use each operator route but the reads, which are anyone's. A new route must be added here.

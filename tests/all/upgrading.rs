@@ -25,7 +25,8 @@ fn formats(world: &World) -> Vec<(String, String)> {
     let items = world.table.dump().into_iter().map(|item| serde_json::from_str::<Value>(&item).unwrap());
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let kind = |item: &Value| text(&item["pk"]["S"]).split('#').next().unwrap().to_owned();
-    items.map(|item| (kind(&item), text(&item["v"]["N"]))).collect()
+    // No function of format 1 reads the log of what operators did.
+    items.filter(|item| kind(item) != "ACTIVITY").map(|item| (kind(&item), text(&item["v"]["N"]))).collect()
 }
 
 #[test]
