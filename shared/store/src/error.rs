@@ -1,5 +1,7 @@
 //! What can go wrong with the table, sorted by what the caller should do next.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum StoreError {
     /// A condition failed or a transaction collided. Nothing was written: load and decide again.
@@ -10,7 +12,7 @@ pub enum StoreError {
     #[error("the provider job belongs to another task")]
     JobTaken,
     /// Throttled, timed out or unreachable. A write may have been applied.
-    #[error("DynamoDB is unavailable: {0}")]
+    #[error("the table is unavailable: {0}")]
     Unavailable(String),
     /// Trying again cannot help: a missing permission or table, or an item that cannot be read.
     #[error("{0}")]
@@ -19,6 +21,17 @@ pub enum StoreError {
 
 impl StoreError {
     const ITEM: &str = "the item ";
+    const MACHINE: &str = "the server cannot use its storage: ";
+
+    /// The machine is in trouble, as with a full disk. It lasts until somebody acts, so no request waits for it.
+    pub fn of_machine(cause: &str) -> Self {
+        Self::Broken(format!("{}{cause}", Self::MACHINE))
+    }
+
+    /// The cause, if it is [the machine's](Self::of_machine). Anyone may be told it.
+    pub fn machine_fault(&self) -> Option<&str> {
+        if let Self::Broken(text) = self { text.strip_prefix(Self::MACHINE) } else { None }
+    }
 
     pub(crate) fn about_item(pk: &str, sk: &str, cause: &str) -> Self {
         Self::Broken(format!("{}{pk} / {sk} {cause}", Self::ITEM))
@@ -44,8 +57,16 @@ impl StoreError {
     }
 }
 
+static DAMAGE_REPORTS: AtomicU64 = AtomicU64::new(0);
+
+/// How often this process has met something in the table that it cannot read.
+pub fn damage_reports() -> u64 {
+    DAMAGE_REPORTS.load(Ordering::Relaxed)
+}
+
 /// An alarm counts these lines.
 pub(crate) fn report_damage(error: &StoreError) {
+    DAMAGE_REPORTS.fetch_add(1, Ordering::Relaxed);
     tracing::error!(%error, "unreadable item");
 }
 

@@ -4,16 +4,13 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use aws_sdk_dynamodb::Client;
-use aws_sdk_dynamodb::config::Builder;
-use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
 use futures::future::BoxFuture;
 use reelq_core::Instant;
 use serde::de::DeserializeOwned;
 
 use crate::due::Due;
 use crate::error::StoreError;
-use crate::table::{DynamoDb, Item, Key, Page, Range, Table, Write};
+use crate::table::{Item, Key, Page, Range, Table, Write};
 
 /// What a [`Store`] may do.
 pub trait Access: Clone + Send + Sync {}
@@ -41,18 +38,6 @@ impl Store {
 
     pub fn over(table: Arc<dyn Table>) -> Self {
         Self { table, access: PhantomData }
-    }
-
-    /// A store on DynamoDB.
-    pub fn new(config: Builder, table: impl Into<String>) -> Self {
-        let timeouts = TimeoutConfig::builder()
-            .operation_attempt_timeout(Self::ATTEMPT_TIMEOUT)
-            .operation_timeout(Self::OPERATION_TIMEOUT);
-        Self::from_client(Client::from_conf(config.timeout_config(timeouts.build()).build()), table)
-    }
-
-    pub fn from_client(client: Client, table: impl Into<String>) -> Self {
-        Self::over(Arc::new(DynamoDb::new(client, table)))
     }
 
     /// Creates the table unless it exists. On AWS the template does this.

@@ -1,13 +1,21 @@
 //! The port to the table: four operations over a small vocabulary. No rule of reelq's lives behind it.
 
+#[cfg(feature = "dynamodb")]
 mod dynamodb;
+#[cfg(feature = "sqlite")]
+mod evaluate;
 mod item;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod write;
 
 use async_trait::async_trait;
+#[cfg(feature = "dynamodb")]
 pub use dynamodb::DynamoDb;
 pub use item::{Item, Key, Value};
 use reelq_core::Instant;
+#[cfg(feature = "sqlite")]
+pub use sqlite::Sqlite;
 pub use write::{Action, Condition, Edit, Write};
 
 use crate::error::StoreError;

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use reelq_core::Instant;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{StoreError, report_damage};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Key {
     /// The partition.
     pub pk: String,
@@ -15,7 +16,9 @@ pub struct Key {
     pub sk: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// Its JSON is a stored format: that of the SQLite table, and of a backup.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Value {
     Text(String),
     Number(i128),
@@ -24,7 +27,7 @@ pub enum Value {
     Foreign(String),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Item {
     pub key: Key,
     pub values: BTreeMap<String, Value>,

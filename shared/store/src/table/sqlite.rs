@@ -1,0 +1,110 @@
+//! The table in an SQLite file, for one process.
+//!
+//! One thread makes every write, and commits all that have gathered with one sync. Reads have connections of their
+//! own, which see a commit only once it is on the disk. So nothing that a power cut could undo is ever acted on.
+
+mod file;
+mod rows;
+mod writer;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use reelq_core::Instant;
+use rusqlite::Connection;
+use writer::Writer;
+
+use super::{Condition, Item, Key, MOST_WRITES, Page, Range, Table, Write};
+use crate::error::StoreError;
+
+const READERS: usize = 2;
+
+pub struct Sqlite {
+    path: PathBuf,
+    readers: Vec<Mutex<Connection>>,
+    /// It is dropped last, so that its connection folds SQLite's log into the file.
+    writer: Writer,
+}
+
+impl Sqlite {
+    /// Makes the file if there is none. No other process can open it meanwhile.
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        let writer = Writer::start(file::open_to_write(path)?);
+        let readers = (0..READERS).map(|_| file::open_to_read(path).map(Mutex::new)).collect::<Result<_, _>>()?;
+        Ok(Self { path: path.to_owned(), readers, writer })
+    }
+
+    /// Makes a new file of these items, and returns once it is whole on the disk. It blocks.
+    pub fn build<E: From<StoreError>>(path: &Path, items: impl Iterator<Item = Result<Item, E>>) -> Result<(), E> {
+        let mut connection = file::open_to_write(path)?;
+        let mut items = items.peekable();
+        while items.peek().is_some() {
+            let transaction = connection.transaction().map_err(StoreError::from)?;
+            for item in items.by_ref().take(1000) {
+                rows::put(&transaction, &item?)?;
+            }
+            transaction.commit().map_err(StoreError::from)?;
+        }
+        Ok(file::check_and_close(connection)?)
+    }
+
+    /// Shows `visit` every item as it was at one moment, in the order of keys. It blocks, and holds no write up.
+    pub fn each_item<E: From<StoreError>>(&self, visit: impl FnMut(Item) -> Result<(), E>) -> Result<(), E> {
+        rows::each(&file::open_to_read(&self.path)?, visit)
+    }
+
+    /// Deletes the items that have [expired](Item::expiring), as DynamoDB does by itself.
+    pub async fn delete_expired(&self, now: Instant) -> Result<(), StoreError> {
+        let delete = |key| Write::delete(key).only_if(Condition::AtMost("expires", now.seconds().into()));
+        loop {
+            let keys = rows::expired(&*self.reader().await, now, MOST_WRITES)?;
+            if keys.is_empty() {
+                return Ok(());
+            }
+            self.write(keys.into_iter().map(delete).collect()).await?;
+        }
+    }
+
+    /// Whether the latest try to write failed for a fault of the machine's.
+    pub fn cannot_write(&self) -> bool {
+        self.writer.has_failed()
+    }
+
+    /// A read takes microseconds and waits for no write, so it is made in place. A long run of them lets other tasks in.
+    async fn reader(&self) -> MutexGuard<'_, Connection> {
+        tokio::task::coop::consume_budget().await;
+        let free = self.readers.iter().find_map(|reader| reader.try_lock().ok());
+        free.unwrap_or_else(|| self.readers[0].lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+#[async_trait]
+impl Table for Sqlite {
+    async fn get(&self, key: Key) -> Result<Option<Item>, StoreError> {
+        rows::get(&*self.reader().await, &key)
+    }
+
+    async fn query(&self, range: Range, limit: usize) -> Result<Page<Item>, StoreError> {
+        let rows = rows::query(&*self.reader().await, &range, limit)?;
+        let next = rows.last().filter(|_| rows.len() == limit).map(|item| item.key.sk.clone());
+        Ok(Page { rows, next })
+    }
+
+    async fn due(&self, partition: &str, until: Instant, limit: usize) -> Result<Vec<Key>, StoreError> {
+        rows::due(&*self.reader().await, partition, until, limit)
+    }
+
+    async fn write(&self, writes: Vec<Write>) -> Result<(), StoreError> {
+        match writes.len() {
+            0 => Ok(()),
+            1..=MOST_WRITES => self.writer.write(writes).await,
+            count => Err(StoreError::too_many_writes(count)),
+        }
+    }
+
+    /// Opening it has done that.
+    async fn create(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+}
