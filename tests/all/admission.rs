@@ -1,7 +1,7 @@
 use futures::future::join_all;
 use reelq_sandbox::Outcome;
 use reelq_tests::{Trap, sleep_ms};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{ADMISSION, feature, scenario};
 
@@ -235,5 +235,42 @@ fn a_402_tells_what_is_held_from_what_is_spent_but_no_user_the_tenants_figures()
         assert!(refused.text("detail").contains("0.25 is spent, 0.50 is held"));
         let refused = bob.post("his", json!({})).await;
         assert!(refused.status == 402 && !refused.body.to_string().contains("0.50"), "{refused:?}");
+    });
+}
+
+#[test]
+fn a_batchs_orders_share_transactions_and_each_is_answered_as_it_would_be_alone() {
+    scenario("", async |world| {
+        let acme = world.tenant_with("acme", "pro", "5", "total").await;
+        world
+            .admin()
+            .call("POST", "/admin/v1/tenants/acme/credits", json!({ "amount": "2.50", "reference": "a" }))
+            .await;
+        world.admin().call("POST", "/admin/v1/pools/polled/pause", Value::Null).await;
+        let mut prompts = Vec::from_iter((0..32).map(|number| format!("cat {number}")));
+        prompts[3] = prompts[1].clone();
+        let before = world.table.usage().transactions;
+        let results = acme.post_batch("b", &prompts, &json!({ "user": "ann" })).await;
+        assert!(world.table.usage().transactions - before <= 5);
+        let statuses = Vec::from_iter(results.iter().map(|result| result["status"].as_u64().unwrap()));
+        assert_eq!(statuses, [&[202; 3][..], &[200], &[202; 27], &[402]].concat());
+        assert!(results[4..31].is_sorted_by_key(|result| result["task"]["id"].as_str()));
+        world.admin().call("POST", "/admin/v1/pools/polled/resume", Value::Null).await;
+    });
+}
+
+#[test]
+fn batches_at_once_pass_no_limit_and_a_lost_reply_orders_nothing_twice() {
+    scenario("plans.pro.max_waiting = 25", async |world| {
+        let acme = world.tenant("acme").await;
+        world.admin().call("POST", "/admin/v1/pools/polled/pause", Value::Null).await;
+        world.table.trap(ADMISSION, Trap::LoseReply);
+        let order = async |name: &str| {
+            acme.post_batch(name, &Vec::from_iter((0..12).map(|row| format!("{name} {row}"))), &json!({})).await
+        };
+        let results = join_all(["a", "b", "c"].map(order)).await.concat();
+        let count = |status: u16| results.iter().filter(|result| result["status"] == status).count();
+        assert_eq!([count(202), count(429), world.unfinished_count()], [25, 11, 25]);
+        world.admin().call("POST", "/admin/v1/pools/polled/resume", Value::Null).await;
     });
 }

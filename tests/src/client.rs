@@ -139,6 +139,29 @@ impl Client {
         reply
     }
 
+    /// Orders in one call, each with its prompt as its key, and again until none is answered as busy.
+    pub async fn post_batch(&self, name: &str, prompts: &[String], fields: &Value) -> Vec<Value> {
+        let order = |prompt: &String| {
+            let mut order =
+                json!({ "model": "polled", "prompt": prompt, "idempotency_key": reelq_core::digest(&[prompt]) });
+            fields.as_object().into_iter().flatten().for_each(|(name, value)| order[name] = value.clone());
+            order
+        };
+        let body = json!({ "tasks": Vec::from_iter(prompts.iter().map(order)) });
+        loop {
+            let reply = self.call("POST", &format!("/v1/batches/{name}/tasks"), body.clone()).await;
+            let results = reply.body["data"].as_array().cloned().unwrap_or_default();
+            let made = results
+                .iter()
+                .zip(prompts)
+                .filter_map(|(result, prompt)| Some((result["task"]["id"].as_str()?.to_owned(), prompt.clone())));
+            lock(&self.world.receipts).tasks.extend(made);
+            if results.iter().all(|result| result["status"] != 503) {
+                return results;
+            }
+        }
+    }
+
     /// One call of an `openai` SDK, which sends no key and numbers its tries. The first `racing` are under way together.
     pub async fn create_video(&self, fields: &Value, racing: u32) -> Reply {
         let attempt = async |number: u32| {

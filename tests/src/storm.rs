@@ -184,7 +184,7 @@ fn policy(chaos: &Chaos, seed: u64, version: u32) -> String {
         models.hooked.options = {OPTIONS}
         models.hooked.media.reference = {{ type = "image", most = 2, field = "references[]", price = "0.01" }}
         classes.standard = {{ inputs = ["text", "image"], start_within = "{}", finish_within = "40s" }}
-        models.polled = {{ fallback = "hooked", options = {OPTIONS}, sizes = [{{ size = "1280x720", price_per_second = "0.0{}", cost_per_second = "0.03" }}] }}
+        models.polled = {{ fallback = "hooked", adaptive_polls = true, options = {OPTIONS}, sizes = [{{ size = "1280x720", price_per_second = "0.0{}", cost_per_second = "0.03" }}] }}
         models.fading = {{ pool = "polled", provider_model = "{}", seconds = [5, 10], sizes = [{{ size = "1280x720", price_per_second = "0.05", cost_per_second = "0.03" }}] }}
         {}
         "#,
@@ -227,6 +227,11 @@ async fn order(world: &Arc<World>, clients: &[Client], number: u64) {
         fields["batch"] = "catalogue".into();
     }
     let prompt = format!("private-words {number}{}", if chaos.chance(0.04) { " [barred]" } else { "" });
+    if fields["batch"].is_string() && chaos.chance(0.3) {
+        let prompts = Vec::from_iter((0..chaos.between(2, 5)).map(|row| format!("{prompt} row {row}")));
+        join_all((0..chaos.choose(&[1, 1, 2])).map(|_| client.post_batch("catalogue", &prompts, &fields))).await;
+        return;
+    }
     if chaos.chance(0.15) {
         // The auditor finds a second task for this prompt, or a second bill.
         let fields = json!({ "model": fields["model"], "feature": fields["feature"], "prompt": prompt });

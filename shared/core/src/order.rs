@@ -20,7 +20,7 @@ use crate::policy::{Model, Policy, Size};
 use crate::refusal::Refusal;
 use crate::task::Task;
 
-pub use admit::{AdmissionFacts, admit};
+pub use admit::{AdmissionFacts, Admissions, admit};
 pub use caller::Caller;
 pub use catalog::{Offer, offers};
 pub use fit::{FileLimits, SourceFiles};

@@ -1,6 +1,7 @@
 //! What a tenant's backend or user can ask for.
 
 mod admit;
+mod admit_batch;
 mod balance;
 mod cancel;
 mod erase;

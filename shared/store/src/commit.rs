@@ -24,11 +24,13 @@ fn writes(change: &Change) -> Vec<Write> {
     for task in &change.tasks {
         task_writes(task, &mut writes);
     }
-    if let (Some((content, receipt)), Some(TaskWrite { after: task, .. })) = (&change.admission, change.tasks.first()) {
+    let admissions = change.admission.iter().chain(&change.further_admissions);
+    for ((content, receipt), TaskWrite { after: task, .. }) in admissions.zip(&change.tasks) {
         writes.push(Write::create(Item::document(keys::receipt(&task.key_digest), receipt)));
         writes.push(Write::put(Item::document(keys::content(&task.id), content)));
     }
-    writes.extend(change.tenant.iter().flat_map(|tenant| tenant_writes(tenant, &change.tenant_edit)));
+    writes
+        .extend(change.tenant.iter().flat_map(|tenant| tenant_writes(tenant, &change.tenant_edit, change.tasks.len())));
     writes.extend(change.lane.iter().filter_map(|lane| lane_write(&change.tenant_id, lane)));
     let tenant = &change.tenant_id;
     writes.extend(change.tally.users.iter().flat_map(|(user, tally)| usage_writes(tenant, user, tally)));

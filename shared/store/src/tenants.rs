@@ -17,11 +17,11 @@ use crate::table::{Condition, Edit, Item, Key, Page, Range, Value, Write};
 /// Covers a tenant with seven lanes in one query.
 const TENANT_PAGE: usize = 12;
 
-pub(crate) fn tenant_writes(tenant: &Tenant, edit: &TenantEdit) -> Vec<Write> {
+pub(crate) fn tenant_writes(tenant: &Tenant, edit: &TenantEdit, tasks: usize) -> Vec<Write> {
     match edit {
         TenantEdit::Whole => whole_writes(tenant),
         TenantEdit::Settings => vec![settings_write(tenant)],
-        TenantEdit::Intake(intake) => Vec::from_iter(admission_write(tenant, intake)),
+        TenantEdit::Intake(intake) => Vec::from_iter(admission_write(tenant, intake, tasks as i128)),
     }
 }
 
@@ -48,13 +48,13 @@ fn whole_writes(tenant: &Tenant) -> Vec<Write> {
 }
 
 /// It holds after other admissions that came since the read, for as long as every limit does.
-fn admission_write(tenant: &Tenant, delta: &AdmissionDelta) -> Option<Write> {
+fn admission_write(tenant: &Tenant, delta: &AdmissionDelta, count: i128) -> Option<Write> {
     let amounts = [
-        ("rev".to_owned(), 1),
+        ("rev".to_owned(), count),
         ("taken".to_owned(), delta.hold.period_part().millionths().into()),
         ("credit_taken".to_owned(), delta.hold.from_credit.millionths().into()),
-        (format!("{}{}", keys::ADMITTED, delta.class), 1),
-        (format!("{}{}", keys::BEGAN_WAITING, delta.cohort), 1),
+        (format!("{}{}", keys::ADMITTED, delta.class), count),
+        (format!("{}{}", keys::BEGAN_WAITING, delta.cohort), count),
     ];
     let last_id = Edit::set("last_id", Value::number(tenant.last_id_micros));
     let write = Write::add(key(keys::tenant(&tenant.id), keys::TENANT), amounts, [last_id])?
@@ -62,7 +62,7 @@ fn admission_write(tenant: &Tenant, delta: &AdmissionDelta) -> Option<Write> {
         .only_if(Condition::AtMost("rev", delta.most_rev.into()))
         .only_if(Condition::AtMost("taken", delta.most_taken.millionths().into()))
         .only_if(Condition::AtMost("credit_taken", delta.most_credit_taken.millionths().into()))
-        .only_if(Condition::Below("last_id", tenant.last_id_micros.into()));
+        .only_if(Condition::AtMost("last_id", i128::from(tenant.last_id_micros) - count));
     Some(write)
 }
 

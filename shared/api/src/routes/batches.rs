@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use reelq_core::{Actor, BatchName, Caller, Duration, Order, TaskId, TenantId};
-use reelq_engine::Engine;
+use reelq_engine::{Admitted, Engine, Error};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::openapi::{RefOr, Schema};
 use utoipa::{IntoParams, PartialSchema, ToSchema};
 use utoipa_axum::routes;
 
-use super::create::{admit, checked_key};
+use super::create::{answer, checked_key};
 use crate::Problem;
 use crate::auth::Backend;
 use crate::extract::{Body, Ids, NoBody, Params, typed};
@@ -119,9 +119,15 @@ fn read_order(batch: &BatchName, mut fields: Map<String, Value>) -> ReadOrder {
     Ok((order, checked_key(key.as_str().unwrap_or(""))?.to_owned()))
 }
 
-async fn order(engine: &Engine, caller: &Caller, read: ReadOrder, language: Language) -> Result<OrderResult, Problem> {
-    let (order, key) = read?;
-    let (status, task) = admit(engine, caller, &order, &key).await?;
+/// `admitted` is `None` for an order that was not reached in time.
+async fn result(
+    engine: &Engine,
+    caller: &Caller,
+    order: &Order,
+    admitted: Option<Result<Admitted, Error>>,
+    language: Language,
+) -> Result<OrderResult, Problem> {
+    let (status, task) = answer(engine, caller, order, admitted.ok_or_else(Problem::busy)?).await?;
     Ok(OrderResult { status: status.as_u16(), task: Some(TaskView::load(engine, &task, language).await?), error: None })
 }
 
@@ -136,11 +142,14 @@ async fn create_in_batch(
 ) -> Result<Json<OrderResults>, Problem> {
     let orders = read_orders(name, tasks)?;
     let caller = Caller { tenant, user: None, features: None };
-    let until = engine.now() + ORDER_TIME;
+    let well_formed = Vec::from_iter(orders.iter().flatten().cloned());
+    let mut admitted = engine.admit_batch(&caller, &well_formed, engine.now() + ORDER_TIME).await.into_iter();
     let mut data = Vec::new();
     for read in orders {
-        let result =
-            if engine.now() < until { order(&engine, &caller, read, language).await } else { Err(Problem::busy()) };
+        let result = match read {
+            Ok((order, _)) => result(&engine, &caller, &order, admitted.next(), language).await,
+            Err(problem) => Err(problem),
+        };
         data.push(result.unwrap_or_else(|problem| OrderResult {
             status: problem.body().status,
             task: None,

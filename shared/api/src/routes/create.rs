@@ -34,7 +34,16 @@ async fn create_task(
 }
 
 pub async fn admit(engine: &Engine, caller: &Caller, order: &Order, key: &str) -> Result<(StatusCode, Task), Problem> {
-    match engine.admit(caller, order, key).await {
+    answer(engine, caller, order, engine.admit(caller, order, key).await).await
+}
+
+pub async fn answer(
+    engine: &Engine,
+    caller: &Caller,
+    order: &Order,
+    admitted: Result<Admitted, Error>,
+) -> Result<(StatusCode, Task), Problem> {
+    match admitted {
         Ok(Admitted::New(task)) => Ok((StatusCode::ACCEPTED, task)),
         Ok(Admitted::Repeat(task)) => Ok((StatusCode::OK, task)),
         Err(error) => Err(match balance_behind(engine, caller, order, &error).await {

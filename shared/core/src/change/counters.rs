@@ -19,11 +19,12 @@ pub enum TenantEdit {
     Intake(AdmissionDelta),
 }
 
-/// What one admission adds, and how far others may have got since the read with this one still inside every limit.
+/// What a change's admissions add, and how far others may have got since the read with these still inside every limit.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AdmissionDelta {
     pub class: ClassName,
     pub cohort: String,
+    /// All their holds together.
     pub hold: Hold,
     pub most_rev: u64,
     pub most_taken: Money,

@@ -6,12 +6,13 @@ use super::fit::SourceFiles;
 use super::quote::Quote;
 use super::{Caller, Order};
 use crate::change::{AdmissionDelta, Change, LaneFill, TenantEdit};
-use crate::content::VideoType;
-use crate::ids::TaskId;
+use crate::content::{Content, VideoType};
+use crate::ids::{ClassName, TaskId};
 use crate::lifecycle::Draft;
-use crate::policy::Policy;
+use crate::money::{Hold, Money, Period};
+use crate::policy::{Policy, UserLimits};
 use crate::refusal::Refusal;
-use crate::task::{Receipt, Stage, Task, cohort};
+use crate::task::{LaneKey, Receipt, Stage, Task, cohort};
 use crate::tenant::{TenantState, Usage};
 use crate::time::Instant;
 
@@ -47,62 +48,120 @@ pub fn admit(
 impl Quote<'_> {
     /// Holds the price, if the tenant's and the user's limits leave room for it.
     pub fn admit(self, key: &str, facts: AdmissionFacts, now: Instant, random: u32) -> Result<Change, Refusal> {
-        let Self { order, caller, policy, plan, class: class_name, content, .. } = self;
-        let AdmissionFacts { mut account, usage, sources_until } = facts;
-        let user = order.owner(caller)?;
-        let class = &policy.classes[class_name];
-        let price = self.amounts.price;
-        let user_limits = plan.user.as_ref().filter(|_| user.is_some());
-        user_limits.map_or(Ok(()), |limits| limits.require_order(usage, price))?;
-        account.require_room_to_wait(plan.max_waiting)?;
-        if account.unfinished(class_name) >= class.max_unfinished {
-            return Err(Refusal::TooManyUnfinished(class_name.clone(), class.max_unfinished));
-        }
-        let room = (plan.max_waiting - account.waiting()).min(class.max_unfinished - account.unfinished(class_name));
-        let period = account.tenant.period;
-        let credit_taken = account.tenant.credit_taken;
-        let hold = account.hold(price, now)?;
-        let dropped_cohorts = drop_drained_cohorts(&mut account, policy);
-        let only_counts = dropped_cohorts.is_empty() && hold.period == period.purse;
-        let intake = AdmissionDelta {
-            class: class_name.clone(),
-            cohort: cohort(&policy.version, class_name),
-            hold,
-            most_rev: account.tenant.rev.saturating_add(room - 1),
-            most_taken: period.taken + account.balance(now).available,
-            most_credit_taken: credit_taken + account.credit().available,
-        };
+        Ok(Admissions::of(self, key, facts, now, random)?.into_change())
+    }
 
-        let mut tenant = account.tenant;
-        *tenant.admitted.entry(class_name.clone()).or_default() += 1;
+    fn user_limits(&self) -> Option<UserLimits> {
+        self.plan.user.filter(|_| self.order.user.is_some() || self.caller.user.is_some())
+    }
+
+    fn lane(&self) -> LaneKey {
+        LaneKey::new(self.class, self.model)
+    }
+}
+
+/// Orders of one lane that are admitted in one transaction.
+pub struct Admissions {
+    /// With their holds.
+    account: TenantState,
+    policy: Arc<Policy>,
+    lane: LaneKey,
+    class: ClassName,
+    max_active: u32,
+    user_limits: Option<UserLimits>,
+    /// The period as it was read.
+    period: Period,
+    /// How many orders the tenant's limits had room for.
+    room: u64,
+    hold: Hold,
+    drafts: Vec<Draft>,
+    records: Vec<(Content, Receipt)>,
+    now: Instant,
+}
+
+impl Admissions {
+    /// A transaction takes 100 items: eight for each order, and a few for their tenant.
+    pub const MOST: usize = 11;
+
+    pub fn of(quote: Quote, key: &str, facts: AdmissionFacts, now: Instant, random: u32) -> Result<Self, Refusal> {
+        let AdmissionFacts { account, usage, sources_until } = facts;
+        let Quote { policy, plan, class, .. } = quote;
+        let user_limits = quote.user_limits();
+        user_limits.map_or(Ok(()), |limits| limits.require_order(usage, quote.amounts.price))?;
+        account.require_room_to_wait(plan.max_waiting)?;
+        let max_unfinished = policy.classes[class].max_unfinished;
+        if account.unfinished(class) >= max_unfinished {
+            return Err(Refusal::TooManyUnfinished(class.clone(), max_unfinished));
+        }
+        let mut admissions = Self {
+            policy: policy.clone(),
+            lane: quote.lane(),
+            class: class.clone(),
+            max_active: plan.max_active,
+            user_limits,
+            period: account.tenant.period,
+            room: (plan.max_waiting - account.waiting()).min(max_unfinished - account.unfinished(class)),
+            hold: Hold { amount: Money::ZERO, period: account.tenant.period_at(now).purse, from_credit: Money::ZERO },
+            drafts: Vec::new(),
+            records: Vec::new(),
+            account,
+            now,
+        };
+        admissions.add(quote, key, sources_until, random)?;
+        Ok(admissions)
+    }
+
+    /// Adds an order, or gives false if it must be decided by itself. That includes any that would be refused.
+    pub fn join(&mut self, quote: Quote, key: &str, sources_until: Option<Instant>, random: u32) -> bool {
+        let is_new = |digest| self.drafts.iter().all(|draft| draft.task().key_digest != digest);
+        self.drafts.len() < Self::MOST
+            && (self.drafts.len() as u64) < self.room
+            && self.user_limits.or(quote.user_limits()).is_none()
+            && quote.lane() == self.lane
+            && quote.order.batch == self.drafts[0].task().batch
+            && quote.order.key_digest(quote.caller, key).is_ok_and(is_new)
+            && self.add(quote, key, sources_until, random).is_ok()
+    }
+
+    /// A refusal changes nothing.
+    fn add(&mut self, quote: Quote, key: &str, sources_until: Option<Instant>, random: u32) -> Result<(), Refusal> {
+        let Quote { order, caller, policy, class, content, .. } = quote;
+        let now = self.now;
+        let user = order.owner(caller)?;
+        let key_digest = order.key_digest(caller, key)?;
+        let hold = self.account.hold(quote.amounts.price, now)?;
+        self.hold.amount += hold.amount;
+        self.hold.from_credit += hold.from_credit;
+        let tenant = &mut self.account.tenant;
+        *tenant.admitted.entry(class.clone()).or_default() += 1;
         tenant.last_id_micros = (now.millis() * 1000).max(tenant.last_id_micros + 1);
         let task = Task {
             id: TaskId::new(tenant.last_id_micros, &tenant.id, random),
             rev: 0,
             tenant: tenant.id.clone(),
             user,
-            key_digest: order.key_digest(caller, key)?,
+            key_digest,
             policy: policy.version.clone(),
             moved_to: None,
-            feature: self.feature,
-            class: class_name.clone(),
-            model: self.model.clone(),
-            pool: policy.models[self.model].pool.clone(),
-            seconds: self.seconds,
-            size: self.size.size.clone(),
-            extras: self.extras,
+            feature: quote.feature,
+            class: class.clone(),
+            model: quote.model.clone(),
+            pool: policy.models[quote.model].pool.clone(),
+            seconds: quote.seconds,
+            size: quote.size.size.clone(),
+            extras: quote.extras,
             hold,
-            expected_cost: self.amounts.cost,
+            expected_cost: quote.amounts.cost,
             has_metadata: !content.metadata.is_empty(),
             batch: order.batch.clone(),
-            metered: user_limits.is_some(),
+            metered: self.user_limits.is_some(),
             notify: tenant.has_webhook,
-            notify_operator: self.notify_operator,
+            notify_operator: quote.notify_operator,
             erased: false,
-            fallback: self.fallback,
+            fallback: quote.fallback,
             created_at: now,
             updated_at: now,
-            start_by: sources_until.into_iter().fold(now + class.start_within, Instant::min),
+            start_by: sources_until.into_iter().fold(now + policy.classes[class].start_within, Instant::min),
             stage: Stage::Backlog,
             waiting: true,
             slot: None,
@@ -113,15 +172,31 @@ impl Quote<'_> {
             video_type: VideoType::default(),
             event_count: 0,
         };
-        let lane = task.lane();
-        let receipt = Receipt { task: task.id.clone(), fingerprint: order.fingerprint() };
-        let draft = Draft::admitted(task, policy.clone(), now);
-        let mut change = Change::of_lane(&lane, vec![draft], LaneFill::new(tenant, plan.max_active));
+        self.records.push((content, Receipt { task: task.id.clone(), fingerprint: order.fingerprint() }));
+        self.drafts.push(Draft::admitted(task, policy.clone(), now));
+        Ok(())
+    }
+
+    pub fn into_change(self) -> Change {
+        let Self { mut account, policy, class, hold, period, now, .. } = self;
+        let dropped_cohorts = drop_drained_cohorts(&mut account, &policy);
+        let only_counts = dropped_cohorts.is_empty() && hold.period == period.purse;
+        let intake = AdmissionDelta {
+            cohort: cohort(&policy.version, &class),
+            class,
+            hold,
+            most_rev: account.tenant.rev.saturating_add(self.room - self.drafts.len() as u64),
+            most_taken: period.taken + account.balance(now).available,
+            most_credit_taken: account.tenant.credit_taken.less(hold.from_credit) + account.credit().available,
+        };
+        let mut change = Change::of_lane(&self.lane, self.drafts, LaneFill::new(account.tenant, self.max_active));
         change.tenant_edit = if only_counts { TenantEdit::Intake(intake) } else { TenantEdit::Whole };
         change.tally.dropped_cohorts = dropped_cohorts;
-        change.tally.users.values_mut().for_each(|usage| usage.limits = user_limits.copied().unwrap_or_default());
-        change.admission = Some((content, receipt));
-        Ok(change)
+        change.tally.users.values_mut().for_each(|usage| usage.limits = self.user_limits.unwrap_or_default());
+        let mut records = self.records.into_iter();
+        change.admission = records.next();
+        change.further_admissions = records.collect();
+        change
     }
 }
 

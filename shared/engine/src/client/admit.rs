@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use reelq_core::{AdmissionFacts, Caller, Change, Order, Policy, Quote, Task, TaskId, TenantState, Usage};
+use reelq_core::{
+    AdmissionFacts, Caller, Change, Instant, Order, Policy, Quote, Task, TaskId, Tenant, TenantState, Usage,
+};
 use reelq_store::StoreError;
 
 use crate::engine::{Engine, Patience, retry};
@@ -24,10 +26,32 @@ impl Engine {
         order: &'a Order,
         key: &'a str,
     ) -> BoxFuture<'a, Result<Admitted, Error>> {
-        Box::pin(async move {
-            let mut offered = Vec::new();
-            retry!(self, Patience::REQUEST, self.admit_once(caller, order, key, &mut offered).await)
-        })
+        Box::pin(self.admit_after(caller, order, key, Vec::new()))
+    }
+
+    /// `offered` are the ids that this request has already tried to store.
+    pub(super) async fn admit_after(
+        &self,
+        caller: &Caller,
+        order: &Order,
+        key: &str,
+        mut offered: Vec<TaskId>,
+    ) -> Result<Admitted, Error> {
+        retry!(self, Patience::REQUEST, self.admit_once(caller, order, key, &mut offered).await)
+    }
+
+    /// The order's quote, and until when its files are kept.
+    pub(super) async fn quote_to_admit<'a>(
+        &self,
+        caller: &'a Caller,
+        order: &'a Order,
+        tenant: &Tenant,
+        (policy, notify_operator): (&'a Arc<Policy>, bool),
+    ) -> Result<(Quote<'a>, Option<Instant>), Error> {
+        let (files, sources_until) = self.check_sources(caller, order, &PlannedUploads::new()).await?;
+        let mut quote = Quote::of(caller, order, tenant, policy, &files)?;
+        quote.notify_operator = notify_operator;
+        Ok((quote, sources_until))
     }
 
     async fn decide(
@@ -40,9 +64,8 @@ impl Engine {
     ) -> Result<Change, Error> {
         let user = order.owner(caller)?;
         let tenant = &caller.tenant;
-        let (files, sources_until) = self.check_sources(caller, order, &PlannedUploads::new()).await?;
-        let mut quote = Quote::of(caller, order, &account.tenant, policy, &files)?;
-        quote.notify_operator = notify_operator;
+        let (quote, sources_until) =
+            self.quote_to_admit(caller, order, &account.tenant, (policy, notify_operator)).await?;
         let now = self.now();
         let usage = match (&user, &policy.plan(&account.tenant.plan)?.user) {
             (Some(user), Some(_)) => self.store.usage(tenant, user, now).await?,
