@@ -22,3 +22,10 @@ fn polls_stay_on_time_while_a_backlog_expires() {
     let expiry = depth::expiry(300);
     assert!(expiry.longest_gap_between_polls_seconds < 11.0, "{expiry:?}");
 }
+
+#[test]
+fn adaptive_polls_keep_more_slots_rendering_with_no_more_polls() {
+    let [fixed, adaptive] = [false, true].map(|adaptive_polls| contention::full_pool_polled(16, adaptive_polls));
+    assert!(adaptive.slots_rendering_percent > fixed.slots_rendering_percent + 3.0, "{fixed:?} {adaptive:?}");
+    assert!(adaptive.status_reads_a_task <= fixed.status_reads_a_task, "{fixed:?} {adaptive:?}");
+}

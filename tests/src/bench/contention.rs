@@ -16,12 +16,13 @@ pub struct FullPool {
     /// The rest is time in which a finished job waits for its poll.
     pub slots_rendering_percent: f64,
     pub wasted_transactions_a_task: f64,
+    pub status_reads_a_task: f64,
 }
 
 /// Five slots for each tenant, over three minutes from just before the first renders end. They take a minute, give or
 /// take `spread_ms`.
 pub fn full_pool(tenants: usize, spread_ms: u64) -> FullPool {
-    full_pool_with(tenants, spread_ms, "")
+    full_pool_with(tenants, spread_ms, 40_000, "")
 }
 
 /// The same with 1,000 slots on ten accounts, each with a cap and a submit rate that it does not reach.
@@ -33,16 +34,26 @@ pub fn full_pool_of_accounts(spread_ms: u64) -> FullPool {
     };
     let accounts = Vec::from_iter((0..10).map(account)).join(", ");
     let sizes = "[{ size = '1280x720', price_per_second = '0.05', cost_per_second = '0.03' }]";
-    full_pool_with(200, spread_ms, &format!("pools.polled.accounts = [{accounts}]\nmodels.polled.sizes = {sizes}"))
+    full_pool_with(
+        200,
+        spread_ms,
+        40_000,
+        &format!("pools.polled.accounts = [{accounts}]\nmodels.polled.sizes = {sizes}"),
+    )
 }
 
-fn full_pool_with(tenants: usize, spread_ms: u64, changes: &str) -> FullPool {
+/// Renders of 45 to 75 s, from two minutes later, by when the model's times are known.
+pub fn full_pool_polled(tenants: usize, adaptive_polls: bool) -> FullPool {
+    full_pool_with(tenants, 15_000, 160_000, &format!("models.polled.adaptive_polls = {adaptive_polls}"))
+}
+
+fn full_pool_with(tenants: usize, spread_ms: u64, warm_up_ms: u64, changes: &str) -> FullPool {
     let slots = 5 * tenants;
     measure(1, &format!("pools.polled.slots = {slots}\nplans.pro.max_active = 8\n{changes}"), async |world| {
         world.renders_take(60_000 - spread_ms, 60_000 + spread_ms);
-        world.fill(tenants, 30, world.chaos.now()).await;
+        world.fill(tenants, 27 + warm_up_ms as usize / 12_000, world.chaos.now()).await;
         world.start();
-        sleep_ms(40_000).await;
+        sleep_ms(warm_up_ms).await;
         let from = world.chaos.now();
         let before = world.table.usage();
         sleep_ms(180_000).await;
@@ -53,11 +64,13 @@ fn full_pool_with(tenants: usize, spread_ms: u64, changes: &str) -> FullPool {
         let held: f64 = steps.iter().map(|step| f64::from(step.slots_taken) * since(step.at)).sum();
         let rendering: f64 = world.bills("a cat").iter().map(|job| since(job.started) - since(job.ends)).sum();
         let claims = steps.iter().filter(|step| step.slots_taken > 0 && step.at > from).count();
+        let reads = world.provider.requests("GET https://gateway.test/v1/video/generations/");
         let wasted = world.table.usage().cancelled_transactions - before.cancelled_transactions;
         FullPool {
             slots_held_percent: held / whole,
             slots_rendering_percent: rendering / whole,
             wasted_transactions_a_task: wasted as f64 / claims as f64,
+            status_reads_a_task: reads.iter().filter(|at| **at > from).count() as f64 / claims as f64,
         }
     })
 }
@@ -74,6 +87,19 @@ pub enum Payer {
     Budget,
     /// Prepaid credit, on a plan with limits for each user, of whom there are 50.
     CreditAndUsers,
+}
+
+/// How long one tenant takes to order this many through the batch route, a hundred to a call, while its tasks run.
+pub fn batch_seconds(orders: usize) -> f64 {
+    measure(1, "", async |world| {
+        let acme = world.tenant("acme").await;
+        let began = world.chaos.now();
+        for prompts in Vec::from_iter((0..orders).map(|number| number.to_string())).chunks(100) {
+            let results = acme.post_batch("catalogue", prompts, &json!({})).await;
+            assert!(results.iter().all(|result| result["status"] == 202));
+        }
+        world.chaos.now().since(began).as_seconds()
+    })
 }
 
 /// From the first try at each step with this reason to its commit.

@@ -91,7 +91,9 @@ pub fn of_an_idle_month() -> Idle {
             samples.iter().filter(|sample| sample.pool.as_ref().is_none_or(|pool| pool.as_str() == "polled"));
         let count = |kind: &str| TEMPLATE.matches(&format!("Type: {kind}\n")).count() as f64;
         // `Sweeps` is a metric too. The secrets are the stack's own, a provider's key and its webhook secret.
-        let cloudwatch = DASHBOARD + (one_pool.count() + 1) as f64 * METRIC + count("AWS::CloudWatch::Alarm") * ALARM;
+        // An alarm on a sum costs as much as one on each of its metrics.
+        let alarms = (TEMPLATE.matches(" MetricName: ").count() - TEMPLATE.matches("MetricValue").count()) as f64;
+        let cloudwatch = DASHBOARD + (one_pool.count() + 1) as f64 * METRIC + alarms * ALARM;
         let secrets = (count("AWS::SecretsManager::Secret") + 2.0) * SECRET;
         let queues = count("SQS") * RECEIVES_A_MINUTE * MINUTES_A_MONTH * SQS_REQUESTS / 1e6;
 

@@ -5,6 +5,7 @@ use std::time::Instant as Stopwatch;
 
 use axum::body::Body;
 use bytes::Bytes;
+use futures::future::join_all;
 use futures::{StreamExt, stream};
 use reelq_core::Duration;
 use serde::Serialize;
@@ -13,7 +14,7 @@ use tokio::net::TcpListener;
 use tokio::process::Child;
 
 use super::quantile;
-use crate::{Server, sleep_ms};
+use crate::{ADMIN_KEY, Server, sleep_ms};
 
 const POLICY: &str = "pools.polled = { slots = 20, poll_every = '100ms' }\nplans.pro.max_active = 20";
 
@@ -119,8 +120,9 @@ pub async fn throughput() -> Throughput {
 pub async fn large_copy_peak_mib() -> f64 {
     let running = Running::start(Duration::default()).await;
     let listener = TcpListener::bind("127.0.0.1:0").await.expect("a port");
-    let video =
-        || async { Body::from_stream(stream::repeat(Ok::<_, Infallible>(Bytes::from(vec![7; 1_000_000]))).take(500)) };
+    let mut part = reelq_sandbox::CLIP.to_vec();
+    part.resize(1_000_000, 7);
+    let video = async || Body::from_stream(stream::repeat(Ok::<_, Infallible>(Bytes::from(part))).take(500));
     running.server.sandbox().files =
         format!("http://{}", listener.local_addr().expect("bound")).parse().expect("a URL");
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(video)).into_future());
@@ -134,4 +136,72 @@ pub async fn large_copy_peak_mib() -> f64 {
         .join(reelq_engine::video_path(&id.parse().expect("an id")).as_ref());
     assert_eq!(stored.metadata().expect("the video is stored").len(), 500_000_000);
     running.mebibytes("VmHWM")
+}
+
+#[derive(Debug, Serialize)]
+pub struct BesideAFlood {
+    pub order_p50_ms_alone: f64,
+    pub order_p50_ms: f64,
+}
+
+/// One tenant's orders, while another lists a hundred tasks on each of 200 connections.
+pub async fn beside_a_flood() -> BesideAFlood {
+    let running = Running::start(Duration::default()).await;
+    running.work(0..400).await;
+    let order = async |name: &str| {
+        let mut waits = Vec::new();
+        for number in 0..40 {
+            sleep_ms(50).await;
+            let sent = Stopwatch::now();
+            running.server.create(&running.keys[0], "polled", &format!("{name} {number}")).await;
+            waits.push(sent.elapsed().as_secs_f64() * 1000.0);
+        }
+        quantile(waits, 0.5)
+    };
+    let order_p50_ms_alone = order("alone").await;
+    let list = async || loop {
+        let request = running.server.http.get(format!("{}/v1/tasks?limit=100", running.server.url));
+        request.bearer_auth(&running.keys[1]).send().await.expect("a reply").bytes().await.expect("a list");
+    };
+    let order_p50_ms = tokio::select! {
+        p50 = order("beside") => p50,
+        _ = join_all((0..200).map(|_| list())) => unreachable!("the flood does not end"),
+    };
+    BesideAFlood { order_p50_ms_alone, order_p50_ms }
+}
+
+/// The server's processor time for one task, from its order to its video, while `tenants` others each run the one
+/// task that they may and have another in line. Callbacks end the renders, so nothing else is going on.
+pub async fn cpu_ms_beside_full_tenants(tenants: usize) -> f64 {
+    let policy = "pools.hooked = { slots = 5000, poll_every = '50m', longest_render = '2h', give_up_after = '4h' }
+        classes.standard.finish_within = '3h'
+        plans.pro.max_active = 1";
+    let server = Server::new(policy, Duration::default()).await;
+    let process = server.start_with(&mut server.command_sweeping_every("1h")).await;
+    let pool = async |action: &str| {
+        server.call("POST", &format!("/admin/v1/pools/hooked/{action}"), ADMIN_KEY, "", Value::Null).await
+    };
+    pool("pause").await;
+    for number in 0..tenants {
+        let key = server.tenant(&format!("full-{number}")).await;
+        for prompt in ["running [slow]", "waiting [slow]"] {
+            server.create(&key, "hooked", prompt).await;
+        }
+    }
+    pool("resume").await;
+    server.until("all run", async || server.sandbox().jobs.len() == tenants).await;
+    let key = server.tenant("new").await;
+    sleep_ms(2000).await;
+    let before = cpu_ms(&process);
+    for number in 0..40 {
+        let id = server.create(&key, "hooked", &number.to_string()).await;
+        server.settled(&key, &id).await;
+    }
+    (cpu_ms(&process) - before) / 40.0
+}
+
+/// Linux counts it in hundredths of a second.
+fn cpu_ms(process: &Child) -> f64 {
+    let figures = std::fs::read_to_string(format!("/proc/{}/stat", process.id().expect("it runs"))).expect("Linux");
+    figures.split(' ').skip(13).take(2).map(|ticks| 10.0 * ticks.parse::<f64>().expect("a number")).sum()
 }

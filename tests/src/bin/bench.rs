@@ -16,6 +16,9 @@ const ON_THIS_MACHINE: &[Benchmark] = &[
     ("machine/slots-rendering-percent", || json!(block_on(machine::slots_rendering_percent()))),
     ("machine/throughput", || json!(block_on(machine::throughput()))),
     ("machine/large-copy-peak-mib", || json!(block_on(machine::large_copy_peak_mib()))),
+    ("machine/beside-a-flood", || json!(block_on(machine::beside_a_flood()))),
+    ("machine/full-tenants/200", || json!(block_on(machine::cpu_ms_beside_full_tenants(200)))),
+    ("machine/full-tenants/2000", || json!(block_on(machine::cpu_ms_beside_full_tenants(2000)))),
     ("machine/cold-start", || json!(startup::cold_start())),
 ];
 
@@ -30,6 +33,9 @@ const SIMULATED: &[Benchmark] = &[
     ("simulated/full-pool/varied", || json!(contention::full_pool(200, 15_000))),
     ("simulated/full-pool/lockstep", || json!(contention::full_pool(200, 0))),
     ("simulated/full-pool/accounts", || json!(contention::full_pool_of_accounts(15_000))),
+    ("simulated/polls/fixed", || json!(contention::full_pool_polled(200, false))),
+    ("simulated/polls/adaptive", || json!(contention::full_pool_polled(200, true))),
+    ("simulated/batch-seconds", || json!(contention::batch_seconds(5000))),
     ("simulated/burst/budget", || json!(contention::burst(200, 5, Payer::Budget))),
     ("simulated/burst/credit-and-users", || json!(contention::burst(200, 5, Payer::CreditAndUsers))),
     ("simulated/sustained/10", || json!(contention::sustained(10, 60))),

@@ -41,6 +41,9 @@ pub struct Model {
     /// Whether an order that brings a file may leave the prompt out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub prompt_optional: bool,
+    /// Whether its polls follow how long its renders have lately taken, in place of `poll_every`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adaptive_polls: bool,
     /// The most that its provider takes in one file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub largest_file_mb: Option<f64>,

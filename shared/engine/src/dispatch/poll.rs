@@ -1,5 +1,7 @@
 //! Following a submitted task: deadlines, polls and cancels.
 
+use std::sync::PoisonError;
+
 use reelq_core::{Actor, Cause, Draft, Duty, JobId, JobStatus, Reading, Task, Unreadable};
 
 use super::Dispatcher;
@@ -21,6 +23,7 @@ impl Dispatcher {
         let record = |draft: &mut Draft| {
             let is_current = draft.task().rev == rev;
             draft.observe(&job, &reading, is_current);
+            self.engine.render_times.lock().unwrap_or_else(PoisonError::into_inner).follow(draft);
             if is_current {
                 draft.note_job_cause(&job, &cause);
             }
