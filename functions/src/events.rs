@@ -1,8 +1,10 @@
 //! The three kinds of event that wake a function.
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent, SqsMessage};
-use axum::Router;
+use axum::extract::Request;
+use axum::{Router, middleware};
 use futures::future::join_all;
+use lambda_http::request::RequestContext;
 use lambda_runtime::{Context, LambdaEvent, service_fn};
 use reelq_core::{Duration, Instant, Ring};
 use reelq_engine::Engine;
@@ -14,7 +16,17 @@ use crate::{Error, metrics};
 const LONGEST_SWEEP: Duration = Duration::seconds(50);
 
 pub async fn serve_http(routes: Router) -> Result<(), Error> {
-    lambda_http::run(reelq_api::finish(routes)).await
+    lambda_http::run(reelq_api::finish(routes).layer(middleware::map_request(take_gateways_id))).await
+}
+
+/// The gateway's access log has the same id.
+async fn take_gateways_id(mut request: Request) -> Request {
+    if let Some(RequestContext::ApiGatewayV2(context)) = request.extensions().get()
+        && let Some(id) = context.request_id.as_ref().and_then(|id| id.parse().ok())
+    {
+        request.headers_mut().insert(reelq_api::REQUEST_ID, id);
+    }
+    request
 }
 
 /// Handles a batch's messages together, and hands back only those that failed.

@@ -59,6 +59,7 @@ fn an_unreadable_tenant_slot_or_health_stops_no_other_tenant() {
             for prompt in ["running [slow]", "queued", "accepted"] {
                 first.create(prompt).await;
             }
+            world.billed("running [slow]").await;
             garble(&world, pk, sk);
             second.wait(&second.create("cat").await, "ready").await;
             sleep_ms(70_000).await;

@@ -24,7 +24,9 @@ fn roles_of(operation: &str) -> Option<&'static [&'static str]> {
     Some(match operation {
         "check_policy" => &["viewer", "support", "billing", "admin"],
         "resolve_task" | "resolve_tasks" | "withdraw_task" | "withdraw_batch" | "move_tasks" | "pause_pool"
-        | "resume_pool" | "suspend_tenant" | "resume_tenant" => &["support", "admin"],
+        | "begin_checkup" | "release_restored" | "resume_pool" | "suspend_tenant" | "resume_tenant" => {
+            &["support", "admin"]
+        }
         "create_tenant" | "put_tenant" | "close_tenant" | "create_tenant_key" | "revoke_tenant_key"
         | "grant_credit" | "debit_credit" | "refund_task" => &["billing", "admin"],
         "apply_policy"

@@ -91,6 +91,9 @@ fn a_retired_model_pauses_alone_says_why_and_its_tasks_can_be_moved() {
         }
 
         let mended = "version = 'v2'\nmodels.polled = { provider_model = 'kling-v3', sizes = [{ size = '1280x720', price_per_second = '0.09' }] }";
+        let refusals = world.provider.requests("POST").len();
+        world.until("a probe is sent", || world.provider.requests("POST").len() > refusals).await;
+        sleep_ms(1000).await;
         let checked = admin.request("POST", "/admin/v1/policy/check", &[], &policy::with(mended)).await.body;
         assert!(checked["warnings"].to_string().contains("30 waiting tasks keep `kling-v1-6`"), "{checked}");
         world.apply(mended).await;
@@ -152,5 +155,38 @@ fn a_task_falls_back_after_lasting_trouble_only_and_into_an_open_pool_only() {
         assert!(acme.task(&id).await["fallback"].is_null());
         world.admin().call("POST", "/admin/v1/pools/hooked/resume", Value::Null).await;
         assert_eq!(acme.wait(&id, "ready").await["fallback"]["model"], "hooked");
+    });
+}
+
+#[test]
+fn lasting_trouble_with_storage_buys_no_more_videos_uses_up_no_try_and_ends_by_itself() {
+    scenario("plans.pro.max_active = 2\nclasses.standard.start_within = '2d'", async |world| {
+        let acme = world.tenant("acme").await;
+        world.chaos.faults().storage_failed = 1.0;
+        let mut ids = Vec::new();
+        for number in 0..20 {
+            ids.push(acme.create(&number.to_string()).await);
+        }
+        sleep_ms(1_200_000).await;
+        assert!(world.billed_prompts().len() <= 6 && world.unfinished().iter().all(|task| task.review.is_none()));
+        let pools = world.admin().list("/admin/v1/pools").await;
+        assert!(pools.iter().any(|pool| pool["paused"]["reason"] == "storage"));
+        let asked = world.send(http::Request::get("/readyz").body("".into()).unwrap()).await;
+        assert_eq!((asked.status, &asked.body["parts"][1]["ok"]), (503, &json!(false)));
+        world.chaos.faults().storage_failed = 0.0;
+        for id in &ids {
+            acme.wait(id, "ready").await;
+        }
+    });
+}
+
+#[test]
+fn a_stopped_sweep_ends_readiness() {
+    scenario("", async |world| {
+        for (is_stopped, status) in [(false, 200), (true, 503), (false, 200)] {
+            world.lambda.configure(|settings| settings.sweeps_stopped = is_stopped);
+            sleep_ms(240_000).await;
+            assert_eq!(world.send(http::Request::get("/readyz").body("".into()).unwrap()).await.status, status);
+        }
     });
 }

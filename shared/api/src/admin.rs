@@ -2,6 +2,7 @@
 
 mod activity;
 mod audit;
+mod checkups;
 mod console;
 mod export;
 mod keys;
@@ -10,6 +11,7 @@ mod money;
 mod operator;
 mod policy;
 mod pools;
+mod restore;
 mod review;
 mod search;
 mod tasks;
@@ -23,11 +25,13 @@ use serde::Deserialize;
 use crate::openapi::Routes;
 
 pub use activity::recorded;
+pub use operator::{MayConfigure, MayRead};
 
 pub fn router() -> Routes {
     let routers = [
         activity::router,
         audit::router,
+        checkups::router,
         console::router,
         export::router,
         keys::router,
@@ -35,6 +39,7 @@ pub fn router() -> Routes {
         money::router,
         policy::router,
         pools::router,
+        restore::router,
         review::router,
         search::router,
         tasks::router,

@@ -37,6 +37,11 @@ async fn caller(parts: &Parts, engine: &Engine, signs_up: bool) -> Result<Caller
     }
 }
 
+/// The tenant that a request's credential is good for, for a host that shares its time among tenants.
+pub async fn tenant_of(parts: &Parts, engine: &Engine) -> Option<TenantId> {
+    caller(parts, engine, false).await.ok().map(|caller| caller.tenant)
+}
+
 impl FromRequestParts<Engine> for Client {
     type Rejection = Problem;
 

@@ -8,23 +8,25 @@ mod messages;
 mod openapi;
 mod paging;
 mod problem;
+mod requests;
 mod routes;
 mod spreadsheet;
 mod tokens;
 mod views;
 
-use axum::extract::{MatchedPath, Request};
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::middleware::{self, Next};
-use axum::response::Response;
+pub use admin::{MayConfigure, MayRead};
+pub use auth::tenant_of;
+use axum::http::StatusCode;
+use axum::middleware;
 use axum::routing::get;
 use axum::{Json, Router};
-pub use extract::read_body;
-pub use problem::Problem;
 use reelq_engine::Engine;
-pub use spreadsheet::inert_csv;
 
 use crate::openapi::Routes;
+pub use extract::read_body;
+pub use problem::Problem;
+pub use requests::REQUEST_ID;
+pub use spreadsheet::inert_csv;
 
 fn enqueue_routes() -> Routes {
     routes::create::router()
@@ -84,17 +86,5 @@ pub fn finish(routes: Router) -> Router {
     routes
         .fallback(|| async { Problem::not_found("route") })
         .method_not_allowed_fallback(wrong_method)
-        .layer(middleware::from_fn(around))
-}
-
-/// Logs the route's pattern, never its path or query: those can hold a token or a link's signature.
-async fn around(request: Request, next: Next) -> Response {
-    let method = request.method().clone();
-    let route = request.extensions().get::<MatchedPath>().cloned();
-    let mut response = next.run(request).await;
-    tracing::debug!(%method, route = route.as_ref().map(MatchedPath::as_str), status = response.status().as_u16(), "request");
-    let headers = response.headers_mut();
-    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    response
+        .layer(middleware::from_fn(requests::around))
 }

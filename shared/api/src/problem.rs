@@ -118,6 +118,11 @@ impl From<Error> for Problem {
             Error::Store(StoreError::JobTaken) => {
                 Refusal::Conflict("That provider job belongs to another task.".to_owned()).into()
             }
+            Error::Store(ref error) if let Some(cause) = error.machine_fault() => {
+                tracing::error!(%error, "request failed");
+                let detail = format!("The server cannot use its storage: {cause}. It is safe to repeat the request.");
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, "storage_fault", detail)
+            }
             Error::Store(StoreError::Broken(error)) => {
                 tracing::error!(error, "request failed");
                 Self::new(

@@ -6,6 +6,7 @@
 mod cap_corrections;
 mod counters;
 mod credit;
+mod errand;
 mod lane_fill;
 mod ledger_rows;
 mod terms;
@@ -14,6 +15,7 @@ mod webhook;
 
 pub use cap_corrections::CapDay;
 pub use counters::{AdmissionDelta, CounterDeltas, TenantEdit};
+pub use errand::Errand;
 pub use lane_fill::{Backlog, BacklogNeed, LaneFill, LaneWrite, PlacesDelta};
 pub use terms::Terms;
 pub use wakeup::{Queue, Ring, Target};
@@ -40,6 +42,8 @@ pub struct Change {
     pub ledger: Vec<LedgerRow>,
     /// For an admission: the new task's content, and the record of its idempotency key.
     pub admission: Option<(Content, Receipt)>,
+    /// The same for each task after the first, if several are admitted together.
+    pub further_admissions: Vec<(Content, Receipt)>,
     /// For claims on an account that has limits: its usage with them, at the revision that was read.
     pub account_usage: Option<(PoolName, SecretName, AccountUsage)>,
     pub notices: Vec<Notice>,
@@ -57,6 +61,7 @@ impl Change {
             tally: CounterDeltas::default(),
             ledger: Vec::new(),
             admission: None,
+            further_admissions: Vec::new(),
             account_usage: None,
             notices: Vec::new(),
             rings: Vec::new(),

@@ -25,6 +25,7 @@ mod tests;
 mod time;
 
 pub use audit::{Audit, Finding, Recount, TaskRecords};
+pub use change::Errand;
 pub use change::{
     AdmissionDelta, Backlog, BacklogNeed, CapDay, Change, CounterDeltas, Delivery, LaneFill, LaneWrite, Notice,
     NoticeData, NoticeKind, PlacesDelta, Queue, Ring, Target, TenantEdit, Terms, Try,
@@ -39,8 +40,10 @@ pub use ids::{
     PoolName, SecretName, TaskId, TenantId, UploadId, UserId, digest,
 };
 pub use in_memory::InMemoryQueue;
+pub use lifecycle::{AccountList, JobSinceBackup, RenderTimes, Restore};
 pub use lifecycle::{Draft, Duty, Resolution, TaskWrite, Unanswered, Unmoved};
 pub use money::{Balance, Budget, Fund, Hold, LedgerKind, LedgerRow, Money, Period, PeriodKind, Settlements};
+pub use order::Admissions;
 pub use order::{AdmissionFacts, Caller, FileLimits, Offer, Order, Quote, RecentCalls, SourceFiles, admit, offers};
 pub use policy::{
     Amounts, Choice, ClaimNames, Class, Difference, Extras, Fields, Input, Login, Media, Model, ModelOption, OnOverdue,

@@ -9,6 +9,8 @@ mod lost_reply;
 mod moving;
 mod poll;
 mod refund;
+mod render_times;
+mod restore;
 mod retention;
 mod review;
 mod strikes;
@@ -20,6 +22,8 @@ use std::sync::Arc;
 pub use deadlines::Duty;
 pub use lost_reply::Unanswered;
 pub use moving::Unmoved;
+pub use render_times::RenderTimes;
+pub use restore::{AccountList, JobSinceBackup, Restore};
 pub use review::Resolution;
 
 use crate::policy::{Class, Policy, Pool};

@@ -8,13 +8,13 @@ mod lost_reply;
 mod pass;
 mod poll;
 mod pool_lease;
+mod restored_jobs;
 mod submit;
 mod usage;
 
 pub use callback::takes_callbacks;
 use futures::future::BoxFuture;
-pub use pool_lease::PoolLeases;
-use reelq_core::{Instant, JobId, Policy, Pool, Ring, Target, Task};
+use reelq_core::{Errand, Instant, JobId, Policy, Pool, Ring, Target, Task};
 use reelq_providers::{Provider, Status};
 use secrecy::SecretString;
 use url::Url;
@@ -22,6 +22,8 @@ use url::Url;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::secrets::SecretId;
+
+pub use pool_lease::PoolLeases;
 
 pub struct Dispatcher {
     pub engine: Engine,
@@ -38,6 +40,11 @@ impl Dispatcher {
         Box::pin(async move {
             if self.engine.ring_later_if_early(ring).await {
                 return Ok(());
+            }
+            match Errand::of_ring(ring) {
+                Some(Errand::Checkup(id)) => return self.engine.check_keys(&id, &self.public_url).await,
+                Some(Errand::ListJobs) => return self.engine.list_jobs_since_backup().await,
+                None => {}
             }
             match &ring.target {
                 Target::Pool(pool) => self.pass(pool, deadline).await,

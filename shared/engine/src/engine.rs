@@ -7,14 +7,18 @@ mod lanes;
 mod margins;
 mod policy_cache;
 mod public_keys;
+mod readiness;
 mod retry;
 mod wakeups;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use reelq_core::{Actor, Change, Draft, Instant, PoolName, Refusal, Task, TaskId, Tenant, TenantId, TenantState};
+use reelq_core::{
+    Actor, Change, Draft, Instant, PoolName, Refusal, RenderTimes, Task, TaskId, Tenant, TenantId, TenantState,
+};
 use reelq_providers::Transport;
 use reelq_store::{ReadOnly, Store, StoreError};
 use secrecy::SecretString;
@@ -28,6 +32,8 @@ use crate::ports::{Ports, Random};
 use crate::secrets::SecretId;
 
 pub(crate) use policy_cache::CURRENT_FOR;
+pub(crate) use readiness::probe_path;
+pub use readiness::{PROBE_CONTENT, Readiness};
 pub(crate) use retry::{Patience, Retry, retry};
 
 /// While it is encoded and sent, a file takes nearly three times its size.
@@ -43,6 +49,10 @@ pub struct Engine {
     pub(crate) found_links: Arc<FoundLinks>,
     pool_wakeups: Arc<Mutex<BTreeMap<PoolName, Instant>>>,
     pub(crate) cap_cache: Arc<CapCache>,
+    last_readiness: Arc<readiness::LastReadiness>,
+    /// Set once it is known that no restored task could be sent.
+    may_send: Arc<AtomicBool>,
+    pub(crate) render_times: Arc<Mutex<RenderTimes>>,
     /// Held while a video that came inside a status is in memory, so that only one is.
     pub(crate) inline_video: Arc<tokio::sync::Mutex<()>>,
     /// A permit for each byte of the source files that are in memory, to go inside requests.
@@ -60,6 +70,9 @@ impl Engine {
             found_links: Arc::default(),
             pool_wakeups: Arc::default(),
             cap_cache: Arc::default(),
+            last_readiness: Arc::default(),
+            may_send: Arc::default(),
+            render_times: Arc::default(),
             inline_video: Arc::default(),
             inline_sources: Arc::new(tokio::sync::Semaphore::new(INLINE_SOURCE_BYTES)),
         }
@@ -162,6 +175,15 @@ impl Engine {
         };
         self.commit(&mut change).await?;
         Ok((change.tasks.swap_remove(0).after, result))
+    }
+
+    /// False while a restored backup's waiting tasks are being held. A restore is marked before any process opens its
+    /// table, so one "yes" holds for good.
+    pub(crate) async fn may_send(&self) -> Result<bool, Error> {
+        if !self.may_send.load(Ordering::Relaxed) && self.store.restore().await?.is_none_or(|restore| restore.is_held) {
+            self.may_send.store(true, Ordering::Relaxed);
+        }
+        Ok(self.may_send.load(Ordering::Relaxed))
     }
 
     pub(crate) async fn max_active(&self, tenant: &Tenant) -> Result<u32, Error> {

@@ -2,6 +2,7 @@
 
 mod pace;
 mod sources;
+mod storage_fault;
 mod uploads;
 mod videos;
 

@@ -4,6 +4,7 @@
 //! so the whole engine can be simulated and an invocation can be ended at any await. The large use cases return boxed
 //! futures, so that they are compiled once, and a ring that waits its turn takes little memory.
 
+mod checkup;
 mod client;
 mod deprecated;
 mod dispatch;
@@ -21,11 +22,12 @@ pub use client::{Admitted, InlineFile, InlineOrder, Repeats};
 #[allow(deprecated)]
 pub use deprecated::*;
 pub use dispatch::{Dispatcher, PoolLeases, takes_callbacks};
-pub use engine::Engine;
+pub use engine::{Engine, PROBE_CONTENT, Readiness};
 pub use error::Error;
 pub use files::{BegunUpload, NewUpload, Paced, PlannedUploads, TooSlow, video_path, video_path_for};
 pub use operator::{
-    AuditProgress, Cohort, Comparison, CreditEntry, Effect, Found, MovePosition, Moved, PoolStatus, SearchPosition,
+    AuditProgress, Cohort, Comparison, CreditEntry, Effect, Found, MovePosition, Moved, PoolStatus, Released,
+    SearchPosition,
 };
 pub use ports::{Clock, Doorbell, Files, Ports, Random, SystemClock, upload_headers};
 pub use secrets::{SecretId, Secrets};

@@ -16,7 +16,12 @@ pub fn init() {
 }
 
 pub fn subscriber(level: LevelFilter, writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> impl Subscriber {
-    let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false).with_writer(writer);
+    let lines = tracing_subscriber::fmt::layer()
+        .json()
+        .flatten_event(true)
+        .with_span_list(false)
+        .with_target(false)
+        .with_writer(writer);
     tracing_subscriber::registry().with(lines).with(Targets::new().with_target("reelq", level))
 }
 

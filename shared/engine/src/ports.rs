@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use async_trait::async_trait;
-use object_store::ObjectStore;
 use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use reelq_core::{Duration, Instant, Ring, Upload};
@@ -75,6 +75,15 @@ pub trait Files: Send + Sync {
 
     /// Whether a file can be stored with a content type, which lets a browser play a presigned link.
     fn keeps_types(&self) -> bool;
+
+    /// Why no file could be stored now, if that is known without trying. It is asked before each round of submits.
+    fn fault(&self) -> Option<String> {
+        None
+    }
+
+    async fn delete(&self, path: &Path) -> object_store::Result<()> {
+        self.objects().delete(path).await
+    }
 
     /// A URL that opens a stored file for `life`, with no header.
     async fn link(&self, path: &Path, life: Duration) -> Result<Url, Error>;

@@ -3,6 +3,7 @@
 mod backlogs;
 mod metrics;
 mod overdue;
+mod restored;
 mod start_deadlines;
 
 use futures::future::{self, BoxFuture, join_all};
@@ -13,6 +14,8 @@ use reelq_store::DUE_SHARDS;
 use crate::engine::Engine;
 use crate::error::Error;
 
+/// The sweep counts as stopped once it has missed about three turns, and for at least this long.
+const LEAST_PATIENCE: Duration = Duration::seconds(30);
 pub(crate) const FAR_AHEAD: Duration = Duration::days(2);
 
 impl Engine {
@@ -20,24 +23,31 @@ impl Engine {
     /// Each part runs even if another fails. Overlapping sweeps are harmless.
     pub fn reconcile(&self, deadline: Instant) -> BoxFuture<'_, Result<(), Error>> {
         Box::pin(async move {
-            if self.applied_policy().await?.is_none() {
-                return Ok(());
+            let began = self.now();
+            if self.applied_policy().await?.is_some() {
+                self.sweep(deadline).await?;
             }
-            let timers =
-                [(Timer::Provider, Queue::Dispatch), (Timer::Copy, Queue::Archive), (Timer::Retention, Queue::Archive)];
-            let mut rung = Vec::new();
-            for (timer, queue) in timers {
-                rung.extend((0..DUE_SHARDS).map(|shard| self.ring_overdue(timer, queue, shard)));
-            }
-            let (rung, others, pools, filled) = future::join4(
-                join_all(rung),
-                self.ring_uploads_and_notices(),
-                self.ring_pools(),
-                self.sweep_backlogs(deadline),
-            )
-            .await;
-            let expired = join_all((0..DUE_SHARDS).map(|shard| self.expire(shard, deadline))).await;
-            rung.into_iter().chain(expired).chain([others, pools, filled]).collect()
+            let patience = Duration::from_millis(3 * deadline.since(began).millis()).max(LEAST_PATIENCE);
+            Ok(self.store.note_sweep(self.now(), self.now() + patience).await?)
         })
+    }
+
+    async fn sweep(&self, deadline: Instant) -> Result<(), Error> {
+        let timers =
+            [(Timer::Provider, Queue::Dispatch), (Timer::Copy, Queue::Archive), (Timer::Retention, Queue::Archive)];
+        let mut rung = Vec::new();
+        for (timer, queue) in timers {
+            rung.extend((0..DUE_SHARDS).map(|shard| self.ring_overdue(timer, queue, shard)));
+        }
+        let (rung, others, pools, filled, held) = future::join5(
+            join_all(rung),
+            self.ring_uploads_and_notices(),
+            self.ring_pools(),
+            self.sweep_backlogs(deadline),
+            self.hold_restored(deadline),
+        )
+        .await;
+        let expired = join_all((0..DUE_SHARDS).map(|shard| self.expire(shard, deadline))).await;
+        rung.into_iter().chain(expired).chain([others, pools, filled, held]).collect()
     }
 }

@@ -19,6 +19,8 @@ use crate::wire::{Site, Status, Wire};
 const READ_TIMEOUT: Duration = Duration::seconds(20);
 /// As base64, which makes a video of about 36 MB.
 const LARGEST_INLINE_VIDEO: usize = 48 * 1024 * 1024;
+/// Well-formed for every provider, and nobody's.
+const NO_JOB: &str = "00000000-0000-4000-8000-000000000000";
 const MOST_REDIRECTS: usize = 5;
 /// Of a hundred jobs each.
 const MOST_PAGES: usize = 10;
@@ -68,6 +70,9 @@ pub enum ReadError {
 }
 
 impl<'a> Provider<'a> {
+    /// A list with this many jobs may have been cut short.
+    pub const MOST_LISTED: usize = 100 * MOST_PAGES;
+
     pub fn new(pool: &'a Pool, model: &'a Model, key: SecretString, transport: &'a dyn Transport) -> Self {
         Self {
             wire: wire(pool.provider),
@@ -150,6 +155,20 @@ impl<'a> Provider<'a> {
     pub async fn inline_links(&self, job: &JobId) -> Result<Vec<Url>, TransportError> {
         let (status, _) = self.read_job(job, Some(LARGEST_INLINE_VIDEO)).await?;
         Ok(status.links.into_iter().filter(|link| link.scheme() == "data").collect())
+    }
+
+    /// Tests the key, which is called `name`, at no cost. It says what holds, or what is wrong.
+    pub async fn try_key(&self, name: &str) -> Result<String, String> {
+        match self.status(&NO_JOB.parse().expect("a job id"), async { None }).await.reading.status {
+            JobStatus::Unreadable(Unreadable::NotFound) => {
+                Ok("it is accepted, and an unknown job is not found".to_owned())
+            }
+            JobStatus::Unreadable(Unreadable::Denied) => Err(format!("the provider refuses {name}")),
+            JobStatus::Unreadable(Unreadable::Unavailable { .. }) => {
+                Err(format!("the status route at {} cannot be reached, or gives an error", self.site.pool.base_url))
+            }
+            other => Err(format!("a job that does not exist reads as {other:?}")),
+        }
     }
 
     /// Asks the provider to stop. Only a status read says whether it did, so the reply is not looked at.

@@ -5,9 +5,9 @@
 //! the old ones can therefore go on with everything that uses nothing new.
 
 use reelq_core::{
-    AccountUsage, Attempt, AttemptOutcome, Content, Decline, Event, Extras, Lane, LedgerKind, LedgerRow, LineEntry,
-    Login, Model, Notice, Policy, Pool, PoolHealth, ProviderKind, Reason, Receipt, RecentCalls, Slot, Task, TaskId,
-    Tenant, Upload, VideoType,
+    AccountUsage, Attempt, AttemptOutcome, Content, Decline, Doubt, Event, Extras, Lane, LedgerKind, LedgerRow,
+    LineEntry, Login, Model, Notice, Policy, Pool, PoolHealth, ProviderKind, Reason, Receipt, RecentCalls, Slot, Task,
+    TaskId, Tenant, Upload, VideoType,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -115,7 +115,7 @@ impl Document for LineEntry {
 
 impl Document for PoolHealth {
     fn needs_format_2(&self) -> bool {
-        !self.accounts.is_empty()
+        !self.accounts.is_empty() || self.unstored.is_some()
     }
 }
 
@@ -150,14 +150,18 @@ impl Document for Attempt {
             self.outcome,
             AttemptOutcome::Declined(Decline::Model | Decline::ModelLimit { .. } | Decline::Fault)
         );
-        is_new_refusal || self.account.is_some() || !self.cause.as_str().is_empty() || jobs.any(|job| !job.is_plain())
+        is_new_refusal
+            || self.outcome == AttemptOutcome::Unknown(Doubt::Restored)
+            || self.account.is_some()
+            || !self.cause.as_str().is_empty()
+            || jobs.any(|job| !job.is_plain())
     }
 }
 
 impl Document for Vec<Event> {
     fn needs_format_2(&self) -> bool {
-        self.iter()
-            .any(|event| event.reason == Reason::Moved || event.attempt.as_ref().is_some_and(Attempt::needs_format_2))
+        let is_new = |reason| matches!(reason, Reason::Moved | Reason::HeldAfterRestore | Reason::ReleasedAfterRestore);
+        self.iter().any(|event| is_new(event.reason) || event.attempt.as_ref().is_some_and(Attempt::needs_format_2))
     }
 }
 
@@ -192,6 +196,7 @@ impl Document for Model {
             || !self.media.is_empty()
             || self.longest_prompt.is_some()
             || self.prompt_optional
+            || self.adaptive_polls
             || self.largest_file_mb.is_some()
             || self.with_image.is_some()
             || self.sizes.iter().any(|size| size.cost_per_second.or(size.cost).is_some() || !size.price.is_zero())

@@ -4,7 +4,7 @@
 
 use reelq_core::{
     AttemptToken, BatchName, CapDay, Fund, Instant, LaneKey, LedgerKind, LedgerRow, LineEntry, PolicyVersion, PoolName,
-    SecretName, TaskId, TenantId, UserId, digest,
+    Restore, SecretName, TaskId, TenantId, UserId, digest,
 };
 
 use crate::table::Key;
@@ -228,6 +228,28 @@ pub fn ledger_entry(tenant: &TenantId, at: Instant, subject: &str, kind: LedgerK
 pub fn reference(tenant: &TenantId, kind: LedgerKind, reference: &str) -> Key {
     let list = if kind == LedgerKind::Debit { "DEBITS" } else { "CREDITS" };
     key(format!("{list}#{tenant}"), digest(&[reference]))
+}
+
+/// Says until when the sweep counts as running.
+pub fn sweep() -> Key {
+    key("SWEEP", "SWEEP")
+}
+
+/// Written to learn whether the table can be.
+pub fn probe() -> Key {
+    key("PROBE", "PROBE")
+}
+
+pub fn checkup(id: &TaskId) -> String {
+    format!("CHECKUP#{id}")
+}
+
+pub fn restore() -> Key {
+    key("RESTORE", "RESTORE")
+}
+
+pub fn jobs_since_backup(restore: &Restore) -> String {
+    format!("RESTOREJOBS#{}", time(restore.restored_at))
 }
 
 pub fn current_policy() -> Key {

@@ -1,13 +1,15 @@
 //! The lists that a task appears on.
 
-use reelq_core::{AttemptOutcome, Stage, Task};
+use reelq_core::{AttemptOutcome, Doubt, Stage, Task};
 
 use crate::keys::{self, key};
 use crate::table::Item;
 
 pub(crate) fn listings(task: &Task) -> Vec<Item> {
     let pointer = |partition: String| Item::pointer(key(partition, &task.id));
-    let unknown = task.attempts.iter().rfind(|attempt| matches!(attempt.outcome, AttemptOutcome::Unknown(_)));
+    // No job is matched at all in the times that a restore has left in doubt.
+    let is_unknown = |outcome| matches!(outcome, AttemptOutcome::Unknown(doubt) if doubt != Doubt::Restored);
+    let unknown = task.attempts.iter().rfind(|attempt| is_unknown(attempt.outcome));
     [
         unknown.map(|attempt| Item::document(keys::unanswered(attempt.at, &task.id), &task.id)),
         task.line_entry().map(|entry| Item::document(keys::line_entry(&entry), &entry)),

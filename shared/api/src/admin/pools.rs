@@ -137,6 +137,7 @@ async fn view(engine: &Engine, id: &PoolName) -> Result<PoolView, Problem> {
     let by_itself = status.pauses.iter().find(|one| one.provider_model.is_none() && status.is_paused(now));
     let paused = match &status.state.health.paused_by {
         Some(name) => Some(PauseView { reason: "operator".to_owned(), by: Some(name.clone()), until: None }),
+        None if status.waits_for_storage => Some(PauseView { reason: "storage".to_owned(), by: None, until: None }),
         None => by_itself.map(|one| PauseView {
             reason: word(&one.pause.reason),
             by: None,

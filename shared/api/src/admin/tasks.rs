@@ -135,6 +135,9 @@ fn review_words(reason: ReviewReason) -> &'static str {
             "The provider gives no readable status for the job. It is still being polled. If its id was typed, check it."
         }
         ReviewReason::CopyFailed => "The provider made the video, but it could not be copied.",
+        ReviewReason::Restored => {
+            "It waited in a backup that was restored, and may have been sent since. Run `reelq restored`."
+        }
         ReviewReason::ResubmitExpired => {
             "It was resubmitted but did not start in time. An earlier attempt may still bill."
         }

@@ -9,6 +9,8 @@ use crate::time::{Duration, Instant};
 
 /// With the default backoff these span about ten minutes, well inside the shortest life of a result.
 const COPY_TRIES: u32 = 10;
+/// How soon a copy finds that our storage has been mended.
+const LONGEST_WAIT_FOR_STORAGE: Duration = Duration::seconds(30);
 
 impl Draft {
     /// [`Draft::stored_as`] for an MP4.
@@ -38,6 +40,15 @@ impl Draft {
         if failures == COPY_TRIES {
             self.task.review = Some(ReviewReason::CopyFailed);
             self.log(Reason::CopyFailed);
+        }
+    }
+
+    /// Our own storage would not take the video. No decision about the task could mend that, so it uses up no try.
+    pub fn wait_for_storage(&mut self, job: &JobId) {
+        let Stage::Copying { rendered_at, failures, .. } = self.task.stage else { return };
+        if self.is_copying(job) {
+            let wait = self.now.since(rendered_at).max(self.pool().retry_first).min(LONGEST_WAIT_FOR_STORAGE);
+            self.task.stage = Stage::Copying { rendered_at, copy_at: Some(self.now + wait), failures };
         }
     }
 

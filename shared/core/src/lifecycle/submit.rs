@@ -22,17 +22,25 @@ impl Draft {
             return;
         }
         let lease_until = self.now + self.pool().submit_timeout + Self::SUBMIT_LEASE_MARGIN;
+        let attempt = Attempt { callback, ..self.next_attempt(token, self.now) };
         let task = &mut self.task;
-        let number = task.attempt().map_or(1, |attempt| attempt.number + 1);
         task.attempts.retain(Attempt::may_bill);
-        task.attempts.push(Attempt {
-            number,
+        task.attempts.push(attempt);
+        task.stage = Stage::Sending { since, lease_until };
+        task.slot = Some(slot);
+        self.claimed_under = Some(max_active);
+        self.log(Reason::Claimed).score = Some(score);
+    }
+
+    pub(super) fn next_attempt(&self, token: AttemptToken, at: Instant) -> Attempt {
+        Attempt {
+            number: self.task.attempt().map_or(1, |attempt| attempt.number + 1),
             token,
-            pool: task.pool.clone(),
+            pool: self.task.pool.clone(),
             account: None,
             cap_share: None,
-            at: self.now,
-            callback,
+            at,
+            callback: false,
             outcome: AttemptOutcome::Sending,
             job: None,
             ended_at: None,
@@ -40,11 +48,7 @@ impl Draft {
             seen: Vec::new(),
             candidates: Vec::new(),
             cause: Cause::default(),
-        });
-        task.stage = Stage::Sending { since, lease_until };
-        task.slot = Some(slot);
-        self.claimed_under = Some(max_active);
-        self.log(Reason::Claimed).score = Some(score);
+        }
     }
 
     /// Puts the attempt that [`Draft::claim`] has just made on an account. False if there is none, or if the account's

@@ -91,6 +91,8 @@ pub enum Doubt {
     LeaseExpired,
     /// The reply named a job that belongs to another task.
     ForeignJob,
+    /// The task waited in a backup that has been restored, and may have been sent after that was taken.
+    Restored,
 }
 
 /// One authenticated read of a job.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::breaker::{Breaker, Gate, Heard, Pause, PauseReason, Sign};
+use crate::ids::TaskId;
 use crate::policy::{Policy, Pool};
 use crate::provider::{Cause, Decline, Submission};
 use crate::task::Task;
@@ -24,6 +25,9 @@ pub struct PoolHealth {
     /// By [`Pool::account_name`].
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub accounts: BTreeMap<String, AccountHealth>,
+    /// A task whose video our own storage would not take. No more are bought until it is stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unstored: Option<TaskId>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -154,9 +158,14 @@ impl PoolHealth {
         self.set_account(current, account, health);
     }
 
+    /// Whether no task may start, whatever its accounts would take.
+    pub fn is_stopped(&self) -> bool {
+        self.paused_by.is_some() || self.unstored.is_some()
+    }
+
     /// The gate of a pool that lists no accounts.
     pub fn gate(&self, now: Instant) -> Gate {
-        if self.paused_by.is_some() { Gate::Closed } else { self.only_breaker().gate(now) }
+        if self.is_stopped() { Gate::Closed } else { self.only_breaker().gate(now) }
     }
 
     #[deprecated = "the planner closes gates behind its probes"]

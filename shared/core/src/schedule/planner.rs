@@ -149,8 +149,7 @@ impl Planner {
     /// Finds the free slots, the lines, and the accounts that each line may use.
     fn survey(&mut self, current: &Pool) -> Result<(), Need> {
         let state = self.facts.pool(&self.name)?;
-        self.free =
-            if state.health.paused_by.is_some() { FreeSlots::default() } else { FreeSlots::new(current, &state.busy) };
+        self.free = if state.health.is_stopped() { FreeSlots::default() } else { FreeSlots::new(current, &state.busy) };
         self.accounts = AccountState::all(current, current, state);
         if self.free.room() == 0 && !self.may_need_fallbacks() {
             return Ok(());

@@ -84,4 +84,6 @@ pub enum Reason {
     OperatorResubmitted,
     Refunded,
     DeletionRequested,
+    HeldAfterRestore,
+    ReleasedAfterRestore,
 }

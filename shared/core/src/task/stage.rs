@@ -136,6 +136,7 @@ pub enum ReviewReason {
     JobUnreadable,
     CopyFailed,
     ResubmitExpired,
+    Restored,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! Providers' callbacks.
 
 use http::HeaderMap;
-use reelq_core::{Actor, Attempt, AttemptToken, Pool, PoolName, TaskId};
+use reelq_core::{Actor, Attempt, AttemptToken, Errand, Pool, PoolName, TaskId};
 use reelq_providers::{Callback, Forged, IncomingCallback, Reach, abilities, public_keys_url, verify_callback};
 use reelq_store::StoreError;
 use serde_json::Value;
@@ -32,6 +32,9 @@ impl Engine {
         headers: &HeaderMap,
         body: &[u8],
     ) -> Result<(), Error> {
+        if let Some(Errand::Checkup(id)) = Errand::of_id(id) {
+            return self.check_callbacks(&id, pool_name).await;
+        }
         let task = self.store.task(id).await?;
         let policy = match &task {
             Some(task) => self.policy_of(task).await?,

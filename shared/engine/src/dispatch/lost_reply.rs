@@ -56,7 +56,8 @@ impl Dispatcher {
         if !clocks_agree {
             tracing::warn!(pool = %task.pool, "the provider's clock is too far from ours to match jobs by time");
         }
-        if listed.is_empty() || !pool.exclusive_account || !clocks_agree {
+        let is_clouded = engine.store.restore().await?.is_some_and(|restore| restore.clouds(lost.window));
+        if listed.is_empty() || !pool.exclusive_account || !clocks_agree || is_clouded {
             return Ok(LookUp::Candidates(listed));
         }
 

@@ -82,6 +82,10 @@ impl Dispatcher {
     /// Makes one plan and carries it out. Returns whether another could start more.
     async fn round(&self, pass: &Pass<'_>, unfit: &mut BTreeSet<TaskId>) -> Result<bool, Error> {
         let engine = &self.engine;
+        // The sweep rings again.
+        if engine.storage_fault().is_some() || !engine.may_send().await? {
+            return Ok(false);
+        }
         let mut plan = engine.plan(pass.name, unfit.clone()).await?;
         for task in engine.store.readable_tasks(std::mem::take(&mut plan.moves)).await? {
             engine.apply(task, Actor::Dispatcher, Draft::fall_back).await?;

@@ -1,6 +1,8 @@
 //! The one paid call, and saving what it came to.
 
-use reelq_core::{Actor, Cause, Decline, Doubt, Draft, Instant, JobId, Lesson, Pool, PoolHealth, Stage, Submission};
+use reelq_core::{
+    Actor, Cause, Decline, Doubt, Draft, Duration, Instant, Lesson, Pool, PoolHealth, Stage, Submission, Task,
+};
 use reelq_providers::{Answer, Render};
 use reelq_store::StoreError;
 
@@ -82,6 +84,12 @@ impl Dispatcher {
             match engine.update_once(&task.id, loaded.take(), &Actor::Dispatcher, &step).await {
                 Ok(_) => return Ok(()),
                 Err(Error::Store(StoreError::JobTaken)) => submission = Submission::Unknown(Doubt::ForeignJob),
+                Err(Error::Store(error)) if error.machine_fault().is_some() && engine.now() < deadline => {
+                    if !contended {
+                        log_unsaved(task, &submission, &error.into());
+                    }
+                    tokio::time::sleep(Duration::seconds(1).std()).await;
+                }
                 Err(error) => retry.after(error).await?,
             }
         }
@@ -89,11 +97,15 @@ impl Dispatcher {
 
     /// The task may be in a newer release's format by now. Its lease will run out, and the search then finds the id.
     async fn keep_aside(&self, Prepared { task, token, .. }: &Prepared, submission: &Submission, error: &Error) {
-        let job = if let Submission::Accepted(job) = submission { Some(job) } else { None };
-        // If that fails too, this line is where an operator finds the job.
-        tracing::error!(task = %task.id, job = job.map(JobId::as_str), %error, "a submit's outcome could not be saved");
-        if let Some(job) = job {
+        log_unsaved(task, submission, error);
+        if let Submission::Accepted(job) = submission {
             _ = retry!(&self.engine, Patience::BRIEF, self.engine.store.keep_job_aside(&task.id, token, job).await);
         }
     }
+}
+
+/// If it never is, this line is where an operator finds the job.
+fn log_unsaved(task: &Task, submission: &Submission, error: &Error) {
+    let job = if let Submission::Accepted(job) = submission { Some(job.as_str()) } else { None };
+    tracing::error!(task = %task.id, job, %error, "a submit's outcome could not be saved");
 }

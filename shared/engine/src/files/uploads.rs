@@ -2,8 +2,9 @@
 
 use bytes::Bytes;
 use object_store::path::Path;
-use object_store::{Attribute, Attributes, ObjectStoreExt};
+use object_store::{Attribute, Attributes};
 use reelq_core::{Caller, Duration, Instant, MediaType, Ring, Target, TenantId, Upload, UploadId, UserId, UserLimits};
+use reelq_store::StoreError;
 use url::Url;
 
 use crate::engine::{Engine, Patience, retry};
@@ -86,6 +87,9 @@ impl Engine {
     /// Records an upload, and stores its file.
     pub(crate) async fn put_upload(&self, caller: &Caller, new: &NewUpload<'_>, file: Bytes) -> Result<(), Error> {
         let BegunUpload { upload, has_file: false, .. } = self.begin_upload(caller, new).await? else { return Ok(()) };
+        if let Some(cause) = self.storage_fault() {
+            return Err(StoreError::of_machine(&cause).into());
+        }
         let files = &self.ports.files;
         let content_type = files.keeps_types().then_some((Attribute::ContentType, upload.content_type.mime()));
         let options = Attributes::from_iter(content_type).into();
@@ -126,7 +130,7 @@ impl Engine {
     }
 
     pub(crate) async fn delete_file(&self, path: &Path) -> Result<(), Error> {
-        match self.ports.files.objects().delete(path).await {
+        match self.ports.files.delete(path).await {
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
             Err(error) => Err(Error::Unavailable(format!("a file could not be deleted: {error}"))),
         }

@@ -35,9 +35,10 @@ impl Engine {
         let demand = Demand::of_task(task, &own, &current);
         let limits = current.pools.get(&task.pool).unwrap_or(demand.pool);
         let floor = FreeSlots::new(limits, &pool.busy);
-        let by_hand = PoolHealth { paused_by: pool.health.paused_by.clone(), ..PoolHealth::default() };
-        let mut obstacles = Obstacle::all(task, &state, self.max_active(&state.tenant).await?, &by_hand, &floor, now);
+        let stops = PoolHealth { failures: 0, pause: None, ..pool.health.clone() };
+        let mut obstacles = Obstacle::all(task, &state, self.max_active(&state.tenant).await?, &stops, &floor, now);
         obstacles.extend(Obstacle::of_accounts(&AccountState::usable_for(demand.pool, limits, &pool), demand, now));
+        obstacles.extend(self.storage_fault().map(|_| Obstacle::PoolPaused));
         obstacles.sort();
         obstacles.dedup();
         if obstacles.is_empty() && !limits.carries_on_from(demand.pool) {

@@ -19,12 +19,15 @@ pub struct PoolStatus {
     pub waiting_at_cap: usize,
     /// How many tasks are in line for each model, by the provider's model that they are bound to.
     pub models_in_line: BTreeMap<(ModelName, String), usize>,
+    /// Whether it buys nothing because videos could not be stored.
+    pub waits_for_storage: bool,
 }
 
 impl PoolStatus {
-    /// Whether an operator has paused it, or all of its accounts are paused.
+    /// Whether an operator has paused it, it waits for storage, or all of its accounts are paused.
     pub fn is_paused(&self, now: Instant) -> bool {
         self.state.health.paused_by.is_some()
+            || self.waits_for_storage
             || self.accounts.iter().all(|account| account.health.breaker.gate(now) != Gate::Open)
     }
 }
@@ -55,6 +58,7 @@ impl Engine {
             }
         }
         Ok(PoolStatus {
+            waits_for_storage: state.health.unstored.is_some() || self.storage_fault().is_some(),
             models_in_line,
             pauses: Paused::among(&accounts, |model| in_use.contains(model), now),
             waiting_at_cap: demands

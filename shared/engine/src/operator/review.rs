@@ -47,6 +47,9 @@ impl Engine {
         let next_seq = task.event_count + 1;
         let mut draft = self.draft(task, operator.clone()).await?;
         seen.map_or(Ok(()), |seen| draft.require_attempt(seen))?;
+        if let Resolution::Attach(job) = resolution {
+            self.find_account(&mut draft, job).await?;
+        }
         draft.resolve(resolution, &state, &policy)?;
         let mut change = self.lane_change(state.tenant, &lane, vec![draft]).await?;
         *offered = Some(next_seq);

@@ -30,6 +30,7 @@ impl Engine {
 
     pub(super) async fn ring_pools(&self) -> Result<(), Error> {
         for name in self.current_policy().await?.pools.keys() {
+            self.resume_if_stored(name).await?;
             if !self.store.line(name, LineStart::First, 1).await?.entries.is_empty() {
                 self.ring(vec![Ring::pool(name.clone())]).await;
             }

@@ -9,6 +9,10 @@ const EXPIRED_AT_ONCE: usize = 300;
 
 impl Engine {
     pub(super) async fn expire(&self, shard: u8, deadline: Instant) -> Result<(), Error> {
+        // A restored task may have been made and paid for long before its deadline.
+        if !self.may_send().await? {
+            return Ok(());
+        }
         loop {
             let ids = self.store.due_tasks(Timer::StartDeadline, shard, self.now(), EXPIRED_AT_ONCE).await?;
             let ended = self

@@ -1,7 +1,7 @@
 //! The archiver: it copies finished videos to our storage, and deletes what is past its retention.
 
 use futures::future::BoxFuture;
-use reelq_core::{Actor, Duty, Instant, Ring, Target};
+use reelq_core::{Actor, Duty, Errand, Instant, Ring, Target};
 
 use crate::engine::Engine;
 use crate::error::Error;
@@ -10,6 +10,9 @@ impl Engine {
     /// Answers a ring from the archive queue.
     pub fn archive<'a>(&'a self, ring: &'a Ring, deadline: Instant) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
+            if let Some(Errand::Checkup(id)) = Errand::of_ring(ring) {
+                return self.check_storage(&id).await;
+            }
             let (id, rev) = match &ring.target {
                 Target::Task { id, rev, .. } => (id, rev),
                 Target::Upload { owner, id } => return self.drop_upload(owner, id).await,

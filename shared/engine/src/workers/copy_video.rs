@@ -27,11 +27,20 @@ impl Engine {
         };
         match copied.unwrap_or(Err(DownloadError::Transport(TransportError::Timeout).into())) {
             Ok((reading, kind)) => {
+                let is_retry = matches!(task.stage, Stage::Copying { rendered_at, .. } if rendered_at != due);
                 let task = self.apply(task, Actor::Archiver, |draft| draft.stored_as(job, &reading, kind)).await?;
                 // This copy may have landed after another one's had been stored and deleted.
                 if task.ending().is_some() && task.result_until(self.now()).is_err() {
                     self.delete_video(&task.id).await?;
                 }
+                if is_retry {
+                    self.resume_if_stored(&task.pool).await?;
+                }
+            }
+            Err(error @ CopyError::Storage(_)) => {
+                tracing::error!(task = %task.id, %error, "copy failed");
+                self.stop_until_stored(&task).await;
+                self.apply(task, Actor::Archiver, |draft| draft.wait_for_storage(job)).await?;
             }
             Err(error) => {
                 tracing::warn!(task = %task.id, %error, "copy failed");

@@ -1,7 +1,7 @@
 //! Delivering webhooks to tenants.
 
 use futures::future::BoxFuture;
-use reelq_core::{Duration, Notice, NoticeId, Refusal, Ring, Target, TenantId};
+use reelq_core::{Duration, Errand, Notice, NoticeId, Refusal, Ring, Target, TenantId};
 use reelq_providers::{Request, standard_webhooks};
 use reelq_store::{Endpoint, StoreError};
 use secrecy::SecretString;
@@ -23,6 +23,9 @@ impl Engine {
     /// Answers a ring from the notify queue.
     pub fn notify<'a>(&'a self, ring: &'a Ring) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
+            if let Some(Errand::Checkup(id)) = Errand::of_ring(ring) {
+                return self.answer(&id, "notify", Vec::new(), None).await;
+            }
             let Target::Notice { tenant, id } = &ring.target else { return Ok(()) };
             if self.ring_later_if_early(ring).await {
                 return Ok(());

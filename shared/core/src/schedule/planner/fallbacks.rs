@@ -79,9 +79,7 @@ impl Planner {
                 account.gate(demand, self.now) == Gate::Open
                     && account.limit_reached(demand, self.now) != Some(AccountLimit::Cap)
             };
-            if state.health.paused_by.is_some()
-                || !AccountState::usable_for(demand.pool, current, state).iter().any(is_open)
-            {
+            if state.health.is_stopped() || !AccountState::usable_for(demand.pool, current, state).iter().any(is_open) {
                 return Ok(false);
             }
         }

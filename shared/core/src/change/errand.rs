@@ -1,0 +1,48 @@
+//! Rings that are about the deployment itself.
+//!
+//! Each travels as a ring for a task of [no tenant](TenantId::every), so a function of an earlier release drops it.
+
+use super::{Queue, Ring, Target};
+use crate::ids::{TaskId, TenantId};
+use crate::time::Instant;
+
+/// No stored task has this revision.
+const REV: Option<u64> = Some(0);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Errand {
+    /// Test what this worker alone can, and answer under this id.
+    Checkup(TaskId),
+    /// Read what the providers have made since a restored backup was taken.
+    ListJobs,
+}
+
+impl Errand {
+    pub fn checkup_id(now: Instant, random: u32) -> TaskId {
+        TaskId::new(now.millis() * 1000, &TenantId::every(), random)
+    }
+
+    fn listing_id() -> TaskId {
+        TaskId::new(0, &TenantId::every(), 0)
+    }
+
+    pub fn of_id(id: &TaskId) -> Option<Self> {
+        if id.tenant_tag() != TenantId::every().tag() {
+            return None;
+        }
+        Some(if *id == Self::listing_id() { Self::ListJobs } else { Self::Checkup(id.clone()) })
+    }
+
+    pub fn of_ring(ring: &Ring) -> Option<Self> {
+        let Target::Task { id, rev: REV, .. } = &ring.target else { return None };
+        Self::of_id(id)
+    }
+
+    pub fn ring(self, queue: Queue) -> Ring {
+        let id = match self {
+            Self::Checkup(id) => id,
+            Self::ListJobs => Self::listing_id(),
+        };
+        Ring { target: Target::Task { id, rev: REV, queue }, at: None }
+    }
+}

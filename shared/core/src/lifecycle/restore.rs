@@ -1,0 +1,127 @@
+//! After a restore. A task that waited in the backup may have been sent since, so it is held for a person.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Draft, Unanswered};
+use crate::content::Prompt;
+use crate::ids::{AttemptToken, PoolName, SecretName, TaskId, digest};
+use crate::policy::Policy;
+use crate::provider::{Candidate, Doubt};
+use crate::task::{Attempt, AttemptAccount, AttemptOutcome, Ending, Reason, ReviewReason, Stage, Task};
+use crate::time::Instant;
+
+/// The latest restore.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Restore {
+    pub backup_at: Instant,
+    /// Every task in the backup was ordered before this.
+    pub restored_at: Instant,
+    /// Whether all that waited in it are held. Until then nothing is sent.
+    #[serde(default)]
+    pub is_held: bool,
+    /// `None` until the providers have been asked what they have made since.
+    #[serde(default)]
+    pub lists: Option<Vec<AccountList>>,
+}
+
+/// How the reading of one account's jobs went.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AccountList {
+    pub pool: PoolName,
+    pub account: SecretName,
+    /// Why jobs of this account may be missing.
+    pub problem: Option<String>,
+    /// Whether reading it again may help.
+    pub has_failed: bool,
+}
+
+/// A job that a provider has made since the backup, and that no task in the backup had.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobSinceBackup {
+    pub pool: PoolName,
+    pub account: AttemptAccount,
+    pub listed: Candidate,
+    /// Its [name](crate::Pool::job_name).
+    pub name: String,
+    /// Stands for its prompt, if the list gives that.
+    pub prompt_digest: Option<String>,
+}
+
+impl Restore {
+    pub fn new(backup_at: Instant, restored_at: Instant) -> Self {
+        Self { backup_at, restored_at: restored_at.max(backup_at), is_held: false, lists: None }
+    }
+
+    pub fn covers(&self, task: &TaskId) -> bool {
+        *task.as_str() < *TaskId::bound(self.restored_at)
+    }
+
+    /// The times that a job can bear which the restored table does not know of.
+    pub fn forgotten(&self) -> (Instant, Instant) {
+        (self.backup_at - Unanswered::MARGIN, self.restored_at + Unanswered::MARGIN)
+    }
+
+    /// Whether a job of these times may be that of a forgotten task, so that no job may be matched by elimination.
+    pub fn clouds(&self, (from, to): (Instant, Instant)) -> bool {
+        from <= self.forgotten().1 && self.forgotten().0 <= to
+    }
+
+    pub fn needs_lists(&self) -> bool {
+        self.lists.as_ref().is_none_or(|lists| lists.iter().any(|list| list.has_failed))
+    }
+}
+
+impl JobSinceBackup {
+    pub fn digest_of(prompt: &Prompt) -> String {
+        digest(&[prompt.expose().trim()])
+    }
+}
+
+impl Task {
+    pub fn is_held_after_restore(&self) -> bool {
+        self.review == Some(ReviewReason::Restored)
+    }
+}
+
+impl Draft {
+    /// Gives a waiting task an attempt that stands for whatever was sent after the backup, and puts it up for review.
+    pub fn hold_after_restore(&mut self, restore: &Restore, token: AttemptToken) {
+        if !self.task.waits_for_slot() || !restore.covers(&self.task.id) {
+            return;
+        }
+        let attempt = self.next_attempt(token, restore.backup_at);
+        self.task.attempts.push(Attempt { outcome: AttemptOutcome::Unknown(Doubt::Restored), ..attempt });
+        self.task.stage = Stage::Lost { since: self.now, search_until: None, look_at: None };
+        self.task.review = Some(ReviewReason::Restored);
+        self.log(Reason::HeldAfterRestore);
+    }
+
+    /// Lets a held task wait again, unless one of `same_prompt`, which no task has, may be its job.
+    pub fn release_after_restore(&mut self, same_prompt: &[JobSinceBackup], current: &Policy) {
+        if !self.task.is_held_after_restore() || !current.pools.contains_key(&self.task.pool) {
+            return;
+        }
+        if let Some(attempt) = self.task.attempts.last_mut().filter(|_| !same_prompt.is_empty()) {
+            let jobs = same_prompt.iter().take(Attempt::CANDIDATES_OFFERED + 1);
+            attempt.candidates = jobs.map(|job| job.listed.clone()).collect();
+            return;
+        }
+        self.task.attempts.pop();
+        if self.task.cancel.is_some() || self.task.erased {
+            self.end(Ending::Cancelled, Reason::CancelRequested);
+            return;
+        }
+        self.task.start_by = self.now + self.class().start_within;
+        self.task.stage = Stage::Backlog;
+        self.task.review = None;
+        self.log(Reason::ReleasedAfterRestore);
+    }
+
+    /// Before a held task is given `job`: the job must be read with the account that made it.
+    pub fn take_account_of(&mut self, job: &JobSinceBackup) {
+        let is_held = self.task.is_held_after_restore();
+        if let Some(attempt) = self.task.attempts.last_mut().filter(|attempt| is_held && attempt.pool == job.pool) {
+            attempt.account = Some(job.account.clone());
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! A checkup: each function tests what only it may touch, and leaves its answer for `reelq doctor`.
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+use reelq_core::{Duration, Errand, Policy, Pool, PoolName, Queue, Refusal, TaskId};
+use reelq_providers::Provider;
+use reelq_store::CheckupAnswer;
+use url::Url;
+
+use crate::engine::{Engine, probe_path};
+use crate::error::Error;
+use crate::secrets::SecretId;
+
+type Part = (String, Result<String, String>);
+
+impl Engine {
+    /// Rings each worker, and gives the id under which they answer.
+    pub async fn begin_checkup(&self) -> Result<TaskId, Error> {
+        let id = Errand::checkup_id(self.now(), self.random().number() as u32);
+        self.answer(&id, "admin", Vec::new(), None).await?;
+        let queues = [Queue::Dispatch, Queue::Archive, Queue::Notify];
+        self.ring(queues.map(|queue| Errand::Checkup(id.clone()).ring(queue)).into()).await;
+        Ok(id)
+    }
+
+    /// The answers so far, by function.
+    pub async fn checkup(&self, id: &TaskId) -> Result<BTreeMap<String, CheckupAnswer>, Error> {
+        let answers = self.store.checkup(id).await?;
+        if answers.is_empty() { Err(Refusal::NotFound("checkup").into()) } else { Ok(answers) }
+    }
+
+    /// Opens the file that the archiver writes in a checkup.
+    pub async fn probe_link(&self) -> Result<Url, Error> {
+        self.ports.files.link(&probe_path("archive"), Duration::minutes(5)).await
+    }
+
+    pub(crate) async fn check_keys(&self, id: &TaskId, public_url: &Url) -> Result<(), Error> {
+        let policy = &*self.current_policy().await?;
+        let accounts =
+            policy.pools.iter().flat_map(|(name, pool)| pool.by_account().into_iter().map(move |one| (name, one)));
+        let keys = accounts.map(|(name, account)| async move {
+            (format!("key {} of pool {name}", account.secret), self.check_key(policy, name, &account).await)
+        });
+        self.answer(id, "dispatch", join_all(keys).await, Some(public_url)).await
+    }
+
+    async fn check_key(&self, policy: &Policy, name: &PoolName, account: &Pool) -> Result<String, String> {
+        let secret = SecretId::ProviderKey(account.secret.clone());
+        let key = self.require_secret(&secret).await?;
+        let Some(model) = policy.models.values().find(|model| model.pool == *name) else {
+            return Ok("it is set; the pool has no model to try it with".to_owned());
+        };
+        let tried = Provider::new(account, model, key, self.transport()).try_key(&secret.variable()).await;
+        tried.inspect_err(|_| self.doubt_secret(&secret))
+    }
+
+    async fn require_secret(&self, id: &SecretId) -> Result<secrecy::SecretString, String> {
+        let values = self.secrets(id).await.map_err(|error| error.to_string())?;
+        values.into_iter().next().ok_or_else(|| format!("{} is not set; on AWS it is {}", id.variable(), id.path()))
+    }
+
+    pub(crate) async fn check_storage(&self, id: &TaskId) -> Result<(), Error> {
+        self.answer(id, "archive", vec![("storing videos".to_owned(), self.probe_storage("archive").await)], None).await
+    }
+
+    /// A callback has come under the checkup's id, which only its operator knows.
+    pub(crate) async fn check_callbacks(&self, id: &TaskId, name: &PoolName) -> Result<(), Error> {
+        self.checkup(id).await?;
+        let policy = self.current_policy().await?;
+        let mut parts = Vec::new();
+        for account in policy.pools.get(name).map(Pool::by_account).unwrap_or_default() {
+            let mut verdict = Ok("they arrive, and can be verified".to_owned());
+            if let Some(secret) = SecretId::for_callbacks(&account) {
+                verdict = self.require_secret(&secret).await.and(verdict);
+            }
+            parts.push((format!("callbacks to {} of pool {name}", account.secret), verdict));
+        }
+        self.answer(id, &format!("webhook {name}"), parts, None).await
+    }
+
+    pub(crate) async fn answer(
+        &self,
+        id: &TaskId,
+        function: &str,
+        parts: Vec<Part>,
+        public_url: Option<&Url>,
+    ) -> Result<(), Error> {
+        let answer = CheckupAnswer { parts: parts.into_iter().collect(), public_url: public_url.map(Url::to_string) };
+        Ok(self.store.answer_checkup(id, function, &answer, self.now()).await?)
+    }
+}
