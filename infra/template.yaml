@@ -31,6 +31,18 @@ Parameters:
     Type: Number
     Default: 200
     Description: The gateway's throttle, for each route.
+  RequestBurst:
+    Type: Number
+    Default: 1000
+    Description: How many requests the gateway lets through at once, for each route.
+  LambdaQuota:
+    Type: Number
+    Default: 1000
+    Description: Set by `reelq deploy`. The account's quota that the throttle and the workers were last fitted to.
+  RestoredTable:
+    Type: String
+    Default: ""
+    Description: Set by `reelq deploy --restored-table`. A recovered table that takes the place of the stack's own.
   WorkerConcurrency:
     Type: Number
     Default: 100
@@ -44,6 +56,7 @@ Parameters:
 
 Conditions:
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  IsRestored: !Not [!Equals [!Ref RestoredTable, ""]]
 
 Globals:
   Function:
@@ -56,7 +69,7 @@ Globals:
     Environment:
       Variables:
         RUST_LOG: !Ref LogLevel
-        REELQ_TABLE: !Ref Table
+        REELQ_TABLE: !If [IsRestored, !Ref RestoredTable, !Ref Table]
         REELQ_DISPATCH_QUEUE: !Ref DispatchQueue
         REELQ_ARCHIVE_QUEUE: !Ref ArchiveQueue
         REELQ_NOTIFY_QUEUE: !Ref NotifyQueue
@@ -162,11 +175,11 @@ Resources:
     Properties:
       CorsConfiguration:
         AllowOrigins: !Ref AllowedOrigins
-        AllowMethods: [GET, POST, DELETE]
+        AllowMethods: [GET, POST, PUT, DELETE]
         AllowHeaders: [authorization, content-type, idempotency-key, accept-language]
-        ExposeHeaders: [location, retry-after]
+        ExposeHeaders: [location, retry-after, x-request-id]
         MaxAge: 3600
-      DefaultRouteSettings: {ThrottlingRateLimit: !Ref RequestsPerSecond, ThrottlingBurstLimit: 1000}
+      DefaultRouteSettings: {ThrottlingRateLimit: !Ref RequestsPerSecond, ThrottlingBurstLimit: !Ref RequestBurst}
       AccessLogSettings:
         DestinationArn: !GetAtt AccessLogs.Arn
         # The route's pattern, never the path: a callback's path holds its attempt token.
@@ -181,7 +194,9 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - {Effect: Allow, Action: [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt Logs.Arn}
-          - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:Query], Resource: !GetAtt Table.Arn}
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:Query]
+            Resource: !If [IsRestored, !Sub "arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTable}", !GetAtt Table.Arn]
 
   Writer:
     Type: AWS::IAM::ManagedPolicy
@@ -191,7 +206,7 @@ Resources:
         Statement:
           - Effect: Allow
             Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
-            Resource: !GetAtt Table.Arn
+            Resource: !If [IsRestored, !Sub "arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTable}", !GetAtt Table.Arn]
           - Effect: Allow
             Action: sqs:SendMessage
             Resource: [!GetAtt DispatchQueue.Arn, !GetAtt ArchiveQueue.Arn, !GetAtt NotifyQueue.Arn]
@@ -204,7 +219,7 @@ Resources:
         Statement:
           - Effect: Deny
             Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
-            Resource: !GetAtt Table.Arn
+            Resource: "*"
             Condition: {ForAnyValue:StringLike: {dynamodb:LeadingKeys: [POLICY*, APIKEY*, ACTIVITY*]}}
 
   # A tenant's webhook endpoint holds its signing secret. Only `tasks`, which sets it, and `notify` may touch it.
@@ -216,7 +231,7 @@ Resources:
         Statement:
           - Effect: Deny
             Action: dynamodb:*
-            Resource: !GetAtt Table.Arn
+            Resource: "*"
             Condition: {ForAnyValue:StringLike: {dynamodb:LeadingKeys: ["ENDPOINT#*"]}}
 
   # The same for the operator's endpoint, which only `admin` and `notify` may touch.
@@ -228,7 +243,7 @@ Resources:
         Statement:
           - Effect: Deny
             Action: dynamodb:*
-            Resource: !GetAtt Table.Arn
+            Resource: "*"
             Condition: {ForAnyValue:StringLike: {dynamodb:LeadingKeys: [OPERATORENDPOINT]}}
 
   # The functions. Those on the gateway never refer to it, or to those that do, which keeps the stack free of cycles.
@@ -294,6 +309,7 @@ Resources:
         Video: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/videos/{id}"}}
         DeleteVideo: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/videos/{id}"}}
         Health: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/healthz"}}
+        HealthHead: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: HEAD, Path: "/healthz"}}
 
   TasksRole:
     Type: AWS::IAM::Role
@@ -374,6 +390,8 @@ Resources:
           REELQ_BUCKET_KEEP_DAYS: !Ref BucketKeepDays
       Events:
         Everything: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/admin/{proxy+}"}}
+        Ready: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: GET, Path: "/readyz"}}
+        ReadyHead: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: HEAD, Path: "/readyz"}}
 
   AdminRole:
     Type: AWS::IAM::Role
@@ -390,9 +408,10 @@ Resources:
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Ref AdminKey
+              - {Effect: Allow, Action: [s3:PutObject, s3:GetObject], Resource: !Sub "${Bucket.Arn}/probes/*"}
               - Effect: Deny # it only deletes a tenant's endpoint, when it closes the tenant
                 Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:UpdateItem]
-                Resource: !GetAtt Table.Arn
+                Resource: "*"
                 Condition: {ForAnyValue:StringLike: {dynamodb:LeadingKeys: ["ENDPOINT#*"]}}
 
   Dispatch:
@@ -474,6 +493,7 @@ Resources:
                 Action: [s3:PutObject, s3:AbortMultipartUpload, s3:DeleteObject]
                 Resource: !Sub "${Bucket.Arn}/videos/*"
               - {Effect: Allow, Action: s3:DeleteObject, Resource: !Sub "${Bucket.Arn}/uploads/*"}
+              - {Effect: Allow, Action: s3:PutObject, Resource: !Sub "${Bucket.Arn}/probes/*"}
 
   Notify:
     Type: AWS::Serverless::Function
@@ -534,7 +554,7 @@ Resources:
             Statement:
               - Effect: Allow
                 Action: dynamodb:Query
-                Resource: !Sub "${Table.Arn}/index/due"
+                Resource: !If [IsRestored, !Sub "arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTable}/index/due", !Sub "${Table.Arn}/index/due"]
 
   # Logs, alarms and the dashboard.
 
@@ -733,6 +753,78 @@ Resources:
       AlarmActions: [!Ref Alarms]
       OKActions: [!Ref Alarms]
 
+  # The quota is shared by every function in the region, so this watches them all.
+  ThrottleAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda has refused to run a function. See docs/runbook.md.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  FunctionErrorAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A function has crashed, timed out or failed. See docs/runbook.md.
+      Metrics:
+        - {Id: errors, Expression: SUM(METRICS())}
+        - Id: enqueue
+          ReturnData: false
+          MetricStat: {Stat: Sum, Period: 300, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref Enqueue}]}}
+        - Id: tasks
+          ReturnData: false
+          MetricStat: {Stat: Sum, Period: 300, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref Tasks}]}}
+        - Id: resulturl
+          ReturnData: false
+          MetricStat: {Stat: Sum, Period: 300, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref ResultUrl}]}}
+        - Id: webhook
+          ReturnData: false
+          MetricStat: {Stat: Sum, Period: 300, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref Webhook}]}}
+        - Id: admin
+          ReturnData: false
+          MetricStat: {Stat: Sum, Period: 300, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref Admin}]}}
+        - Id: dispatch
+          ReturnData: false
+          MetricStat: {Stat: Sum, Period: 300, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref Dispatch}]}}
+        - Id: archive
+          ReturnData: false
+          MetricStat: {Stat: Sum, Period: 300, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref Archive}]}}
+        - Id: notify
+          ReturnData: false
+          MetricStat: {Stat: Sum, Period: 300, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref Notify}]}}
+        - Id: reconcile
+          ReturnData: false
+          MetricStat: {Stat: Sum, Period: 300, Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref Reconcile}]}}
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
+  ServerErrorAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The gateway has answered five requests with a 5xx in five minutes. See docs/runbook.md.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref Api}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 5
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
     Properties:
@@ -767,9 +859,11 @@ Outputs:
   Format:
     Description: The newest storage format that these functions write
     Value: "2"
+  LambdaQuota:
+    Value: !Ref LambdaQuota
   AlarmTopic:
     Value: !Ref Alarms
   Table:
-    Value: !Ref Table
+    Value: !If [IsRestored, !Ref RestoredTable, !Ref Table]
   Bucket:
     Value: !Ref Bucket

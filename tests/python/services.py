@@ -50,6 +50,7 @@ class Services:
 
     def __init__(self):
         self.calls, self.lock, self.moto = set(), threading.Lock(), DomainDispatcherApplication(create_backend_app)
+        self.lambda_quota, self.denied = 10, set()
         self.server = make_server("127.0.0.1", 0, self.application, threaded=True)
         self.url = f"http://127.0.0.1:{self.server.port}"
         threading.Thread(target=self.server.serve_forever, daemon=True).start()
@@ -65,6 +66,12 @@ class Services:
         request["wsgi.input"] = io.BytesIO(body)
         signature = request.get("HTTP_AUTHORIZATION", "") + request["QUERY_STRING"].replace("%2F", "/")
         caller, service = re.search(r"Credential=(\w+)/\d+/[\w-]+/(\w+)", signature).groups()
+        if request["PATH_INFO"].rstrip("/").endswith("/account-settings"):  # moto has none
+            start_response("200 OK", [("content-type", "application/json")])
+            return [json.dumps({"AccountLimit": {"UnreservedConcurrentExecutions": self.lambda_quota}}).encode()]
+        if (caller, service) in self.denied:
+            start_response("403 Forbidden", [])
+            return []
         if caller in template.FUNCTIONS:
             self.calls.update((caller, *permission) for permission in permissions(service, request, body))
         with self.lock:  # moto's transactions are not atomic across threads

@@ -1,6 +1,7 @@
 """The real function binaries behind the Lambda Runtime API, an HTTP API, SQS event sources and the schedule."""
 
 import base64
+import contextlib
 import json
 import os
 import queue
@@ -29,9 +30,9 @@ def serve(answer):
             for name, value in (headers | {"content-length": len(reply)}).items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(reply)
+            self.wfile.write(b"" if self.command == "HEAD" else reply)
 
-        do_GET = do_POST = do_PUT = do_DELETE = handle_any
+        do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = handle_any
 
         def log_message(self, *_):
             pass
@@ -93,6 +94,7 @@ class Function:
 class Stack:
     def __init__(self, folder):
         self.services, self.log, self.base64_bodies = Services(), folder / "log", False
+        self.broken = set()  # the functions that are never invoked
         self.url = f"http://{serve(self.gateway)}"
         self.functions = {name: Function(name, self) for name in template.FUNCTIONS}
 
@@ -106,6 +108,8 @@ class Stack:
         for name, route in template.events("HttpApi"):
             pattern = re.sub(r"\{\w+\}", "[^/]+", route["Path"].replace("{proxy+}", ".+"))
             if route["Method"] in (method, "ANY") and re.fullmatch(pattern, path):
+                if name in self.broken:
+                    return 500, {}, b'{"message":"Internal Server Error"}'
                 event = self.http_event(f"{route['Method']} {route['Path']}", method, path, query, headers, body)
                 reply = self.functions[name].invoke(event)
                 text = reply.get("body") or ""
@@ -145,13 +149,32 @@ class Stack:
                 }
                 for one in messages
             ]
-            reply = self.functions[name].invoke({"Records": records}) if records and not lose else {}
+            is_lost = lose or name in self.broken
+            reply = self.functions[name].invoke({"Records": records}) if records and not is_lost else {}
             for message in messages:
                 if {"itemIdentifier": message["MessageId"]} in reply.get("batchItemFailures", []):
                     failed.append(message["Body"])
                 else:
                     sqs.delete_message(QueueUrl=url["QueueUrl"], ReceiptHandle=message["ReceiptHandle"])
         return failed
+
+    @contextlib.contextmanager
+    def running(self):
+        """Meanwhile the schedule fires once, and the queues are served."""
+        done = threading.Event()
+
+        def work():
+            self.tick()
+            while not done.wait(0.2):
+                self.pump()
+
+        worker = threading.Thread(target=work)
+        worker.start()
+        try:
+            yield
+        finally:
+            done.set()
+            worker.join()
 
     def tick(self):
         [(name, _)] = template.events("Schedule")

@@ -58,6 +58,8 @@ def resolve(node):
             return value(".".join(parts))
         case {"Fn::Sub": text}:
             return re.sub(r"\$\{([^}]+)\}", lambda found: value(found[1]), text)
+        case {"Fn::If": [_, _, otherwise]}:  # with the default parameters, no condition holds
+            return resolve(otherwise)
         case dict():
             return {str(key): resolve(item) for key, item in node.items()}
         case list():

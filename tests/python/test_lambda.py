@@ -49,6 +49,7 @@ if sys.argv[1] == "deploy":
     given = dict(pair.replace('"', "").split("=") for pair in sys.argv[sys.argv.index("--parameter-overrides") + 1 :])
     body = {"Parameters": {name: {"Type": "String"} for name in given}, "Resources": {}}
     body["Outputs"] = {"Url": {"Value": os.environ["STACK_URL"]}, "Format": {"Value": os.environ["STACK_FORMAT"]}}
+    body["Outputs"]["Table"] = {"Value": given.get("RestoredTable", "table")}
     cloudformation = boto3.client("cloudformation")
     cloudformation.delete_stack(StackName="reelq")
     parameters = [{"ParameterKey": name, "ParameterValue": value} for name, value in given.items()]
@@ -69,6 +70,8 @@ def stack(tmp_path_factory):
                 stack.folder, stack.policy, stack.signing = folder, POLICY.replace("ORIGIN", origin), signing
                 deployed = deploy(stack, stack.policy, MOCK_API_KEY=key, MOCK_WEBHOOK_SECRET=signing)
                 assert f"running at {stack.url}" in deployed.stdout and key not in deployed.stdout, deployed.stderr
+                assert deployed.returncode == 0 and "function notify" in deployed.stdout, deployed.stdout
+                stack.key = key
                 stack.admin = Client(stack.url, stack.services.secret("admin-key"))
                 stack.acme = stack.admin.tenant("acme")
                 yield stack
@@ -87,7 +90,7 @@ def every_call_is_within_its_role_and_the_log_is_clean(stack):
 
 
 def deploy(stack, policy, *arguments, **variables):
-    for name, script in {"sam": SAM, "cargo-lambda": "", "cargo": ""}.items():
+    for name, script in {"sam": SAM, "cargo-lambda": "", "cargo": "", "zig": ""}.items():
         (stack.folder / name).write_text(f"#!{sys.executable}\n{script}")
         (stack.folder / name).chmod(0o755)
     (stack.folder / "policy.toml").write_text(policy)
@@ -104,7 +107,19 @@ def deploy(stack, policy, *arguments, **variables):
     }
     command = [BINARIES / "reelq", "deploy", "--policy", stack.folder / "policy.toml", "--source", template.ROOT]
     options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "check": False}
-    return subprocess.run([*command, *arguments], env=environment | variables, **options)
+    with stack.running():
+        return subprocess.run([*command, *arguments], env=environment | variables, **options)
+
+
+def operate(stack, *arguments):
+    variables = {"REELQ_URL": stack.url, "REELQ_ADMIN_KEY": stack.admin.token}
+    with stack.running():
+        return subprocess.run([BINARIES / "reelq", *arguments], env=variables, capture_output=True, text=True)
+
+
+def faults_found(stack):
+    findings = json.loads(operate(stack, "doctor", "--json", "--wait", "10s").stdout)
+    return [finding["part"] for finding in findings if finding["verdict"] != "ok"]
 
 
 def reach(stack, task_id, state):
@@ -136,7 +151,7 @@ def test_a_task_goes_all_the_way_to_a_presigned_download(stack):
     reach(stack, task_id, "ready")
     status, video = fetch("GET", ann.ok("GET", f"/v1/tasks/{task_id}/result")["url"])
     assert status == 200 and video.startswith(CLIP)
-    [stored] = stack.services.s3.list_objects_v2(Bucket="bucket")["Contents"]
+    [stored] = stack.services.s3.list_objects_v2(Bucket="bucket", Prefix="videos")["Contents"]
     assert stack.services.s3.head_object(Bucket="bucket", Key=stored["Key"])["ContentType"] == "video/mp4"
     assert {"Enqueue", "Tasks", "ResultUrl", "Dispatch", "Archive"} <= {call[0] for call in stack.services.calls}
 
@@ -255,10 +270,10 @@ def test_the_schedule_recovers_a_lost_message_and_reports_what_the_alarms_watch(
     stack.tick()
     reach(stack, task_id, "ready")
     reports = [json.loads(line) for line in stack.log.read_text().splitlines() if '"_aws"' in line]
-    report = next(report for report in reports if "Pool" not in report)
+    report = next(report for report in reversed(reports) if "Pool" not in report)
     declared = {metric["Name"] for metric in report["_aws"]["CloudWatchMetrics"][0]["Metrics"]}
     alarms = map(template.properties, template.of_type("CloudWatch::Alarm"))
-    assert {alarm["MetricName"] for alarm in alarms if alarm["Namespace"] == "reelq"} == declared
+    assert {alarm["MetricName"] for alarm in alarms if alarm.get("Namespace") == "reelq"} == declared
     assert report["OldestWait"] > 0 and report["Stack"] == template.STACK
 
 
@@ -285,6 +300,67 @@ def test_a_hung_aws_call_does_not_eat_the_invocation(stack, service):
     services.server.app = services.application
     release.set()
     assert hung
+    reach(stack, task_id, "ready")
+
+
+def test_the_doctor_follows_a_task_and_finds_each_planted_fault(stack):
+    spent = operate(stack, "doctor", "--spend", "--yes", "--model", "polled")
+    assert spent.returncode == 0 and "gave a video" in spent.stdout, spent.stdout
+    assert [fetch("HEAD", f"{stack.url}/{path}")[0] for path in ("healthz", "readyz")] == [200, 200]
+
+    stack.broken, stack.services.denied = {"ResultUrl", "Notify", "Webhook"}, {("Archive", "s3")}
+    stack.services.s3.delete_object(Bucket="bucket", Key="probes/archive")
+    stack.services.secrets.put_secret_value(SecretId="reelq/reelq/api-keys/mock", SecretString="revoked")
+    functions = {f"function {name}" for name in ("result-url", "webhook", "notify")}
+    others = {
+        "callbacks to pool hooked",
+        "storing videos",
+        "links",
+        "key mock of pool hooked",
+        "key mock of pool polled",
+    }
+    try:
+        until(lambda: set(faults_found(stack)) == functions | others, seconds=120)
+    finally:
+        stack.broken, stack.services.denied = set(), set()
+        stack.services.secrets.put_secret_value(SecretId="reelq/reelq/api-keys/mock", SecretString=stack.key)
+    until(lambda: faults_found(stack) == [])
+
+
+def test_deploy_fits_the_quota_as_it_grows_and_leaves_alone_what_was_set_by_hand(stack):
+    def workers(quota, *arguments):
+        stack.services.lambda_quota = quota
+        deployed = deploy(stack, stack.policy, *arguments)
+        return re.search(r"'WorkerConcurrency': '(\d+)'", deployed.stdout)[1], deployed.stderr
+
+    assert workers(1000) == ("100", "")
+    count, advice = workers(10)
+    assert count == "2" and "request-service-quota-increase" in advice
+    assert "can take all 10" in workers(10, "--set", "WorkerConcurrency=7")[1]
+    assert workers(1000)[0] == "7"
+
+
+def test_one_command_guards_a_recovered_table(stack):
+    stack.admin.ok("POST", "/admin/v1/pools/polled/pause")
+    task_id = stack.acme.create("private-words of its own", "polled")
+    dynamodb, shape = stack.services.dynamodb, template.properties("Table")
+    parts = ("AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes", "BillingMode")
+    dynamodb.create_table(TableName="recovered", **{part: shape[part] for part in parts})
+    assert "use --restored-table" in deploy(stack, stack.policy, "--set", "RestoredTable=recovered").stderr
+    deployed = deploy(stack, stack.policy, "--restored-table", "recovered", "--restored-to", "2026-01-01T00:00:00Z")
+    assert "'RestoredTable': 'recovered'" in deployed.stdout, deployed.stderr
+    expiry = dynamodb.describe_time_to_live(TableName="recovered")["TimeToLiveDescription"]
+    assert expiry["TimeToLiveStatus"] == "ENABLED"
+
+    # The stand-in for `sam` moves no function to the new table, so its mark is brought to theirs.
+    [mark] = dynamodb.scan(TableName="recovered")["Items"]
+    dynamodb.put_item(TableName="table", Item=mark)
+    until(lambda: "--release" in operate(stack, "restored").stdout)
+    stack.admin.ok("POST", "/admin/v1/pools/polled/resume")
+    reach(stack, task_id, "checking")
+    jobs = stack.admin.ok("GET", "/admin/v1/restore")["jobs"]
+    released = operate(stack, "restored", "--release", str(len(jobs)), "--note", "seen")
+    assert "Released 1 tasks" in released.stdout, released
     reach(stack, task_id, "ready")
 
 

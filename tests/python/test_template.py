@@ -93,7 +93,30 @@ def test_the_gateway_has_exactly_the_client_routes_of_the_openapi_document():
         for name, route in template.events("HttpApi")
         if name not in ("Admin", "Webhook")
     }
-    assert routed == documented | {("GET", "/healthz"), ("GET", "/v1/openapi.json")}
+    assert routed == documented | {("GET", "/healthz"), ("HEAD", "/healthz"), ("GET", "/v1/openapi.json")}
+
+
+def test_cors_allows_every_method_of_the_api():
+    methods = {route["Method"] for _, route in template.events("HttpApi")} - {"ANY", "HEAD"}
+    assert methods == set(properties("Api")["CorsConfiguration"]["AllowMethods"])
+
+
+def test_the_alarm_on_errors_watches_every_function():
+    metrics = [one["MetricStat"]["Metric"] for one in properties("FunctionErrorAlarm")["Metrics"][1:]]
+    assert {metric["Dimensions"][0]["Value"] for metric in metrics} == set(map(value, FUNCTIONS))
+
+
+def test_nothing_names_the_stacks_own_table_once_a_restored_one_is_in_use():
+    lines = [line for line in template.PATH.read_text().splitlines() if re.search(r"Ref Table|\bTable\.Arn", line)]
+    assert lines and all("!If [IsRestored" in line for line in lines)
+
+
+def test_the_deployer_has_rights_in_every_service_of_the_stack():
+    text = (template.ROOT / "infra/deployer-policy.json").read_text()
+    services = {resource["Type"].split("::")[1].lower() for resource in template.RAW["Resources"].values()}
+    needed = services - {"serverless"} | {"lambda", "apigateway", "events", "cloudformation"}
+    assert needed <= set(re.findall(r'"(\w+):[\w*]+"', text))
+    assert len(json.dumps(json.loads(text), separators=(",", ":"))) <= 6144  # the most in a managed policy
 
 
 def allowed(*call):

@@ -1,19 +1,22 @@
 //! `reelq deploy`: build the functions, deploy the stack, store the secrets and apply the policy.
 //! It drives `cargo lambda`, `sam` and `aws`, so profiles and single sign-on work as they do for those.
 
+mod quota;
+mod restored;
+mod secrets;
+
 use std::collections::BTreeMap;
-use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, bail, ensure};
-use reelq_core::{Duration, Policy};
+use reelq_core::{Duration, Instant, Policy};
 use reelq_engine::SecretId;
 use reelq_store::NEWEST_FORMAT;
-use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
-use crate::output::line;
+use crate::doctor;
+use crate::output::{Output, line};
 use crate::remote::Remote;
 
 const TOOLS: [(&str, &str); 4] = [
@@ -44,6 +47,12 @@ pub struct Options {
     /// Store the providers' secrets again, also those that are already stored
     #[arg(long)]
     update_secrets: bool,
+    /// Go over to this table, from DynamoDB's point-in-time recovery. What waits in it is held: see `reelq restored`.
+    #[arg(long, value_name = "NAME", requires = "restored_to")]
+    restored_table: Option<String>,
+    /// The moment that the table was recovered to, such as 2027-01-31T09:00:00Z
+    #[arg(long, value_name = "TIME", requires = "restored_table")]
+    restored_to: Option<Instant>,
 }
 
 fn parameter(text: &str) -> Result<(String, String), &'static str> {
@@ -61,13 +70,29 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         let declared =
             template.split("\nConditions:").next().is_some_and(|head| head.contains(&format!("\n  {name}:\n")));
         ensure!(declared, "infra/template.yaml has no parameter `{name}`");
+        ensure!(
+            name != restored::PARAMETER,
+            "use --restored-table, which keeps its waiting tasks from being bought again"
+        );
     }
     options.aws(&["sts", "get-caller-identity"])?.context("AWS does not know these credentials")?;
     let deployed = options.stack_description()?;
     let on_failure = on_failure(&deployed)?;
     let secrets = options.secrets_to_store(&policy)?;
 
-    options.build_and_deploy(&options.parameters(&policy, &deployed), on_failure)?;
+    let parameters = options.parameters(&policy, &deployed)?;
+    // A table that is in use has been guarded already.
+    let in_use = pairs(&deployed, "Output").remove("Table");
+    let restored = options
+        .restored_table
+        .as_deref()
+        .zip(options.restored_to)
+        .filter(|(table, _)| in_use.as_deref() != Some(table));
+    restored.map_or(Ok(()), |(table, to)| options.require_restored(table, to))?;
+
+    options.build(&parameters)?;
+    restored.map_or(Ok(()), |(table, to)| options.guard_restored(table, to))?;
+    options.deploy(&parameters, on_failure)?;
     for (name, value) in &secrets {
         options.store_secret(name, value)?;
     }
@@ -75,10 +100,12 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let admin_key = options.secret_name(&SecretId::AdminKey);
     let stored = options.aws(&["secretsmanager", "get-secret-value", "--secret-id", &admin_key])?;
     let key = stored.as_ref().and_then(|stored| stored["SecretString"].as_str()).context("the admin key is missing")?;
-    let applied = Remote::new(url.parse()?, key.into())?.apply_policy(source).await;
+    let remote = Remote::new(url.parse()?, key.into())?;
+    let applied = remote.apply_policy(source).await;
     applied.with_context(|| format!("the stack is deployed at {url}, but the policy was not applied"))?;
 
-    let region = options.region.as_ref().map(|region| format!(" --region {region}"));
+    line("\nTesting the deployment. Its first sweep can take a minute to come.\n");
+    let examined = doctor::run(&doctor::Options::after_deploy(), &remote, Output { json: false }).await;
     let plan = policy.plans.keys().next_back();
     line(format_args!(
         "
@@ -91,17 +118,27 @@ Next, make a tenant and a key for it:
   reelq tenant put acme --plan {} --limit 100 --period month
   reelq key create --tenant acme",
         policy.version,
-        region.unwrap_or_default(),
+        options.region_flag(),
         plan.map_or("", |plan| plan.as_str()),
     ));
-    Ok(())
+    if options.restored_table.is_some() {
+        line("\nThe tasks that waited in the restored table are held until you have run `reelq restored`.");
+    }
+    examined.context("the stack is deployed, but something does not work; mend it, and run `reelq doctor`")
 }
 
 fn require_tools() -> anyhow::Result<()> {
     let is_missing =
         |tool: &str| Command::new(tool).arg("--version").stdout(Stdio::null()).stderr(Stdio::null()).status().is_err();
-    let missing: String =
+    let runs = |program: &str, arguments: &[&str]| {
+        Command::new(program).args(arguments).output().is_ok_and(|output| output.status.success())
+    };
+    let mut missing: String =
         TOOLS.iter().filter(|(tool, _)| is_missing(tool)).map(|(tool, how)| format!("\n  {tool}: {how}")).collect();
+    // Without it `cargo lambda` can end as if it had built, and whatever it built before would be deployed.
+    if !runs("zig", &["version"]) && !runs("python3", &["-m", "ziglang", "version"]) {
+        missing.push_str("\n  zig: pip install ziglang");
+    }
     ensure!(missing.is_empty(), "these tools are missing:{missing}");
     Ok(())
 }
@@ -140,12 +177,18 @@ impl Options {
         self.region.iter().flat_map(|region| ["--region", region])
     }
 
+    /// For a command that the operator is shown.
+    fn region_flag(&self) -> String {
+        self.region.as_ref().map(|region| format!(" --region {region}")).unwrap_or_default()
+    }
+
     /// `None` if what was asked for does not exist.
     fn aws(&self, arguments: &[&str]) -> anyhow::Result<Option<Value>> {
         let output =
             Command::new("aws").args(arguments).args(["--output", "json"]).args(self.region_arguments()).output()?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         match output.status.success() {
+            true if output.stdout.trim_ascii().is_empty() => Ok(Some(Value::Null)),
             true => Ok(Some(serde_json::from_slice(&output.stdout)?)),
             false if complaint.contains("ResourceNotFoundException") || complaint.contains("does not exist") => {
                 Ok(None)
@@ -160,18 +203,21 @@ impl Options {
         Ok(stacks.unwrap_or_default()["Stacks"][0].clone())
     }
 
-    fn parameters(&self, policy: &Policy, deployed: &Value) -> BTreeMap<String, String> {
+    fn parameters(&self, policy: &Policy, deployed: &Value) -> anyhow::Result<BTreeMap<String, String>> {
         let mut parameters = pairs(deployed, "Parameter");
+        let fitted = self.fit_to_quota(&parameters)?;
         parameters.retain(|name, _| matches!(name.as_str(), "Architecture" | "BucketKeepDays"));
         // It never shrinks by itself: videos of earlier policy versions were promised their own retention.
         let before = parameters.get("BucketKeepDays").and_then(|days| days.parse().ok()).unwrap_or(0);
         let needed = policy.keep_results.millis().div_ceil(Duration::days(1).millis()) + 1;
         parameters.insert("BucketKeepDays".to_owned(), needed.max(before).to_string());
+        parameters.extend(fitted);
+        parameters.extend(self.restored_table.clone().map(|table| (restored::PARAMETER.to_owned(), table)));
         parameters.extend(self.parameters.iter().cloned());
-        parameters
+        Ok(parameters)
     }
 
-    fn build_and_deploy(&self, parameters: &BTreeMap<String, String>, on_failure: &str) -> anyhow::Result<()> {
+    fn build(&self, parameters: &BTreeMap<String, String>) -> anyhow::Result<()> {
         let architecture =
             if parameters.get("Architecture").is_some_and(|name| name == "arm64") { "--arm64" } else { "--x86-64" };
         let mut build = Command::new("cargo-lambda");
@@ -186,8 +232,10 @@ impl Options {
             "target/lambda",
             architecture,
         ]);
-        run_visibly(build.current_dir(&self.source))?;
+        run_visibly(build.current_dir(&self.source))
+    }
 
+    fn deploy(&self, parameters: &BTreeMap<String, String>, on_failure: &str) -> anyhow::Result<()> {
         let mut deploy = Command::new("sam");
         deploy.args([
             "deploy",
@@ -204,58 +252,5 @@ impl Options {
         deploy.args(["--on-failure", on_failure]);
         deploy.arg("--parameter-overrides").args(parameters.iter().map(|(name, value)| format!("{name}=\"{value}\"")));
         run_visibly(deploy.current_dir(&self.source))
-    }
-
-    fn secret_name(&self, id: &SecretId) -> String {
-        format!("reelq/{}/{}", self.stack, id.path())
-    }
-
-    /// Takes each secret that is not stored yet from its environment variable, or else asks for it without echo.
-    /// An optional one is not asked for.
-    fn secrets_to_store(&self, policy: &Policy) -> anyhow::Result<BTreeMap<String, SecretString>> {
-        let mut secrets = BTreeMap::new();
-        for id in policy.pools.values().flat_map(SecretId::all_of) {
-            let name = self.secret_name(&id);
-            let variable = id.variable();
-            let stored = self.aws(&["secretsmanager", "describe-secret", "--secret-id", &name])?;
-            let is_deleted = stored.as_ref().is_some_and(|stored| !stored["DeletedDate"].is_null());
-            ensure!(
-                !is_deleted,
-                "a secret is being deleted; run: aws secretsmanager restore-secret --secret-id {name}"
-            );
-            if secrets.contains_key(&name) || (!self.update_secrets && stored.is_some()) {
-                continue;
-            }
-            let value = match std::env::var(&variable) {
-                Ok(value) => value,
-                Err(_) if id.is_optional() => continue,
-                Err(_) if std::io::stdin().is_terminal() => {
-                    rpassword::prompt_password(format!("{variable} (not shown): "))?
-                }
-                Err(_) => String::new(),
-            };
-            if !value.trim().is_empty() {
-                secrets.insert(name, value.trim().into());
-            } else if !matches!(id, SecretId::WebhookSecret(_)) {
-                bail!("set {variable}, or run this in a terminal to be asked for it");
-            } else if stored.is_none() {
-                eprintln!("warning: {variable} is not set, so callbacks will be refused; polling still works");
-            }
-        }
-        Ok(secrets)
-    }
-
-    /// The value goes through a private file, since any user of the machine can read a process's arguments.
-    fn store_secret(&self, name: &str, value: &SecretString) -> anyhow::Result<()> {
-        let mut file = tempfile::NamedTempFile::new()?;
-        file.write_all(value.expose_secret().as_bytes())?;
-        let from_file = format!("file://{}", file.path().display());
-        if self
-            .aws(&["secretsmanager", "put-secret-value", "--secret-id", name, "--secret-string", &from_file])?
-            .is_none()
-        {
-            self.aws(&["secretsmanager", "create-secret", "--name", name, "--secret-string", &from_file])?;
-        }
-        Ok(())
     }
 }

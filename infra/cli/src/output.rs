@@ -1,7 +1,7 @@
 //! Printing replies: tables for people, or JSON for scripts.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 
 use comfy_table::{Table, presets};
 use serde_json::Value;
@@ -64,4 +64,15 @@ pub fn text(value: &Value) -> String {
         }
         other => other.to_string(),
     }
+}
+
+/// Shows a price, and asks unless the answer is `yes` already. With nobody to ask, it is no.
+pub fn confirm_spending(quote: &str, yes: bool) -> std::io::Result<bool> {
+    eprintln!("\n{quote}");
+    if yes || !std::io::stdin().is_terminal() {
+        return Ok(yes);
+    }
+    eprint!("Render it? [y/N] ");
+    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -2,23 +2,18 @@
 
 mod trial;
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use reelq_core::{
-    Duration, JobStatus, Model, ModelName, Policy, Pool, PoolName, Prompt, Role, SecretName, Unanswered, Unreadable,
-};
+use reelq_core::{Duration, Model, ModelName, Policy, Pool, PoolName, Prompt, Role, SecretName, Unanswered};
 use reelq_engine::{Clock, SecretId, SystemClock};
 use reelq_providers::{Network, Provider, Reach, Render, fetch_public_keys, public_keys_url};
 use serde::Serialize;
 
 use crate::environment::Environment;
-use crate::output::Output;
+use crate::output::{Output, confirm_spending};
 
-/// Well-formed for every provider, and nobody's.
-const NO_JOB: &str = "00000000-0000-4000-8000-000000000000";
-const PROMPT: &str = "A red paper boat drifts across a calm pond.";
+pub const PROMPT: &str = "A red paper boat drifts across a calm pond.";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -101,7 +96,7 @@ pub async fn check(options: &Options, output: Output) -> anyhow::Result<()> {
                 print(checker.findings, output);
                 shown = checker.findings.len();
             }
-            if options.confirm(&clip.quote(pool, &policy.currency))? {
+            if confirm_spending(&clip.quote(pool, &policy.currency), options.yes)? {
                 checker.render(&clip).await;
             } else {
                 checker.note("submit", Verdict::Untested, "nothing was spent; answer yes, or add --yes");
@@ -133,16 +128,6 @@ impl Options {
         let is_one_pool = models.iter().all(|(_, model)| model.pool == first.pool);
         ensure!(is_one_pool || !self.spend, "--spend renders one clip; choose where with --pool or --model");
         Ok(models)
-    }
-
-    fn confirm(&self, quote: &str) -> anyhow::Result<bool> {
-        eprintln!("\n{quote}");
-        if self.yes || !std::io::stdin().is_terminal() {
-            return Ok(self.yes);
-        }
-        eprint!("Render it? [y/N] ");
-        let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
-        Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 }
 
@@ -194,17 +179,7 @@ impl<'a> Checker<'a> {
         let Some(provider) = self.provider(model, &self.key()) else {
             return self.judge("key", Err(format!("{variable} is not set")));
         };
-        let status = provider.status(&NO_JOB.parse().expect("a job id"), async { None }).await.reading.status;
-        let result = match status {
-            JobStatus::Unreadable(Unreadable::NotFound) => {
-                Ok("it is accepted, and an unknown job is not found".to_owned())
-            }
-            JobStatus::Unreadable(Unreadable::Denied) => Err(format!("the provider refuses {variable}")),
-            JobStatus::Unreadable(Unreadable::Unavailable { .. }) => {
-                Err(format!("the status route at {} cannot be reached, or gives an error", self.pool.base_url))
-            }
-            other => Err(format!("a job that does not exist reads as {other:?}")),
-        };
+        let result = provider.try_key(&variable).await;
         self.judge("key", result)
     }
 

@@ -23,6 +23,16 @@ impl Remote {
         Ok(Self { url, key, http: http.read_timeout(std::time::Duration::from_secs(60)).build()? })
     }
 
+    /// The same deployment, for another caller.
+    pub fn with_key(&self, key: SecretString) -> Self {
+        Self { url: self.url.clone(), key, http: self.http.clone() }
+    }
+
+    /// For a request that carries no credential.
+    pub fn http(&self) -> &reqwest::Client {
+        &self.http
+    }
+
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let url = format!("{}{path}", self.url.as_str().trim_end_matches('/'));
         self.http.request(method, url).bearer_auth(self.key.expose_secret())
