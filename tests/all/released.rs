@@ -138,3 +138,40 @@ async fn write_a_new_fixture() {
     copy_folder(&server.folder.path().join("reelq-data"), &new.join("data"));
     std::fs::write(new.join("answers.json"), format!("{:#}\n", json!({ "key": key, "answers": answers }))).unwrap();
 }
+
+#[tokio::test]
+async fn a_kill_at_any_point_of_the_migration_loses_nothing_and_the_first_release_then_refuses_the_table() {
+    let server = Server::new("", Duration::default()).await;
+    let data = server.folder.path().join("reelq-data");
+    copy_folder(&fixtures().join("format-1/data"), &data);
+    let table = data.join("table.sqlite");
+    let count = |path: &Path, name: &str| -> u64 {
+        let sql = format!("SELECT count(*) FROM {name} WHERE pk LIKE '%PADDING'");
+        rusqlite::Connection::open(path).unwrap().query_row(&sql, [], |row| row.get(0)).unwrap()
+    };
+    // Its last items are still in the log, as after a crash.
+    let old = rusqlite::Connection::open(&table).unwrap();
+    old.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).unwrap();
+    let pad = "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 5000)
+        INSERT INTO reelq (pk, sk, item_json, item_size)
+        SELECT 'S:PADDING', 'S:' || i, json_object('pk', json_object('S', 'PADDING'), 'sk', json_object('S', '' || i)), 1 FROM n";
+    old.execute_batch(pad).unwrap();
+    drop(old);
+
+    let mut kills_within = 0;
+    for wait_ms in (0..).step_by(4) {
+        let mut process = server.command().stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        sleep_ms(wait_ms).await;
+        assert!(process.try_wait().unwrap().is_none(), "it refused what a kill had left");
+        process.kill().await.unwrap();
+        let is_within = data.join("table.upgrading").exists();
+        kills_within += u32::from(is_within);
+        if data.join("table.before-upgrade").exists() && !is_within {
+            break;
+        }
+    }
+    assert!(kills_within > 0);
+    assert_eq!([count(&table, "items"), count(&data.join("table.before-upgrade"), "reelq")], [5000, 5000]);
+    let first_release = dynoxide::Database::new(table.to_str().unwrap());
+    assert!(!first_release.is_ok_and(|database| database.list_tables(Default::default()).is_ok()));
+}

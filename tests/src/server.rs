@@ -64,6 +64,10 @@ impl Server {
     }
 
     pub fn command(&self) -> Command {
+        self.command_sweeping_every("300ms")
+    }
+
+    pub fn command_sweeping_every(&self, interval: &str) -> Command {
         let mut command = reelq(self.folder.path());
         command.args([
             "serve",
@@ -71,7 +75,7 @@ impl Server {
             "policy.toml",
             "--allow-loopback",
             "--sweep-every",
-            "300ms",
+            interval,
             "--listen",
             &self.url[7..],
         ]);
@@ -83,10 +87,50 @@ impl Server {
         command
     }
 
+    /// Runs an operator's command against it, and gives whether that succeeded and all that it printed.
+    pub async fn operate(&self, arguments: &str) -> (bool, String) {
+        let mut command = reelq(self.folder.path());
+        command.args(arguments.split(' ')).env("REELQ_URL", &self.url).env("REELQ_ADMIN_KEY", ADMIN_KEY);
+        let output = command.output().await.unwrap();
+        (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    }
+
+    /// [`Server::command`], run by the words of `wrapper`.
+    pub fn command_under(&self, wrapper: &[&str]) -> Command {
+        let serve = self.command();
+        let serve = serve.as_std();
+        let mut command = Command::new(wrapper[0]);
+        command.args(&wrapper[1..]).arg(serve.get_program()).args(serve.get_args());
+        command.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.current_dir(self.folder.path()).kill_on_drop(true);
+        command
+    }
+
     pub async fn start(&self) -> Child {
-        let child = self.command().stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        self.start_with(&mut self.command()).await
+    }
+
+    pub async fn start_with(&self, command: &mut Command) -> Child {
+        let log = std::fs::File::create(self.folder.path().join("log")).unwrap();
+        let child = command.stdout(Stdio::null()).stderr(log).spawn().unwrap();
         self.call("GET", "/healthz", "", "", Value::Null).await;
         child
+    }
+
+    /// What it has logged since it was last started.
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+
+    /// Waits up to two minutes.
+    pub async fn until(&self, what: &str, holds: impl AsyncFn() -> bool) {
+        for _ in 0..3000 {
+            if holds().await {
+                return;
+            }
+            sleep_ms(40).await;
+        }
+        panic!("never: {what}");
     }
 
     /// Repeats the request until the server is there to answer it.

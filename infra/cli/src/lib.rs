@@ -2,7 +2,9 @@
 
 #![deny(clippy::print_stdout, reason = "it panics on a closed pipe; use `output::line`")]
 
+mod backup;
 mod deploy;
+mod doctor;
 mod environment;
 mod operate;
 mod output;
@@ -36,6 +38,12 @@ enum Command {
     Serve(serve::Options),
     /// Deploy to AWS, or upgrade what is there
     Deploy(deploy::Options),
+    /// Test a running deployment from outside
+    Doctor(doctor::Options),
+    /// Save a running `reelq serve` in one file
+    Backup(backup::Options),
+    /// Make a new data folder from a backup
+    Restore(backup::restore::Options),
     /// Test a policy against the real providers
     #[command(subcommand)]
     Provider(provider::Command),
@@ -57,6 +65,9 @@ impl Cli {
             Command::Provider(provider::Command::Check(options)) => {
                 provider::check(&options, self.operating.output()).await
             }
+            Command::Doctor(options) => doctor::run(&options, &self.operating.remote()?, self.operating.output()).await,
+            Command::Backup(options) => backup::run(&options, &self.operating.remote()?, self.operating.output()).await,
+            Command::Restore(options) => backup::restore::run(&options).await,
             Command::Sandbox(options) => sandbox::run(options).await,
             Command::Submit(options) => {
                 ensure!(!self.operating.output().json, "`submit` has no --json; scripts can use the batch routes");

@@ -4,6 +4,7 @@ mod accounts;
 mod find;
 mod policy;
 mod reports;
+mod restored;
 mod tasks;
 mod waiting;
 mod webhook;
@@ -29,7 +30,7 @@ impl Options {
         Output { json: self.json }
     }
 
-    fn remote(&self) -> anyhow::Result<Remote> {
+    pub fn remote(&self) -> anyhow::Result<Remote> {
         self.client("REELQ_ADMIN_KEY")
     }
 
@@ -51,6 +52,8 @@ pub enum Command {
     Reports(reports::Command),
     #[command(flatten)]
     Accounts(accounts::Command),
+    /// After a restore: show what the providers have made since the backup, or release the held tasks
+    Restored(restored::Options),
     /// Check, compare, apply and roll back policies
     #[command(subcommand)]
     Policy(policy::Command),
@@ -66,6 +69,7 @@ impl Command {
             Self::Waiting(command) => command.run(&options.remote()?, options.output()).await,
             Self::Reports(command) => command.run(&options.remote()?, options.output()).await,
             Self::Accounts(command) => command.run(&options.remote()?, options.output()).await,
+            Self::Restored(command) => command.run(&options.remote()?, options.output()).await,
             Self::Policy(command) => command.run(options).await,
             Self::Find(command) => command.run(&options.remote()?, options.output()).await,
             Self::Webhook(command) => command.run(&options.remote()?, options.output()).await,

@@ -1,15 +1,20 @@
-//! `reelq serve`: every function in one process, on embedded DynamoDB, local timers and a folder of videos.
+//! `reelq serve`: every function in one process, on SQLite, local timers and a folder of videos.
 
+mod backups;
 mod connections;
 mod demo;
-mod durable;
+#[cfg(feature = "embedded")]
 pub mod embedded;
 mod example;
 mod files;
-mod folder;
+pub(crate) mod folder;
+mod metrics;
+mod migration;
 mod shares;
+mod table;
 mod timers;
 mod traffic;
+mod turns;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -19,19 +24,22 @@ use anyhow::Context;
 use axum::Router;
 use axum::extract::State;
 use axum::http::{HeaderName, HeaderValue, Method, header};
-use axum::middleware::map_response_with_state;
+use axum::middleware::{from_fn_with_state, map_response_with_state};
 use axum::response::Response;
-use futures::TryFutureExt;
+use futures::future::join;
+use futures::{FutureExt, TryFutureExt};
+use metrics::Replies;
 use reelq_core::{Duration, Policy};
 use reelq_engine::{Dispatcher, Engine, PoolLeases, Ports, Random, SystemClock};
 use reelq_providers::{Network, Reach};
+use reelq_store::Store;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tower_http::cors::{AllowOrigin, CorsLayer};
+use turns::Turns;
 use url::Url;
 
 use self::demo::Demo;
-use self::durable::Durable;
 use self::files::LocalFiles;
 use self::folder::Folder;
 use crate::environment::Environment;
@@ -47,7 +55,7 @@ pub struct Options {
     data: Option<PathBuf>,
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
-    /// The origin at which clients and providers reach this server, for links and callbacks
+    /// The URL at which clients and providers reach this server, for links and callbacks
     #[arg(long, value_name = "URL", env = "REELQ_PUBLIC_URL")]
     public_url: Option<Url>,
     /// How often to look for overdue work
@@ -75,9 +83,10 @@ impl Options {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     reelq_engine::logging::init();
     let file = options.policy.as_deref().map(crate::read_policy).transpose()?;
-    let folder = Folder::open(&options.data_folder())?;
-    folder.require_table()?;
-    let (store, disk) = embedded::open(&folder.table()).await?;
+    let most_connections = connections::most()?;
+    let folder = Arc::new(Folder::open(&options.data_folder())?);
+    let table = table::open(&folder)?;
+    let store = Store::over(table.clone());
     if store.current_activation().await?.is_none() {
         folder.require_new()?;
     }
@@ -102,7 +111,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let clock = Arc::new(SystemClock);
     let random = Random::from_system();
     let secrets = environment.clone();
-    let files = Arc::new(LocalFiles::new(&folder, url.clone(), &random)?);
+    let files = Arc::new(LocalFiles::new(folder.clone(), url.clone(), &random)?);
     let engine = Engine::new(Ports {
         store,
         clock,
@@ -135,23 +144,40 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             traffic::run(engine.clone()).inspect_err(|error| tracing::error!(%error, "the demo's traffic stopped")),
         );
     }
-    let routes = reelq_api::finish(reelq_api::all(&engine).merge(files.router()).merge(example))
-        .layer(map_response_with_state(disk, once_durable))
+    let replies = Arc::new(Replies::default());
+    let api = reelq_api::all(&engine).layer(from_fn_with_state(Turns::new(engine.clone()), turns::share_time));
+    let own = metrics::router(folder.clone(), replies.clone()).merge(backups::router(table.clone(), files.clone()));
+    let routes = reelq_api::finish(api.merge(own.with_state(engine.clone())).merge(files.router()).merge(example))
+        .layer(map_response_with_state(replies, metrics::count_reply))
+        .layer(map_response_with_state(url.clone(), prefix_location))
         .layer(cors(&options.allow_origin));
     let dispatcher = Dispatcher { engine, public_url: url, turns: PoolLeases::in_process(), hands_over_links: true };
     let stop = CancellationToken::new();
     stop_on_signal(stop.clone())?;
-    tokio::join!(
-        connections::serve(listener, routes, stop.clone()),
-        timers::run(dispatcher, rings, options.sweep_every, stop)
+    let working = join(
+        connections::serve(listener, routes, most_connections, stop.clone()),
+        timers::run(dispatcher, rings, options.sweep_every, stop.clone()),
     );
+    tokio::select! {
+        _ = working => {}
+        () = table::keep_tidy(&table, &folder) => {}
+        () = stop.cancelled().then(|()| table::stays_unwritable(&table)) => {
+            tracing::error!("stopping with answers unsaved, since the table cannot be written");
+        }
+    }
     tracing::info!("stopped");
     Ok(())
 }
 
-/// No client is told what a power cut could still undo.
-async fn once_durable(State(disk): State<Arc<Durable>>, response: Response) -> Response {
-    disk.sync().await;
+/// A proxy may serve reelq under a path, which the public URL then has.
+async fn prefix_location(State(public_url): State<Url>, mut response: Response) -> Response {
+    let path = response.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
+    let prefixed = path
+        .filter(|path| path.starts_with('/'))
+        .map(|path| format!("{}{path}", public_url.path().trim_end_matches('/')));
+    if let Some(location) = prefixed.and_then(|location| location.parse().ok()) {
+        response.headers_mut().insert(header::LOCATION, location);
+    }
     response
 }
 
@@ -168,7 +194,7 @@ fn cors(origins: &[Url]) -> CorsLayer {
             header::IF_NONE_MATCH,
             HeaderName::from_static("idempotency-key"),
         ])
-        .expose_headers([header::LOCATION, header::RETRY_AFTER])
+        .expose_headers([header::LOCATION, header::RETRY_AFTER, reelq_api::REQUEST_ID])
 }
 
 /// A known version is left alone, so that a restart does not undo a later version or a rollback.

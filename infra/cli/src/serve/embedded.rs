@@ -1,53 +1,15 @@
-//! DynamoDB inside the process: the AWS SDK's requests go to `dynoxide` as function calls, and no port is opened.
+//! DynamoDB inside the process, for simulators: the AWS SDK's requests go to `dynoxide` as function calls, and no port is opened.
 
-use std::path::Path;
-use std::sync::Arc;
-
-use anyhow::Context;
-use aws_sdk_dynamodb::config::retry::RetryConfig;
-use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
 use aws_sdk_dynamodb::config::{BehaviorVersion, Builder, Region, StalledStreamProtectionConfig};
-use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn};
+use aws_smithy_runtime_api::client::http::{HttpConnector, SharedHttpConnector, http_client_fn};
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::http::StatusCode;
 use dynoxide::actions::transact_write_items::TransactWriteItemsRequest;
 use dynoxide::{Database, DynoxideError};
-use reelq_store::Store;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
-
-use super::durable::Durable;
 
 pub const TABLE: &str = "reelq";
-
-pub(super) async fn open(path: &Path) -> anyhow::Result<(Store, Arc<Durable>)> {
-    let database = Database::new(&path.to_string_lossy()).with_context(|| format!("cannot open {}", path.display()))?;
-    let durable = Arc::new(Durable::new(database.clone(), path)?);
-    // No reply is ever lost here, so there is nothing to retry or to time out.
-    let config = config(Embedded(durable.clone()))
-        .retry_config(RetryConfig::disabled())
-        .timeout_config(TimeoutConfig::disabled());
-    let store = Store::from_client(aws_sdk_dynamodb::Client::from_conf(config.build()), TABLE);
-    store.create_table().await?;
-    tokio::spawn(expire_items(database));
-    Ok((store, durable))
-}
-
-/// DynamoDB deletes items whose `expires` has passed by itself; dynoxide must be asked to.
-async fn expire_items(database: Database) {
-    let setting =
-        json!({ "TableName": TABLE, "TimeToLiveSpecification": { "AttributeName": "expires", "Enabled": true } });
-    // This is refused if it is on already.
-    call(&database, "UpdateTimeToLive", setting.to_string().as_bytes());
-    loop {
-        let database = database.clone();
-        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || database.sweep_ttl()).await {
-            tracing::warn!(%error, "expired items could not be deleted");
-        }
-        tokio::time::sleep(std::time::Duration::from_secs(3600)).await;
-    }
-}
 
 /// An SDK configuration whose requests all go to `connector`.
 pub fn config(connector: impl HttpConnector + 'static) -> Builder {
@@ -94,25 +56,4 @@ pub fn call(database: &Database, operation: &str, body: &[u8]) -> (u16, String) 
 
 pub fn response((status, body): (u16, String)) -> HttpResponse {
     HttpResponse::new(StatusCode::try_from(status).expect("dynoxide gives real status codes"), body.into())
-}
-
-struct Embedded(Arc<Durable>);
-
-impl std::fmt::Debug for Embedded {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Embedded")
-    }
-}
-
-impl HttpConnector for Embedded {
-    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let durable = self.0.clone();
-        HttpConnectorFuture::new(async move {
-            let is_read = matches!(operation(&request), "GetItem" | "Query");
-            let call = move |database: &Database| {
-                call(database, operation(&request), request.body().bytes().unwrap_or_default())
-            };
-            Ok(response(if is_read { durable.read(call).await } else { durable.write(call).await }))
-        })
-    }
 }

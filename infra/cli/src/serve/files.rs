@@ -1,7 +1,8 @@
 //! The folder of videos and uploads, and signed links into it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Context;
 use async_trait::async_trait;
@@ -11,22 +12,30 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use hmac::{Hmac, KeyInit, Mac};
-use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt};
 use reelq_api::Problem;
 use reelq_core::{Duration, Upload};
 use reelq_engine::{Clock, Error, Files, Paced, Random, SystemClock};
+use reelq_store::StoreError;
 use serde::Deserialize;
 use sha2::Sha256;
 use tokio::io::AsyncWriteExt;
-use tower::ServiceExt;
 use tower_http::services::ServeFile;
 use url::Url;
 
 use super::folder::Folder;
 
+/// No video is bought, and no upload taken, with less room than this, or than a twentieth of a small disk. The table
+/// then still has room to record what is under way.
+const ROOM_KEPT: u64 = 256_000_000;
+
 pub struct LocalFiles {
+    pub folder: Arc<Folder>,
+    was_full: AtomicBool,
+    /// Whether a backup is under way, which may still need a file that is deleted.
+    is_backed_up: Mutex<bool>,
     root: PathBuf,
     objects: Arc<dyn ObjectStore>,
     public_url: Url,
@@ -42,15 +51,47 @@ struct Grant {
 }
 
 impl LocalFiles {
-    pub fn new(folder: &Folder, public_url: Url, random: &Random) -> anyhow::Result<Self> {
+    pub fn new(folder: Arc<Folder>, public_url: Url, random: &Random) -> anyhow::Result<Self> {
         // The key is kept so that links outlive a restart. Deleting it withdraws them all.
         let stored = std::fs::read(folder.link_key()).ok().filter(|key| key.len() == 32);
-        let key = stored.unwrap_or_else(|| random.bytes::<32>().into());
-        std::fs::write(folder.link_key(), &key).context("cannot save the link key")?;
+        let key = stored.clone().unwrap_or_else(|| random.bytes::<32>().into());
+        if stored.is_none() {
+            std::fs::write(folder.link_key(), &key).context("cannot save the link key")?;
+        }
+        _ = std::fs::remove_dir_all(folder.set_aside());
         remove_partial_copies(&folder.files()).context("cannot tidy the folder of videos")?;
         // A video is on the disk before its task is `ready`.
         let objects = Arc::new(LocalFileSystem::new_with_prefix(folder.files())?.with_fsync(true));
-        Ok(Self { root: folder.files(), objects, public_url, key: Hmac::new_from_slice(&key)? })
+        Ok(Self {
+            root: folder.files(),
+            objects,
+            public_url,
+            key: Hmac::new_from_slice(&key)?,
+            folder,
+            was_full: AtomicBool::new(false),
+            is_backed_up: Mutex::new(false),
+        })
+    }
+
+    /// Has deleted files set aside until the guard is dropped. `None` if another backup is under way.
+    pub fn begin_backup(self: &Arc<Self>) -> Option<BackupUnderWay> {
+        let was_under_way = std::mem::replace(&mut *self.is_backed_up(), true);
+        (!was_under_way).then(|| BackupUnderWay(self.clone()))
+    }
+
+    fn is_backed_up(&self) -> MutexGuard<'_, bool> {
+        self.is_backed_up.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn set_aside_if_backed_up(&self, path: &Path) -> std::io::Result<()> {
+        let is_backed_up = self.is_backed_up();
+        let file = self.root.join(path.as_ref());
+        if *is_backed_up && file.exists() {
+            let aside = self.folder.set_aside().join(path.as_ref());
+            aside.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+            std::fs::rename(file, aside)?;
+        }
+        Ok(())
     }
 
     pub fn router(self: Arc<Self>) -> Router {
@@ -81,8 +122,37 @@ impl LocalFiles {
     }
 }
 
+pub struct BackupUnderWay(Arc<LocalFiles>);
+
+impl Drop for BackupUnderWay {
+    fn drop(&mut self) {
+        let mut is_backed_up = self.0.is_backed_up();
+        _ = std::fs::remove_dir_all(self.0.folder.set_aside());
+        *is_backed_up = false;
+    }
+}
+
 #[async_trait]
 impl Files for LocalFiles {
+    fn fault(&self) -> Option<String> {
+        let disk = fs4::statvfs(&self.root).ok()?;
+        let is_full = disk.available_space() < ROOM_KEPT.min(disk.total_space() / 20);
+        match (self.was_full.swap(is_full, Ordering::Relaxed), is_full) {
+            (false, true) => {
+                tracing::error!(free_bytes = disk.available_space(), "the disk is full, so nothing is submitted")
+            }
+            (true, false) => tracing::info!("the disk has room again"),
+            (false, false) | (true, true) => {}
+        }
+        is_full.then(|| "the disk is full".to_owned())
+    }
+
+    async fn delete(&self, path: &Path) -> object_store::Result<()> {
+        let set_aside = self.set_aside_if_backed_up(path);
+        set_aside.map_err(|error| object_store::Error::Generic { store: "folder", source: error.into() })?;
+        self.objects.delete(path).await
+    }
+
     fn objects(&self) -> Arc<dyn ObjectStore> {
         self.objects.clone()
     }
@@ -106,7 +176,15 @@ fn wrong_link() -> Problem {
 
 async fn download(State(files): State<Arc<LocalFiles>>, request: Request) -> Result<Response, Problem> {
     let Some((path, None)) = files.granted(&request) else { return Err(wrong_link()) };
-    Ok(ServeFile::new(files.root.join(path)).oneshot(request).await.into_response())
+    match ServeFile::new(files.root.join(&path)).try_call(request).await {
+        Ok(response) => Ok(response.into_response()),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            tracing::warn!(path, "a link's file is missing");
+            let detail = "This link's file is missing from the server's storage: it has been deleted, or lost.";
+            Err(Problem::new(StatusCode::NOT_FOUND, "file_missing", detail))
+        }
+        Err(error) => Err(storage_fault(error)),
+    }
 }
 
 /// The file goes to the disk as it comes, and gets its name only once it is whole.
@@ -114,34 +192,39 @@ async fn upload(State(files): State<Arc<LocalFiles>>, request: Request) -> Resul
     let Some((path, Some(size))) = files.granted(&request) else { return Err(wrong_link()) };
     let wrong_size =
         || Problem::new(StatusCode::FORBIDDEN, "forbidden", format!("This link is for a file of {size} bytes."));
+    if let Some(cause) = files.fault() {
+        return Err(StoreError::of_machine(&cause).into());
+    }
     let target = files.root.join(path);
     let folder = target.parent().unwrap_or(&files.root);
-    tokio::fs::create_dir_all(folder).await.map_err(unstored)?;
-    let (file, partial) = tempfile::Builder::new().prefix("#").tempfile_in(folder).map_err(unstored)?.into_parts();
+    tokio::fs::create_dir_all(folder).await.map_err(storage_fault)?;
+    let (file, partial) = tempfile::Builder::new().prefix("#").tempfile_in(folder).map_err(storage_fault)?.into_parts();
     let mut file = tokio::fs::File::from_std(file);
     let mut body = Paced::new(request.into_body().into_data_stream());
     let mut received = 0;
     while let Some(chunk) = body.next().await? {
         let chunk = chunk.ok().filter(|chunk| received + chunk.len() <= size).ok_or_else(wrong_size)?;
         received += chunk.len();
-        file.write_all(&chunk).await.map_err(unstored)?;
+        file.write_all(&chunk).await.map_err(storage_fault)?;
     }
     if received != size {
         return Err(wrong_size());
     }
-    file.flush().await.map_err(unstored)?;
-    file.sync_all().await.map_err(unstored)?;
+    file.flush().await.map_err(storage_fault)?;
+    file.sync_all().await.map_err(storage_fault)?;
     partial.persist_noclobber(&target).map_err(|failed| match failed.error.kind() {
         std::io::ErrorKind::AlreadyExists => {
             Problem::new(StatusCode::PRECONDITION_FAILED, "conflict", "This upload has its file already.")
         }
-        _ => unstored(failed.error),
+        _ => storage_fault(failed.error),
     })?;
-    tokio::fs::File::open(folder).await.map_err(unstored)?.sync_all().await.map_err(unstored)
+    tokio::fs::File::open(folder).await.map_err(storage_fault)?.sync_all().await.map_err(storage_fault)
 }
 
-fn unstored(error: std::io::Error) -> Problem {
-    Error::Unavailable(format!("an upload could not be stored: {error}")).into()
+fn storage_fault(error: std::io::Error) -> Problem {
+    // The error's own text may name a path.
+    let cause = error.raw_os_error().map_or_else(|| error.kind().into(), std::io::Error::from_raw_os_error);
+    StoreError::of_machine(&cause.to_string()).into()
 }
 
 /// `object_store` writes to `name#1` and then renames it, so a crash leaves such files behind.

@@ -51,6 +51,25 @@ impl Folder {
         Ok(())
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The table as it was before an upgrade.
+    pub fn old_table(&self) -> PathBuf {
+        self.path.join("table.before-upgrade")
+    }
+
+    /// Where deleted files stay until the backup that is under way has them.
+    pub fn set_aside(&self) -> PathBuf {
+        self.path.join("set-aside")
+    }
+
+    /// Its time is that of the latest whole backup.
+    pub fn backup_mark(&self) -> PathBuf {
+        self.path.join("backed-up")
+    }
+
     pub fn table(&self) -> PathBuf {
         self.path.join("table.sqlite")
     }
@@ -66,6 +85,22 @@ impl Folder {
     pub fn link_key(&self) -> PathBuf {
         self.path.join("link.key")
     }
+}
+
+/// Makes the names in a folder outlast a power cut.
+pub fn sync_folder(path: &Path) -> std::io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+/// Deletes an SQLite file, if there is one, with the logs that a later file of that name would take for its own.
+pub fn remove_table(path: &Path) -> std::io::Result<()> {
+    for ending in ["-wal", "-shm", "-journal", ""] {
+        match std::fs::remove_file(format!("{}{ending}", path.display())) {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(error),
+            Ok(()) | Err(_) => {}
+        }
+    }
+    Ok(())
 }
 
 fn has_bytes(file: &Path) -> bool {

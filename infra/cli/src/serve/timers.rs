@@ -95,7 +95,7 @@ impl Workers {
     }
 
     async fn work_unless_busy(&self, ring: &Ring) -> Result<(), Error> {
-        let subject = ring.target.to_string();
+        let subject = format!("{} {:?}", ring.target, ring.queue());
         if !self.busy().insert(subject.clone()) {
             // Only the sweep rings for these with no time.
             return if ring.at.is_none() { Ok(()) } else { self.work(ring).await };

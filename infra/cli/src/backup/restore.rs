@@ -1,0 +1,100 @@
+//! `reelq restore`: make a new data folder from a backup.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read, Seek};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use reelq_core::Restore;
+use reelq_engine::{Clock, SystemClock};
+use reelq_store::table::{Item, Sqlite};
+use reelq_store::{Store, restore_mark};
+
+use super::archive::{self, FILES, ITEMS, LINK_KEY};
+use crate::output::line;
+use crate::serve::folder::{Folder, sync_folder};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A file from `reelq backup`
+    file: PathBuf,
+    /// The folder to make. If it exists, it must be empty.
+    #[arg(long, value_name = "DIR")]
+    data: PathBuf,
+}
+
+pub async fn run(Options { file, data }: &Options) -> anyhow::Result<()> {
+    let unusable = || format!("cannot restore {}", file.display());
+    let mut names = data.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    ensure!(
+        names.all(|name| name == "lost+found"),
+        "{} is not empty; a backup is restored into a new folder",
+        data.display()
+    );
+    let mut backup = File::open(file).with_context(unusable)?;
+    // Nothing is written until the backup is known to be whole.
+    archive::read(&backup, |_, _| Ok(())).with_context(unusable)?;
+    backup.rewind()?;
+    let unfinished = || format!("the restore did not finish; empty {} before you try again", data.display());
+    let summary = unpack(&backup, &Folder::open(data)?).await.with_context(unfinished)?;
+    line(format_args!(
+        "Restored the backup of {} into {}.
+Make sure that the old server has stopped, and start `reelq serve` on this folder. Running jobs carry on.
+Tasks that were waiting may have been made since, so they are held until you have run `reelq restored`.",
+        summary.began_at,
+        data.display()
+    ));
+    Ok(())
+}
+
+/// The table gets its name last, so an unfinished folder is never served.
+async fn unpack(backup: &File, folder: &Folder) -> anyhow::Result<archive::Summary> {
+    let mut lines = tempfile::tempfile_in(folder.path())?;
+    let summary = archive::read(backup, |name, content| match name {
+        LINK_KEY => save(&folder.link_key(), content),
+        _ if name.starts_with(ITEMS) => Ok(io::copy(content, &mut lines).map(drop)?),
+        _ => {
+            let is_inside = |path: &&str| Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
+            let path =
+                name.strip_prefix(FILES).filter(is_inside).context("the backup has an entry of no known kind")?;
+            save(&folder.files().join(path), content)
+        }
+    })?;
+    lines.rewind()?;
+    let items = serde_json::Deserializer::from_reader(BufReader::new(lines)).into_iter::<Item>();
+    let items = items.map(|item| item.ok().context("the backup has an item that cannot be read"));
+    let mark = restore_mark(&Restore::new(summary.began_at, SystemClock.now().max(summary.ended_at)));
+    let table = folder.table().with_extension("restoring");
+    Sqlite::build(&table, items.chain([Ok(mark)]))?;
+    keep_only_known_files(&Store::over(Arc::new(Sqlite::open(&table)?)), &folder.files()).await?;
+    fs::rename(table, folder.table())?;
+    sync_folder(folder.path())?;
+    Ok(summary)
+}
+
+fn save(path: &Path, content: &mut dyn Read) -> anyhow::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut file = File::create(path)?;
+    io::copy(content, &mut file)?;
+    Ok(file.sync_all()?)
+}
+
+/// A backup also has the files that came while it was taken. No retention would ever delete those.
+async fn keep_only_known_files(store: &Store, files: &Path) -> anyhow::Result<()> {
+    for entry in walkdir::WalkDir::new(files).contents_first(true) {
+        let entry = entry?;
+        let path = entry.path().strip_prefix(files)?.with_extension("");
+        let is_unknown = match Vec::from_iter(path.iter().filter_map(|part| part.to_str()))[..] {
+            ["videos", _, id] => matches!(store.task(&id.parse()?).await, Ok(None)),
+            ["uploads", owner, id] => matches!(store.upload(owner, &id.parse()?).await, Ok(None)),
+            _ => false,
+        };
+        if is_unknown {
+            fs::remove_file(entry.path())?;
+        } else if entry.file_type().is_dir() {
+            sync_folder(entry.path())?;
+        }
+    }
+    Ok(())
+}

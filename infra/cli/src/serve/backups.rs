@@ -1,0 +1,98 @@
+//! Sending a backup while the server works.
+//!
+//! The table is read as it was at one moment. Every file that it names was stored by then, files never change, and one
+//! that is deleted meanwhile is set aside. So the files that follow are all that the table needs.
+
+use std::fs::File;
+use std::io::{BufWriter, ErrorKind, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use reelq_api::{MayConfigure, Problem};
+use reelq_core::{TaskId, UploadId};
+use reelq_engine::{Clock, Engine, SystemClock};
+use reelq_store::Activity;
+use reelq_store::table::Sqlite;
+use tokio_util::io::{ReaderStream, SyncIoBridge};
+
+use super::files::LocalFiles;
+use super::folder::Folder;
+use crate::backup::archive::{ArchiveWriter, FILES, LINK_KEY};
+
+const BUFFER: usize = 256 * 1024;
+
+pub fn router(table: Arc<Sqlite>, files: Arc<LocalFiles>) -> Router<Engine> {
+    let send = async move |State(engine): State<Engine>, MayConfigure(operator): MayConfigure| {
+        send(&engine, operator.name, table, files).await
+    };
+    Router::new().route("/admin/v1/backup", get(send))
+}
+
+async fn send(
+    engine: &Engine,
+    operator: String,
+    table: Arc<Sqlite>,
+    files: Arc<LocalFiles>,
+) -> Result<Response, Problem> {
+    let under_way = files.begin_backup();
+    let under_way = under_way.ok_or(Problem::new(StatusCode::CONFLICT, "conflict", "Another backup is under way."))?;
+    tracing::info!(operator, "backup begun");
+    let activity = Activity {
+        at: engine.now(),
+        nonce: engine.random().number() as u32,
+        operator,
+        action: "take_backup".to_owned(),
+        subjects: Vec::new(),
+        details: serde_json::Map::new(),
+        status: Some(200),
+    };
+    // A full disk is no reason to refuse a backup.
+    if let Err(error) = engine.record_activity(&activity).await {
+        tracing::warn!(%error, "who took a backup was not recorded");
+    }
+    let (writer, reader) = tokio::io::duplex(BUFFER);
+    let mut writer = BufWriter::with_capacity(BUFFER, SyncIoBridge::new(writer));
+    tokio::task::spawn_blocking(move || {
+        match write(&table, &files.folder, &mut writer) {
+            Ok(()) => _ = std::fs::write(files.folder.backup_mark(), SystemClock.now().to_string()),
+            Err(error) => tracing::error!(error = format!("{error:#}"), "the backup failed"),
+        }
+        drop(under_way);
+    });
+    let body = Body::from_stream(ReaderStream::with_capacity(reader, BUFFER));
+    Ok(([(header::CONTENT_TYPE, "application/x-tar")], body).into_response())
+}
+
+fn write(table: &Sqlite, folder: &Folder, to: impl Write) -> anyhow::Result<()> {
+    let mut archive = ArchiveWriter::begin(to, SystemClock.now())?;
+    table.each_item(|item| archive.add_item(&item))?;
+    archive.add_file(LINK_KEY, File::open(folder.link_key())?)?;
+    add_files(&mut archive, &folder.files())?;
+    add_files(&mut archive, &folder.set_aside())?;
+    archive.finish(SystemClock.now())
+}
+
+fn add_files(archive: &mut ArchiveWriter<impl Write>, root: &Path) -> anyhow::Result<()> {
+    let kinds = ["videos", "uploads"].map(|kind| root.join(kind));
+    for entry in kinds.iter().filter(|folder| folder.exists()).flat_map(walkdir::WalkDir::new) {
+        let entry = entry?;
+        let name = entry.path().strip_prefix(root)?.to_string_lossy();
+        // This leaves out a file that is still being written, and any that is not ours.
+        let id = entry.path().file_stem().unwrap_or_default().to_string_lossy();
+        let is_ours = !name.contains('#') && (id.parse::<TaskId>().is_ok() || id.parse::<UploadId>().is_ok());
+        if !entry.file_type().is_file() || !is_ours {
+            continue;
+        }
+        match File::open(entry.path()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            file => archive.add_file(&format!("{FILES}{name}"), file?)?,
+        }
+    }
+    Ok(())
+}

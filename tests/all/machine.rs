@@ -1,0 +1,190 @@
+//! `reelq serve` when its machine is in trouble, and behind a proxy.
+
+use std::path::PathBuf;
+
+use reelq_core::Duration;
+use reelq_tests::{ADMIN_KEY, Server, sleep_ms};
+use serde_json::{Value, json};
+use tokio::process::{Child, Command};
+
+const QUICK: &str = "plans.pro.max_active = 4\npools.polled = { poll_every = '100ms', retry_first = '200ms' }";
+
+async fn answer(request: reqwest::RequestBuilder) -> (u16, String) {
+    let response = request.send().await.unwrap();
+    (response.status().as_u16(), response.text().await.unwrap())
+}
+
+fn order(server: &Server, key: &str, prompt: &str) -> reqwest::RequestBuilder {
+    let request = server.http.post(format!("{}/v1/tasks", server.url)).bearer_auth(key);
+    request.header("idempotency-key", prompt).json(&json!({ "model": "polled", "prompt": prompt }))
+}
+
+async fn readiness(server: &Server) -> (u16, String) {
+    answer(server.http.get(format!("{}/readyz", server.url))).await
+}
+
+/// Starts it on a disk of its own, of 24 MB, and gives the way to that disk from here.
+async fn start_on_a_small_disk(server: &Server) -> (Child, PathBuf) {
+    let mount = r#"mkdir reelq-data && mount -t tmpfs -o size=24m small reelq-data && exec "$0" "$@""#;
+    let process = server.start_with(&mut server.command_under(&["unshare", "-rm", "sh", "-c", mount])).await;
+    let disk = format!("/proc/{}/cwd/reelq-data", process.id().unwrap());
+    (process, disk.into())
+}
+
+/// Leaves `room` bytes free.
+fn fill(disk: &std::path::Path, room: u64) {
+    let mut filler = std::fs::File::create(disk.join("filler")).unwrap();
+    std::io::copy(&mut std::io::repeat(1), &mut filler).unwrap_err();
+    filler.set_len(filler.metadata().unwrap().len() - room).unwrap();
+}
+
+#[tokio::test]
+async fn nothing_is_bought_while_the_disk_is_full_and_all_finishes_once_there_is_room() {
+    let server = Server::new(QUICK, Duration::seconds(2)).await;
+    let (_process, disk) = start_on_a_small_disk(&server).await;
+    let key = server.tenant("acme").await;
+    let mut ids = Vec::new();
+    for number in 0..4 {
+        ids.push(server.create(&key, "polled", &format!("running {number}")).await);
+    }
+    server.until("four run", async || server.sandbox().jobs.len() == 4).await;
+    fill(&disk, 1_000_000);
+    ids.push(server.create(&key, "polled", "waiting").await);
+    fill(&disk, 0);
+    // The table's log may have room for a few more.
+    let refusal = loop {
+        match answer(order(&server, &key, &format!("more {}", ids.len()))).await {
+            (202, task) => ids.push(serde_json::from_str::<Value>(&task).unwrap()["id"].as_str().unwrap().to_owned()),
+            refusal => break refusal,
+        }
+    };
+    assert!(refusal.0 == 503 && refusal.1.contains("the disk is full") && !refusal.1.contains("busy"), "{refusal:?}");
+    sleep_ms(4000).await;
+    let (status, why) = readiness(&server).await;
+    assert!(status == 503 && why.contains("the disk is full"), "{why}");
+    assert!(server.operate("backup copy").await.0);
+    assert_eq!(server.sandbox().jobs.len(), 4);
+
+    std::fs::remove_file(disk.join("filler")).unwrap();
+    for id in ids.iter().take(8) {
+        assert_eq!(server.settled(&key, id).await["state"], "ready");
+    }
+    server.until("it is ready", async || readiness(&server).await.0 == 200).await;
+    assert!(server.log().contains("the disk is full") && !server.log().contains("DynamoDB"));
+}
+
+#[tokio::test]
+async fn a_stop_does_not_wait_for_a_full_disk_and_logs_the_job_that_it_could_not_save() {
+    let server = Server::new(QUICK, Duration::default()).await;
+    let (mut process, disk) = start_on_a_small_disk(&server).await;
+    let key = server.tenant("acme").await;
+    // The disk fills while the provider is taking the job.
+    server.sandbox().script = Box::new(move |_| {
+        fill(&disk, 0);
+        reelq_sandbox::Script::renders_in(Duration::default())
+    });
+    server.create(&key, "polled", "cat").await;
+    server.until("its answer cannot be saved", async || server.log().contains("could not be saved")).await;
+    Command::new("kill").arg(process.id().unwrap().to_string()).status().await.unwrap();
+    tokio::time::timeout(Duration::minutes(1).std(), process.wait()).await.expect("it ends").unwrap();
+    assert!(server.log().contains(&server.sandbox().bills("cat")[0].id));
+}
+
+#[tokio::test]
+async fn a_missing_video_and_damaged_pages_are_named() {
+    let server = Server::new(QUICK, Duration::default()).await;
+    let mut process = server.start().await;
+    let key = server.tenant("acme").await;
+    let id = server.create(&key, "polled", "cat").await;
+    server.settled(&key, &id).await;
+    let data = server.folder.path().join("reelq-data");
+    std::fs::remove_file(data.join("files").join(reelq_engine::video_path(&id.parse().unwrap()).as_ref())).unwrap();
+    let (status, why) = answer(server.download(&key, &id).await).await;
+    assert!(status == 404 && why.contains("file_missing"), "{why}");
+
+    server
+        .until("the log is folded in", async || {
+            server.create(&key, "polled", &format!("{} [reject]", fastrand::u64(..))).await;
+            data.join("table.sqlite").metadata().unwrap().len() > 50_000
+        })
+        .await;
+    Command::new("kill").arg(process.id().unwrap().to_string()).status().await.unwrap();
+    process.wait().await.unwrap();
+    let mut table = std::fs::read(data.join("table.sqlite")).unwrap();
+    table[4096..].fill(0xab);
+    std::fs::write(data.join("table.sqlite"), table).unwrap();
+    let told = String::from_utf8(server.command().output().await.unwrap().stderr).unwrap();
+    assert!(told.contains("damaged pages; restore a backup"), "{told}");
+}
+
+#[tokio::test]
+async fn connections_cannot_take_the_descriptors_that_tasks_need() {
+    let server = Server::new(QUICK, Duration::seconds(1)).await;
+    let limited = |most: u32| server.command_under(&["sh", "-c", &format!(r#"ulimit -n {most} && exec "$0" "$@""#)]);
+    assert!(
+        String::from_utf8(limited(30).output().await.unwrap().stderr).unwrap().contains("only 30 file descriptors")
+    );
+    let _process = server.start_with(&mut limited(64)).await;
+    let key = server.tenant("acme").await;
+    let id = server.create(&key, "polled", "cat").await;
+    let crowd = Vec::from_iter((0..22).map(|_| std::net::TcpStream::connect(&server.url[7..]).unwrap()));
+    let newcomer = reqwest::Client::builder().no_proxy().build().unwrap();
+    let (status, why) = answer(newcomer.get(format!("{}/healthz", server.url))).await;
+    assert!(status == 503 && why.contains("file descriptors"), "{why}");
+    assert_eq!(server.settled(&key, &id).await["state"], "ready");
+    drop(crowd);
+    server.until("it is let in", async || answer(newcomer.get(format!("{}/healthz", server.url))).await.0 == 200).await;
+}
+
+#[tokio::test]
+async fn a_reply_has_the_proxys_prefix_and_an_id_that_its_log_lines_have_too() {
+    let server = Server::new(QUICK, Duration::default()).await;
+    let _process = server.start_with(server.command().args(["--public-url", &format!("{}/video/", server.url)])).await;
+    let key = server.tenant("acme").await;
+    for (given, is_kept) in [("from-the-proxy", true), ("not \"plain\"", false)] {
+        let reply = order(&server, &key, given).header("x-request-id", given).send().await.unwrap();
+        let [location, id] = ["location", "x-request-id"].map(|name| reply.headers()[name].to_str().unwrap());
+        assert!(location.starts_with("/video/v1/tasks/") && (id == given) == is_kept, "{location} {id}");
+        assert!(server.log().lines().any(|line| line.contains(id) && line.contains("admitted")));
+    }
+}
+
+/// The parts that it finds wrong.
+async fn faults_found(server: &Server) -> Vec<String> {
+    let (is_well, printed) = server.operate("doctor --json --wait 20s").await;
+    let findings: Vec<Value> = serde_json::Deserializer::from_str(&printed).into_iter().next().unwrap().unwrap();
+    assert_eq!(is_well, findings.iter().all(|finding| finding["verdict"] != "broken"));
+    let faults = findings.iter().filter(|finding| finding["verdict"] != "ok");
+    faults.map(|finding| finding["part"].as_str().unwrap().to_owned()).collect()
+}
+
+#[tokio::test]
+async fn the_doctor_passes_a_sound_server_and_finds_each_planted_fault() {
+    let server = Server::new(QUICK, Duration::default()).await;
+    let mut process = server.start().await;
+    assert_eq!(faults_found(&server).await, [""; 0]);
+    assert!(server.operate("doctor --spend").await.1.contains("nothing was spent") && server.sandbox().jobs.is_empty());
+    let (is_well, printed) = server.operate("doctor --spend --yes --model polled").await;
+    assert!(is_well && printed.contains("gave a video") && server.sandbox().jobs.len() == 1, "{printed}");
+    assert_eq!(server.get("/admin/v1/tenants/reelq-doctor/keys", ADMIN_KEY).await["data"], json!([]));
+
+    let probes = server.folder.path().join("reelq-data/files/probes");
+    std::fs::remove_dir_all(&probes).unwrap();
+    std::fs::write(&probes, "in the way").unwrap();
+    server.until("the storage fails", async || readiness(&server).await.0 == 503).await;
+    assert_eq!(faults_found(&server).await, ["storage", "storing videos", "links"]);
+    std::fs::remove_file(probes).unwrap();
+
+    let elsewhere = format!("{}/elsewhere", server.url);
+    for (variable, value, faults) in [
+        ("MOCK_API_KEY", "revoked", &["key mock of pool hooked", "key mock of pool polled"][..]),
+        ("MOCK_WEBHOOK_SECRET", "", &["callbacks to mock of pool hooked"]),
+        ("REELQ_PUBLIC_URL", &elsewhere, &["callbacks to pool hooked", "links"]),
+    ] {
+        process.kill().await.unwrap();
+        process = server.start_with(server.command().env(variable, value)).await;
+        assert_eq!(faults_found(&server).await, faults);
+    }
+    process.kill().await.unwrap();
+    assert_eq!(faults_found(&server).await.len(), 5);
+}
