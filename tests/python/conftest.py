@@ -34,7 +34,8 @@ def demo(tmp_path):
                 url=url,
                 tenant=Client(url, key),
                 admin=Client(url, admin_key),
-                printed=printed, process=process,
+                printed=printed,
+                process=process,
                 jwt_secret=DEMO_SECRETS["REELQ_JWT_SECRET"],
             )
         finally:

@@ -85,8 +85,8 @@ def test_two_operators_at_once_neither_pay_twice_nor_move_each_others_rows(demo,
     expect(bob.get_by_text("no longer listed")).to_be_visible()
     assert charge.bounding_box() == place
     bob.get_by_role("link", name="Activity").click()
-    expect(bob.get_by_role("row").filter(has_text="bob")).to_contain_text("refused")
-    expect(bob.get_by_role("row").filter(has_text="ann")).to_contain_text("done")
+    expect(bob.get_by_role("row").filter(has_text="refused")).to_contain_text("bob")
+    expect(bob.get_by_role("row").filter(has_text="ann").first).to_contain_text("done")
 
 
 def test_many_are_resolved_with_a_total_and_each_failure_is_named(demo, page):
@@ -190,7 +190,12 @@ def test_whatever_is_shown_can_be_found(demo, page):
     page.get_by_role("link", name="Previous").click()
     expect(page.get_by_role("row").nth(1)).to_be_in_viewport()
 
-    for pasted, shown in [(f' "{task_id}" ', task_id), ("zeB", "The tenant Zebra"), (job, task_id), ("ann", "No task, job")]:
+    for pasted, shown in [
+        (f' "{task_id}" ', task_id),
+        ("zeB", "The tenant Zebra"),
+        (job, task_id),
+        ("ann", "No task, job"),
+    ]:
         page.get_by_label("Search").fill(pasted)
         page.keyboard.press("Enter")
         expect(page.get_by_role("main")).to_contain_text(shown)
@@ -216,7 +221,9 @@ def test_every_page_fits_a_phone(demo, page):
     task_id = lost(demo.tenant)
     ready = demo.admin.tenant("t" * 64).create("cat", "wan")
     source = demo.admin.ok("GET", "/admin/v1/policy")["source"]
-    demo.admin.ok("PUT", "/admin/v1/policy", source.replace("reelq-demo-", "v2-").replace("slots = 8", "slots = 9").encode())
+    demo.admin.ok(
+        "PUT", "/admin/v1/policy", source.replace("reelq-demo-", "v2-").replace("slots = 8", "slots = 9").encode()
+    )
     until(lambda: demo.admin.ok("GET", f"/admin/v1/tasks/{ready}")["state"] == "ready")
     page.set_viewport_size({"width": 375, "height": 700})
     sign_in(page, demo.url, demo.admin.token)

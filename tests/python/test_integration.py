@@ -33,7 +33,13 @@ def test_the_guides_commands_work_and_the_official_library_verifies_a_delivery(d
     hook = serve(lambda _method, _path, headers, body: heard.append((body, dict(headers))) or (204, {}, b""))
     script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/integrating.md").read_text(), re.DOTALL))
     (tmp_path / "frame.png").write_bytes(IMAGE.read_bytes())
-    variables = environment(demo, HOOK_URL=f"http://{hook}", OPERATOR_HOOK_URL=f"http://{serve(lambda *_: (204, {}, b''))}", REELQ_ADMIN_KEY=demo.admin.token, USER_TOKEN=jwt.encode(claims, demo.jwt_secret))
+    variables = environment(
+        demo,
+        HOOK_URL=f"http://{hook}",
+        OPERATOR_HOOK_URL=f"http://{serve(lambda *_: (204, {}, b''))}",
+        REELQ_ADMIN_KEY=demo.admin.token,
+        USER_TOKEN=jwt.encode(claims, demo.jwt_secret),
+    )
     subprocess.run(["bash", "-euo", "pipefail", "-c", script], cwd=tmp_path, env=variables, check=True, timeout=120)
     assert all((tmp_path / name).read_bytes()[4:8] == b"ftyp" for name in ("video.mp4", "spring/fox.mp4"))
     until(lambda: not list(tmp_path.glob("reelq-demo/files/uploads/*/*")))
@@ -102,10 +108,19 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(demo, tmp_path):
 
 # For each provider: the policy's keys, and the claims of its access token as its documentation describes them.
 LOGINS = {
-    "auth0": ('claims.tenant = "https://app.example.com/org"', {"aud": ["app", "idp/userinfo"], "https://app.example.com/org": "demo"}),
-    "cognito": ('claims = { tenant = "custom:org", features = "scope" }', {"client_id": "app", "custom:org": "demo", "scope": "openid generate"}),
+    "auth0": (
+        'claims.tenant = "https://app.example.com/org"',
+        {"aud": ["app", "idp/userinfo"], "https://app.example.com/org": "demo"},
+    ),
+    "cognito": (
+        'claims = { tenant = "custom:org", features = "scope" }',
+        {"client_id": "app", "custom:org": "demo", "scope": "openid generate"},
+    ),
     "clerk": ('claims.tenant = "o.slg"', {"azp": "app", "o": {"id": "org_1", "slg": "demo"}}),
-    "keycloak": ('audience_claim = "azp"\nclaims.tenant = "organization"', {"aud": "account", "azp": "app", "organization": ["demo"]}),
+    "keycloak": (
+        'audience_claim = "azp"\nclaims.tenant = "organization"',
+        {"aud": "account", "azp": "app", "organization": ["demo"]},
+    ),
     "supabase": ('claims.tenant = "app_metadata.org"', {"aud": "app", "app_metadata": {"org": "demo"}}),
 }
 
@@ -113,7 +128,10 @@ LOGINS = {
 def test_tokens_work_as_login_providers_issue_them_and_a_refusal_names_its_check(demo):
     key = ec.generate_private_key(ec.SECP256R1())
     public = jwt.get_algorithm_by_name("ES256").to_jwk(key.public_key(), True)
-    keys = [{"kid": "other", "alg": "RSA-OAEP", "use": "enc"}, public | {"kid": "1", "key_ops": ["verify"], "ext": True}]
+    keys = [
+        {"kid": "other", "alg": "RSA-OAEP", "use": "enc"},
+        public | {"kid": "1", "key_ops": ["verify"], "ext": True},
+    ]
     jwks = serve(lambda *_: (200, {}, json.dumps({"keys": keys}).encode()))
     source = demo.admin.ok("GET", "/admin/v1/policy")["source"]
 

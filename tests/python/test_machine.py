@@ -1,0 +1,120 @@
+"""What is shipped for one machine, checked with Prometheus's and systemd's own tools."""
+
+import re
+import shutil
+import socket
+import subprocess
+
+import pytest
+import yaml
+
+from client import fetch, until
+from stack import BINARIES
+from template import ROOT, of_type
+
+FOLDER = ROOT / "infra/machine"
+RULES = {
+    rule["alert"]: rule for rule in yaml.safe_load((FOLDER / "reelq-alerts.yml").read_text())["groups"][0]["rules"]
+}
+
+# A sample a minute: well for ten minutes, in trouble for three hours, and then well again.
+RISES = "0x9 1x179 0x40"
+FALLS = "1x9 0x179 1x40"
+COUNTS = "0x9 2+2x179 360x40"
+TROUBLES = {
+    "UnderReview": ("reelq_under_review", "0x9 1x169 _x10 0x40"),
+    "PausedPool": ("reelq_paused_pools", RISES),
+    "PausedAccount": ("reelq_paused_accounts", RISES),
+    "PausedModel": ("reelq_paused_models", RISES),
+    "Cap": ("reelq_waiting_at_cap", RISES),
+    "OldestWait": ("reelq_oldest_wait_seconds", "7200x9 7201x179 60x40"),
+    "LateCopy": ("reelq_late_copies", RISES),
+    "UnreadableItem": ("reelq_unreadable_items_total", COUNTS),
+    "ReconcilerStopped": ('reelq_ready{part="sweep"}', FALLS),
+    "ServerError": ('reelq_replies_total{status="5xx"}', COUNTS),
+    "Unwritable": ('reelq_ready{part="table"}', FALLS),
+    "DiskLow": ("reelq_free_disk_bytes", "3e9x9 1e9x179 3e9x40"),
+    "NoBackup": ("reelq_last_backup_timestamp_seconds", "0x9 -90000x179 11400x40"),
+    "Down": ('up{job="reelq"}', FALLS),
+}
+
+
+def run(*command):
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("alert", RULES)
+def test_each_rule_fires_and_clears(alert, tmp_path):
+    series, values = TROUBLES[alert]
+    firing = {"exp_labels": dict(re.findall(r'(\w+)="(\w+)"', series)), "exp_annotations": RULES[alert]["annotations"]}
+    moments = [("9m", []), ("188m", [firing]), ("220m", [])]
+    checks = [{"eval_time": at, "alertname": alert, "exp_alerts": alerts} for at, alerts in moments]
+    test = {"interval": "1m", "input_series": [{"series": series, "values": values}], "alert_rule_test": checks}
+    (tmp_path / "test.yml").write_text(yaml.dump({"rule_files": [str(FOLDER / "reelq-alerts.yml")], "tests": [test]}))
+    run("promtool", "test", "rules", tmp_path / "test.yml")
+
+
+def test_the_runbook_has_every_alarm_of_both_ways_of_running():
+    headings = re.findall(r"(?m)^## (.*)", (ROOT / "docs/runbook.md").read_text())
+    on_aws = {name.removesuffix("Alarm") for name in of_type("CloudWatch::Alarm")}
+    assert on_aws | set(RULES) == {name for heading in headings for name in heading.split(" and ")}
+    anchors = {f"docs/runbook.md#{heading.lower().replace(' ', '-')}" for heading in headings}
+    assert {rule["annotations"]["runbook"] for rule in RULES.values()} <= anchors
+
+
+def test_prometheus_scrapes_every_figure_that_a_rule_needs(demo, tmp_path):
+    settings = (FOLDER / "prometheus.yml").read_text().replace("127.0.0.1:8080", demo.url.removeprefix("http://"))
+    settings = yaml.safe_load(settings) | {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "alerting": {},
+    }
+    (tmp_path / "prometheus.yml").write_text(yaml.dump(settings))
+    (tmp_path / "reelq-key").write_text(demo.admin.ok("POST", "/admin/v1/keys", {"name": "p", "role": "viewer"})["key"])
+    shutil.copy(FOLDER / "reelq-alerts.yml", tmp_path)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+
+    def ask(path):
+        try:
+            status, reply = fetch("GET", f"http://{address}/api/v1/{path}")
+        except OSError:
+            return []
+        return reply["data"] if status == 200 else []
+
+    command = [
+        "prometheus",
+        "--config.file=prometheus.yml",
+        "--storage.tsdb.path=db",
+        f"--web.listen-address={address}",
+    ]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as prometheus:
+        try:
+            demo.tenant.create("cat [lose]", "kling")
+            until(lambda: "UnderReview" in str(ask("alerts")))
+            needed = set(re.findall(r"reelq_\w+", " ".join(rule["expr"] for rule in RULES.values())))
+            assert needed <= set(ask("label/__name__/values"))
+        finally:
+            prometheus.kill()
+    assert set(re.findall(r'(\w+)="', demo.admin.ok("GET", "/metrics").decode())) == {"pool", "part", "status"}
+
+
+def test_systemd_accepts_the_units_and_reelq_the_commands_in_them(tmp_path):
+    for unit in FOLDER.glob("reelq*.[st]*"):
+        (tmp_path / unit.name).write_text(unit.read_text().replace("/usr/local/bin/", f"{BINARIES}/"))
+    assert "reelq" not in run("systemd-analyze", "verify", *tmp_path.iterdir())
+    commands = [
+        line.split()[1:] for unit in tmp_path.iterdir() for line in re.findall("ExecStart=.*", unit.read_text())
+    ]
+    commands.append(yaml.safe_load(re.search("CMD (.*)", (ROOT / "Dockerfile").read_text())[1]))
+    for arguments in commands:
+        done = subprocess.run([BINARIES / "reelq", *arguments], env={}, capture_output=True, text=True, timeout=60)
+        assert re.search("cannot read /etc/reelq/policy.toml|set REELQ_ADMIN_KEY", done.stderr), done.stderr
+
+
+def test_the_command_needs_neither_dynoxide_nor_an_aws_sdk():
+    tree = run(
+        "cargo", "tree", "--locked", f"--manifest-path={ROOT}/Cargo.toml", "-p", "reelq", "--no-default-features"
+    )
+    assert "rusqlite" in tree and not re.search("dynoxide|aws-sdk", tree)
