@@ -121,6 +121,9 @@ async fn only_a_whole_backup_is_restored_and_only_into_an_empty_folder() {
     let refused = server.http.get(format!("{}/admin/v1/backup", server.url)).bearer_auth(key).send().await.unwrap();
     assert_eq!(refused.status(), 403);
     assert!(server.operate("restore copy --data reelq-data").await.1.contains("is not empty"));
+    std::fs::create_dir(server.folder.path().join("cut-off")).unwrap();
+    std::fs::write(server.folder.path().join("cut-off/table.restoring"), "").unwrap();
+    assert!(server.operate("serve --data cut-off").await.1.contains("did not finish"));
     let whole = std::fs::read(server.folder.path().join("copy")).unwrap();
     let mut changed = whole.clone();
     changed[2000] ^= 1;
@@ -141,7 +144,9 @@ fn held_tasks_outlast_their_deadlines_and_are_released_in_their_order_through_fa
         admin.call("POST", "/admin/v1/pools/polled/pause", Value::Null).await;
         let mut ids = Vec::new();
         for number in 0..20 {
-            ids.push(acme.create(&format!("cat {number:02}")).await);
+            ids.push(
+                acme.create_with(&format!("cat {number:02}"), json!({ "batch": (number == 19).then_some("b") })).await,
+            );
         }
         sleep_ms(10).await;
         world.store().save_restore(&Restore::new(world.chaos.now(), world.chaos.now())).await.unwrap();
@@ -150,7 +155,7 @@ fn held_tasks_outlast_their_deadlines_and_are_released_in_their_order_through_fa
         *world.chaos.faults() = Faults { reply_lost: 0.05, transaction_torn: 0.1, death: 0.05, ..Faults::default() };
         world.until("all are held", || world.unfinished().iter().all(|task| task.is_held_after_restore())).await;
         admin.call("POST", "/admin/v1/pools/polled/resume", Value::Null).await;
-        acme.cancel(&ids[19]).await;
+        acme.call("POST", "/v1/batches/b/cancel", Value::Null).await;
         sleep_ms(900_000).await;
         assert_eq!((world.unfinished_count(), world.billed_prompts().len()), (20, 0));
 

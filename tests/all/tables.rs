@@ -183,6 +183,12 @@ async fn sqlite_deletes_what_has_expired_and_keeps_the_rest_through_a_restart() 
         table.write(vec![Write::put(item)]).await.unwrap();
     }
     table.write(vec![put("lasting", 0)]).await.unwrap();
+    drop(table);
+    let behind_its_back = rusqlite::Connection::open(folder.path().join("table")).unwrap();
+    behind_its_back.execute("UPDATE items SET item_values = '{' WHERE sk = '7'", []).unwrap();
+    drop(behind_its_back);
+    let table = open();
+    assert!(Sqlite::is_damaged(&table.get(key("7")).await.unwrap().unwrap()));
     table.delete_expired(Instant::from_millis(248_000)).await.unwrap();
     drop(table);
     assert_eq!(page(&open(), Range::of("p"), 9).await.0, "249 lasting");

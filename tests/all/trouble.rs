@@ -173,8 +173,13 @@ fn lasting_trouble_with_storage_buys_no_more_videos_uses_up_no_try_and_ends_by_i
         assert!(pools.iter().any(|pool| pool["paused"]["reason"] == "storage"));
         let asked = world.send(http::Request::get("/readyz").body("".into()).unwrap()).await;
         assert_eq!((asked.status, &asked.body["parts"][1]["ok"]), (503, &json!(false)));
-        world.chaos.faults().storage_failed = 0.0;
-        for id in &ids {
+        // The provider then stops serving those videos, which says nothing of the storage.
+        let bought = world.billed_prompts().len();
+        world.chaos.faults().download_broken = 1.0;
+        sleep_ms(1_200_000).await;
+        assert_eq!(world.billed_prompts().len(), bought);
+        *world.chaos.faults() = Default::default();
+        for id in &ids[bought..] {
             acme.wait(id, "ready").await;
         }
     });

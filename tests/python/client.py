@@ -18,7 +18,7 @@ def fetch(method, url, body=None, headers=None):
         reply = refusal
     with reply:
         raw = reply.read()
-    return reply.status, json.loads(raw) if "json" in reply.headers.get("content-type", "") else raw
+    return reply.status, json.loads(raw) if raw and "json" in reply.headers.get("content-type", "") else raw
 
 
 def until(condition, seconds=60):

@@ -165,6 +165,7 @@ class Stack:
 
         def work():
             self.tick()
+            self.pump()
             while not done.wait(0.2):
                 self.pump()
 

@@ -333,7 +333,8 @@ def test_deploy_fits_the_quota_as_it_grows_and_leaves_alone_what_was_set_by_hand
         deployed = deploy(stack, stack.policy, *arguments)
         return re.search(r"'WorkerConcurrency': '(\d+)'", deployed.stdout)[1], deployed.stderr
 
-    assert workers(1000) == ("100", "")
+    count, advice = workers(1000)
+    assert count == "100" and "quota" not in advice
     count, advice = workers(10)
     assert count == "2" and "request-service-quota-increase" in advice
     assert "can take all 10" in workers(10, "--set", "WorkerConcurrency=7")[1]

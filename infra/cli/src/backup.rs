@@ -3,8 +3,10 @@
 pub mod archive;
 pub mod restore;
 
+use std::fs::{self, File};
 use std::io::{Seek, Write};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use reqwest::Method;
@@ -22,20 +24,25 @@ pub struct Options {
 pub async fn run(Options { file }: &Options, remote: &Remote, output: Output) -> anyhow::Result<()> {
     let unwritable = || format!("cannot write {}", file.display());
     ensure!(!file.is_dir(), "{} is a folder; name a file", file.display());
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // Only its owner can read it.
-    let mut partial = tempfile::Builder::new().prefix(".reelq-backup-").tempfile_in(folder).with_context(unwritable)?;
-    let sent = remote.send(remote.request(Method::GET, "/admin/v1/backup")).await;
-    let mut response = sent.context("no backup was made; it takes `reelq serve`, and an admin's key")?;
-    while let Some(chunk) = response.chunk().await.context("the backup was cut off")? {
-        partial.write_all(&chunk).with_context(unwritable)?;
+    // Its name is fixed, so what a killed run has left is taken over by the next.
+    let partial_path = file.with_added_extension("partial");
+    let partial = File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(&partial_path);
+    let partial = partial.with_context(unwritable)?;
+    ensure!(partial.try_lock().is_ok(), "another `reelq backup` is writing {}", file.display());
+    let summary = fetch(remote, &partial).await.inspect_err(|_| _ = fs::remove_file(&partial_path))?;
+
+    let damaged = file.with_added_extension("damaged");
+    fs::rename(&partial_path, if summary.damaged_items == 0 { file } else { &damaged }).with_context(unwritable)?;
+    sync_folder(std::path::absolute(file)?.parent().unwrap_or(file)).with_context(unwritable)?;
+    ensure!(
+        summary.damaged_items == 0,
+        "{} of the table's items are damaged, so the backup is saved as {}; run `reelq audit`",
+        summary.damaged_items,
+        damaged.display()
+    );
+    if let Err(error) = remote.send(remote.request(Method::POST, "/admin/v1/backup/saved")).await {
+        eprintln!("warning: the server has not noted this backup: {error:#}");
     }
-    partial.as_file().sync_all().with_context(unwritable)?;
-    partial.rewind()?;
-    let summary =
-        archive::read(partial.as_file(), |_, _| Ok(())).context("the server's log says why its backup is not whole")?;
-    partial.persist(file).with_context(unwritable)?;
-    sync_folder(folder).with_context(unwritable)?;
     output.show(
         &serde_json::json!({ "items": summary.items, "files": summary.files, "at": summary.began_at.to_string() }),
         |_| {
@@ -46,4 +53,18 @@ pub async fn run(Options { file }: &Options, remote: &Remote, output: Output) ->
         },
     );
     Ok(())
+}
+
+/// Returns once the backup is on the disk, and has been read back.
+async fn fetch(remote: &Remote, mut file: &File) -> anyhow::Result<archive::Summary> {
+    let unwritable = "the backup cannot be written";
+    file.set_len(0).context(unwritable)?;
+    let sent = remote.send(remote.request(Method::GET, "/admin/v1/backup")).await;
+    let mut response = sent.context("no backup was made; it takes `reelq serve`, and an admin's key")?;
+    while let Some(chunk) = response.chunk().await.context("the backup was cut off")? {
+        file.write_all(&chunk).context(unwritable)?;
+    }
+    file.sync_all().context(unwritable)?;
+    file.rewind()?;
+    archive::read(file, |_, _| Ok(())).context("the server's log says why its backup is not whole")
 }

@@ -101,6 +101,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let stored = options.aws(&["secretsmanager", "get-secret-value", "--secret-id", &admin_key])?;
     let key = stored.as_ref().and_then(|stored| stored["SecretString"].as_str()).context("the admin key is missing")?;
     let remote = Remote::new(url.parse()?, key.into())?;
+    line("\nApplying the policy.");
     let applied = remote.apply_policy(source).await;
     applied.with_context(|| format!("the stack is deployed at {url}, but the policy was not applied"))?;
 

@@ -20,7 +20,7 @@ const PAUSE: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// How long to wait for the workers' answers, and for a new deployment's first sweep
+    /// How long to wait for the workers' answers, and for a sweep
     #[arg(long, value_name = "DURATION", default_value = "30s")]
     wait: Duration,
     /// Also order one real clip, the cheapest, after showing its price, and follow it to its video
@@ -147,8 +147,9 @@ impl Doctor<'_> {
         loop {
             let readiness: Value = self.remote.request(Method::GET, "/readyz").send().await?.json().await?;
             let parts = readiness["parts"].as_array().context("/readyz is not answered by reelq")?;
-            let is_new = parts.iter().any(|part| part["detail"] == reelq_engine::Readiness::NO_SWEEP_YET);
-            if !is_new || began.elapsed() > self.wait.std() {
+            // A new deployment, or a restored one, may not have swept yet.
+            let awaits_sweep = parts.iter().any(|part| part["part"] == "sweep" && part["ok"] == false);
+            if !awaits_sweep || began.elapsed() > self.wait.std() {
                 self.take(&readiness["parts"]);
                 return Ok(());
             }

@@ -44,7 +44,7 @@ impl Dispatcher {
             match Errand::of_ring(ring) {
                 Some(Errand::Checkup(id)) => return self.engine.check_keys(&id, &self.public_url).await,
                 Some(Errand::ListJobs) => return self.engine.list_jobs_since_backup().await,
-                None => {}
+                Some(Errand::TryStorage) | None => {}
             }
             match &ring.target {
                 Target::Pool(pool) => self.pass(pool, deadline).await,

@@ -178,6 +178,11 @@ impl<'a> Provider<'a> {
         }
     }
 
+    /// Where [`Provider::recent_jobs`] would ask. Some providers list one model's jobs at a time.
+    pub fn list_address(&self, window: (Instant, Instant)) -> Option<Url> {
+        self.wire.list(self.site, window, None).map(|request| request.url)
+    }
+
     /// The jobs made within `window`. Call it with the credential that [`crate::Abilities::look_up`] names.
     pub async fn recent_jobs(&self, window: (Instant, Instant)) -> Result<Listing, ReadError> {
         let mut listing = Listing { jobs: Vec::new(), date: None };

@@ -8,7 +8,7 @@ use crate::keys::{self, key};
 use crate::store::{Access, Store};
 use crate::table::{Item, MOST_WRITES, Range, Write};
 
-const JOBS_KEPT: Duration = Duration::days(30);
+const JOBS_KEPT: Duration = Duration::days(400);
 
 new_in_format_2!(Restore, JobSinceBackup);
 

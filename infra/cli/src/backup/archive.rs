@@ -7,7 +7,7 @@ use std::io::{self, BufReader, Read, Write};
 use anyhow::{Context, bail, ensure};
 use reelq_core::Instant;
 use reelq_store::NEWEST_FORMAT;
-use reelq_store::table::Item;
+use reelq_store::table::{Item, Sqlite};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -32,6 +32,7 @@ pub struct Summary {
     pub began_at: Instant,
     pub ended_at: Instant,
     pub items: u64,
+    pub damaged_items: u64,
     pub files: u64,
     sha256: String,
 }
@@ -65,6 +66,7 @@ impl<W: Write> ArchiveWriter<W> {
         serde_json::to_writer(&mut self.lines, item)?;
         self.lines.push(b'\n');
         self.summary.items += 1;
+        self.summary.damaged_items += u64::from(Sqlite::is_damaged(item));
         if self.lines.len() >= ITEM_BYTES { self.flush_items() } else { Ok(()) }
     }
 

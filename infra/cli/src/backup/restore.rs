@@ -50,6 +50,9 @@ Tasks that were waiting may have been made since, so they are held until you hav
 
 /// The table gets its name last, so an unfinished folder is never served.
 async fn unpack(backup: &File, folder: &Folder) -> anyhow::Result<archive::Summary> {
+    let table = folder.table_being_restored();
+    File::create(&table)?;
+    sync_folder(folder.path())?;
     let mut lines = tempfile::tempfile_in(folder.path())?;
     let summary = archive::read(backup, |name, content| match name {
         LINK_KEY => save(&folder.link_key(), content),
@@ -65,7 +68,6 @@ async fn unpack(backup: &File, folder: &Folder) -> anyhow::Result<archive::Summa
     let items = serde_json::Deserializer::from_reader(BufReader::new(lines)).into_iter::<Item>();
     let items = items.map(|item| item.ok().context("the backup has an item that cannot be read"));
     let mark = restore_mark(&Restore::new(summary.began_at, SystemClock.now().max(summary.ended_at)));
-    let table = folder.table().with_extension("restoring");
     Sqlite::build(&table, items.chain([Ok(mark)]))?;
     keep_only_known_files(&Store::over(Arc::new(Sqlite::open(&table)?)), &folder.files()).await?;
     fs::rename(table, folder.table())?;

@@ -18,7 +18,7 @@ fn settings(quota: u64) -> [(&'static str, u64); 3] {
     [
         (WORKERS, (quota / 5).clamp(2, 100)),
         ("RequestsPerSecond", (2 * quota).clamp(10, 200)),
-        ("RequestBurst", quota.clamp(10, 1000)),
+        ("RequestBurst", (5 * quota).clamp(10, 1000)),
     ]
 }
 
@@ -46,7 +46,7 @@ impl Options {
             eprintln!(
                 "This account may run {quota} Lambda functions at once, so {WORKERS} is {}. For real traffic, ask for more \
                  and deploy again:\n  aws service-quotas request-service-quota-increase --service-code lambda \
-                 --quota-code L-B99A9384 --desired-value {USUAL_QUOTA}{}",
+                 --quota-code L-B99A9384 --desired-value 1001{}",
                 parameters[WORKERS],
                 self.region_flag()
             );

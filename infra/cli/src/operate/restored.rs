@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 use crate::output::{Output, line, table, text};
 use crate::remote::Remote;
 
+/// For the tasks to be held, and the providers to be asked.
+const WAIT_SECONDS: u32 = 20;
+
 #[derive(clap::Args)]
 pub struct Options {
     /// Let the held tasks be sent. Give the number of jobs that `reelq restored` has shown you.
@@ -19,7 +22,14 @@ pub struct Options {
 impl Options {
     pub async fn run(self, remote: &Remote, output: Output) -> anyhow::Result<()> {
         let Some(jobs_seen) = self.release else {
-            let restore = remote.get("/admin/v1/restore").await?;
+            let mut restore = remote.get("/admin/v1/restore").await?;
+            for _ in 0..WAIT_SECONDS {
+                if restore["state"] == "listed" {
+                    break;
+                }
+                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+                restore = remote.get("/admin/v1/restore").await?;
+            }
             ensure!(
                 restore["state"] == "listed" || output.json,
                 "reelq is still holding the backup's tasks, or asking the providers; try again in a minute"

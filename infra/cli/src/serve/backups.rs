@@ -7,18 +7,19 @@ use std::fs::File;
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use reelq_api::{MayConfigure, Problem};
 use reelq_core::{TaskId, UploadId};
 use reelq_engine::{Clock, Engine, SystemClock};
-use reelq_store::Activity;
 use reelq_store::table::Sqlite;
+use reelq_store::{Activity, StoreError};
 use tokio_util::io::{ReaderStream, SyncIoBridge};
 
 use super::files::LocalFiles;
@@ -28,10 +29,16 @@ use crate::backup::archive::{ArchiveWriter, FILES, LINK_KEY};
 const BUFFER: usize = 256 * 1024;
 
 pub fn router(table: Arc<Sqlite>, files: Arc<LocalFiles>) -> Router<Engine> {
+    let mark = files.folder.backup_mark();
+    // Only whoever asked for a backup knows that it has been saved.
+    let note_saved = async move |_: MayConfigure| {
+        let noted = File::create(mark).and_then(|mark| mark.set_modified(SystemTime::now()));
+        noted.map_err(|error| Problem::from(StoreError::of_machine(&error.to_string())))
+    };
     let send = async move |State(engine): State<Engine>, MayConfigure(operator): MayConfigure| {
         send(&engine, operator.name, table, files).await
     };
-    Router::new().route("/admin/v1/backup", get(send))
+    Router::new().route("/admin/v1/backup", get(send)).route("/admin/v1/backup/saved", post(note_saved))
 }
 
 async fn send(
@@ -59,9 +66,8 @@ async fn send(
     let (writer, reader) = tokio::io::duplex(BUFFER);
     let mut writer = BufWriter::with_capacity(BUFFER, SyncIoBridge::new(writer));
     tokio::task::spawn_blocking(move || {
-        match write(&table, &files.folder, &mut writer) {
-            Ok(()) => _ = std::fs::write(files.folder.backup_mark(), SystemClock.now().to_string()),
-            Err(error) => tracing::error!(error = format!("{error:#}"), "the backup failed"),
+        if let Err(error) = write(&table, &files.folder, &mut writer) {
+            tracing::error!(error = format!("{error:#}"), "the backup failed");
         }
         drop(under_way);
     });

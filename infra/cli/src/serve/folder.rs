@@ -26,6 +26,11 @@ impl Folder {
 
     /// Call it before the table is opened, which would make a new one and discard the old one's log.
     pub fn require_table(&self) -> anyhow::Result<()> {
+        ensure!(
+            !self.table_being_restored().exists(),
+            "a restore into {} did not finish; empty it, and restore again",
+            self.path.display()
+        );
         if has_bytes(&self.table()) {
             Ok(())
         } else {
@@ -53,6 +58,10 @@ impl Folder {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub fn table_being_restored(&self) -> PathBuf {
+        self.path.join("table.restoring")
     }
 
     /// The table as it was before an upgrade.

@@ -86,7 +86,7 @@ async fn show(engine: &Engine, folder: &Folder, replies: &Replies) -> Response {
     }
     let backed_up = folder.backup_mark().metadata().and_then(|about| about.modified()).ok();
     let backed_up = backed_up.and_then(|at| at.duration_since(std::time::UNIX_EPOCH).ok()).unwrap_or_default();
-    let help = "When a whole backup was last sent, or zero";
+    let help = "When a whole backup was last saved, or zero";
     registry.register("last_backup_timestamp_seconds", help, ConstGauge::new(backed_up.as_secs()));
 
     let mut text = String::new();

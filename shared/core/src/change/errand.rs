@@ -15,6 +15,8 @@ pub enum Errand {
     Checkup(TaskId),
     /// Read what the providers have made since a restored backup was taken.
     ListJobs,
+    /// Start the pools that wait for storage, if a file can be stored.
+    TryStorage,
 }
 
 impl Errand {
@@ -22,15 +24,19 @@ impl Errand {
         TaskId::new(now.millis() * 1000, &TenantId::every(), random)
     }
 
-    fn listing_id() -> TaskId {
-        TaskId::new(0, &TenantId::every(), 0)
+    fn id(&self) -> TaskId {
+        match self {
+            Self::Checkup(id) => id.clone(),
+            Self::ListJobs => TaskId::new(0, &TenantId::every(), 0),
+            Self::TryStorage => TaskId::new(0, &TenantId::every(), 1),
+        }
     }
 
     pub fn of_id(id: &TaskId) -> Option<Self> {
         if id.tenant_tag() != TenantId::every().tag() {
             return None;
         }
-        Some(if *id == Self::listing_id() { Self::ListJobs } else { Self::Checkup(id.clone()) })
+        [Self::ListJobs, Self::TryStorage, Self::Checkup(id.clone())].into_iter().find(|errand| errand.id() == *id)
     }
 
     pub fn of_ring(ring: &Ring) -> Option<Self> {
@@ -39,10 +45,6 @@ impl Errand {
     }
 
     pub fn ring(self, queue: Queue) -> Ring {
-        let id = match self {
-            Self::Checkup(id) => id,
-            Self::ListJobs => Self::listing_id(),
-        };
-        Ring { target: Target::Task { id, rev: REV, queue }, at: None }
+        Ring { target: Target::Task { id: self.id(), rev: REV, queue }, at: None }
     }
 }

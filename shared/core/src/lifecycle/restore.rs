@@ -7,6 +7,7 @@ use crate::content::Prompt;
 use crate::ids::{AttemptToken, PoolName, SecretName, TaskId, digest};
 use crate::policy::Policy;
 use crate::provider::{Candidate, Doubt};
+use crate::refusal::Refusal;
 use crate::task::{Attempt, AttemptAccount, AttemptOutcome, Ending, Reason, ReviewReason, Stage, Task};
 use crate::time::Instant;
 
@@ -106,6 +107,10 @@ impl Draft {
             attempt.candidates = jobs.map(|job| job.listed.clone()).collect();
             return;
         }
+        // An earlier look found one, which only a person may rule out.
+        if self.task.attempt().is_some_and(|attempt| !attempt.candidates.is_empty()) {
+            return;
+        }
         self.task.attempts.pop();
         if self.task.cancel.is_some() || self.task.erased {
             self.end(Ending::Cancelled, Reason::CancelRequested);
@@ -118,10 +123,18 @@ impl Draft {
     }
 
     /// Before a held task is given `job`: the job must be read with the account that made it.
-    pub fn take_account_of(&mut self, job: &JobSinceBackup) {
-        let is_held = self.task.is_held_after_restore();
-        if let Some(attempt) = self.task.attempts.last_mut().filter(|attempt| is_held && attempt.pool == job.pool) {
+    pub fn take_account_of(&mut self, job: &JobSinceBackup) -> Result<(), Refusal> {
+        let pools = &self.policy.pools;
+        if pools.get(&job.pool).is_none_or(|pool| pool.base_url != self.pool().base_url) {
+            let cause = format!(
+                "That job was made in the pool `{}`, which is not this task's. Resubmit or release it.",
+                job.pool
+            );
+            return Err(Refusal::Conflict(cause));
+        }
+        if let Some(attempt) = self.task.attempts.last_mut() {
             attempt.account = Some(job.account.clone());
         }
+        Ok(())
     }
 }

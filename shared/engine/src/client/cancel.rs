@@ -38,6 +38,10 @@ impl Engine {
         let never = Instant::from_millis(i64::MAX);
         loop {
             let page = self.store.tasks_of(tenant, Scope::Batch(batch), after.as_deref(), 100).await?;
+            // These would be sent once they are released.
+            for held in page.rows.iter().filter(|task| task.is_held_after_restore()) {
+                self.apply(held.clone(), actor.clone(), |draft| _ = draft.cancel(false)).await?;
+            }
             // A page is always finished, since the next call starts after it.
             self.step_waiting(page.rows, actor, never, &Draft::cancel_if_waiting).await?;
             after = page.next;

@@ -24,8 +24,6 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    pub const NO_SWEEP_YET: &str = "none has finished yet";
-
     pub fn parts(&self) -> [(&'static str, &Result<String, String>); 3] {
         [("table", &self.table), ("storage", &self.storage), ("sweep", &self.sweep)]
     }
@@ -72,7 +70,7 @@ impl Engine {
         match self.store.last_sweep().await.map_err(|error| error.to_string())? {
             Some((at, next_by)) if self.now() <= next_by => Ok(format!("it last finished at {at}")),
             Some((at, _)) => Err(format!("none has finished since {at}; look for `the sweep failed` in the log")),
-            None => Err(Readiness::NO_SWEEP_YET.to_owned()),
+            None => Err("none has finished yet".to_owned()),
         }
     }
 }

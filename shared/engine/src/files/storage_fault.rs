@@ -1,6 +1,6 @@
 //! Buying no videos while they could not be stored.
 
-use reelq_core::{PoolHealth, PoolName, Ring, Stage, Task};
+use reelq_core::{Errand, PoolHealth, PoolName, Queue, Ring, Stage, State, Task};
 
 use crate::engine::{Engine, Patience, retry};
 use crate::error::{Error, skip_unreadable};
@@ -27,20 +27,35 @@ impl Engine {
         Ok(())
     }
 
-    /// Starts the pool again once the task that stopped it no longer waits to be copied.
+    /// Starts the pool again once the video that stopped it is stored.
     pub(crate) async fn resume_if_stored(&self, pool: &PoolName) -> Result<(), Error> {
-        retry!(self, Patience::BRIEF, self.resume_once(pool).await)
+        retry!(self, Patience::BRIEF, self.resume_once(pool, false).await)
     }
 
-    async fn resume_once(&self, pool: &PoolName) -> Result<(), Error> {
+    /// For pools whose video will never be stored, so that no copy can show whether the storage has been mended.
+    pub(crate) async fn resume_if_storage_works(&self) -> Result<(), Error> {
+        if self.probe_storage("archive").await.is_ok() {
+            for pool in self.current_policy().await?.pools.keys() {
+                retry!(self, Patience::BRIEF, self.resume_once(pool, true).await)?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn resume_once(&self, pool: &PoolName, storage_works: bool) -> Result<(), Error> {
         let health = self.store.health(pool).await?;
         let Some(id) = &health.unstored else { return Ok(()) };
         let task = skip_unreadable(self.store.task(id).await.map_err(Error::from))?.flatten();
-        if !task.is_some_and(|task| matches!(task.stage, Stage::Copying { copy_at: Some(_), .. })) {
-            self.store.save_health(pool, PoolHealth { unstored: None, ..health }).await?;
-            tracing::info!(%pool, "pool resumed");
-            self.ring(vec![Ring::pool(pool.clone())]).await;
+        if task.as_ref().is_some_and(|task| matches!(task.stage, Stage::Copying { copy_at: Some(_), .. })) {
+            return Ok(());
         }
+        if !storage_works && task.is_none_or(|task| task.state() != State::Ready) {
+            self.ring(vec![Errand::TryStorage.ring(Queue::Archive)]).await;
+            return Ok(());
+        }
+        self.store.save_health(pool, PoolHealth { unstored: None, ..health }).await?;
+        tracing::info!(%pool, "pool resumed");
+        self.ring(vec![Ring::pool(pool.clone())]).await;
         Ok(())
     }
 }

@@ -78,7 +78,7 @@ impl Engine {
             && let Some(restore) = self.store.restore().await?
             && let Some(job) = self.store.jobs_since_backup(&restore).await?.iter().find(|one| one.listed.job == *job)
         {
-            draft.take_account_of(job);
+            draft.take_account_of(job)?;
         }
         Ok(())
     }

@@ -21,10 +21,16 @@ impl Engine {
             self.ring_pools().await?;
         }
         // A list that fails is tried again for as long as anybody could need it.
-        if restore.lists.is_none() || (restore.needs_lists() && self.store.review_count(1).await? > 0) {
+        if restore.lists.is_none() || (restore.needs_lists() && self.held_since().await?.is_some()) {
             self.ring(vec![Errand::ListJobs.ring(Queue::Dispatch)]).await;
         }
         Ok(())
+    }
+
+    /// The time of the backup that the oldest held task waited in. Held tasks are among the oldest on the review list.
+    pub(crate) async fn held_since(&self) -> Result<Option<Instant>, Error> {
+        let oldest = self.store.review(None, 100).await?.rows;
+        Ok(oldest.iter().filter(|task| task.is_held_after_restore()).filter_map(|task| Some(task.attempt()?.at)).min())
     }
 
     /// True once none is left.
@@ -41,8 +47,9 @@ impl Engine {
             |draft: &mut reelq_core::Draft| draft.hold_after_restore(restore, AttemptToken::new(self.random().bytes()));
         for newest in ids.rchunks(HELD_AT_ONCE) {
             let tasks = self.store.readable_tasks(newest.to_vec()).await?;
-            let held = self.step_waiting(tasks, &Actor::Reconciler, deadline, &hold).await?;
-            if held > 0 && self.now() >= deadline {
+            let has_waiting = tasks.iter().any(|task| task.waits_for_slot());
+            self.step_waiting(tasks, &Actor::Reconciler, deadline, &hold).await?;
+            if has_waiting && self.now() >= deadline {
                 return Ok(false);
             }
         }

@@ -10,8 +10,10 @@ impl Engine {
     /// Answers a ring from the archive queue.
     pub fn archive<'a>(&'a self, ring: &'a Ring, deadline: Instant) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
-            if let Some(Errand::Checkup(id)) = Errand::of_ring(ring) {
-                return self.check_storage(&id).await;
+            match Errand::of_ring(ring) {
+                Some(Errand::Checkup(id)) => return self.check_storage(&id).await,
+                Some(Errand::TryStorage) => return self.resume_if_storage_works().await,
+                Some(Errand::ListJobs) | None => {}
             }
             let (id, rev) = match &ring.target {
                 Target::Task { id, rev, .. } => (id, rev),

@@ -56,7 +56,9 @@ impl Sqlite {
 
     /// Deletes the items that have [expired](Item::expiring), as DynamoDB does by itself.
     pub async fn delete_expired(&self, now: Instant) -> Result<(), StoreError> {
-        let delete = |key| Write::delete(key).only_if(Condition::AtMost("expires", now.seconds().into()));
+        let may_go =
+            vec![Condition::AtMost("expires", now.seconds().into()), Condition::Equals("doc", rows::damaged())];
+        let delete = |key| Write::delete(key).only_if(Condition::AnyOf(may_go.clone()));
         loop {
             let keys = rows::expired(&*self.reader().await, now, MOST_WRITES)?;
             if keys.is_empty() {
@@ -64,6 +66,11 @@ impl Sqlite {
             }
             self.write(keys.into_iter().map(delete).collect()).await?;
         }
+    }
+
+    /// Whether an item stands for a row that could not be read.
+    pub fn is_damaged(item: &Item) -> bool {
+        item.values.get("doc") == Some(&rows::damaged())
     }
 
     /// Whether the latest try to write failed for a fault of the machine's.

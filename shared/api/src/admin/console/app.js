@@ -45,7 +45,7 @@ function drawHeader() {
   };
   const tools = html`<nav aria-label="Pages">${MENU.map(link)}</nav>
     <form role="search" @submit=${onSearch}>
-      <input name="text" aria-label="Search" placeholder="Any id, or a tenant's name" required />
+      <input name="text" aria-label="Search" placeholder="Any id, or a tenant" required />
     </form>
     <button @click=${() => signOut("")}>Sign out</button>`;
   const header = html`<a class="brand" href="#/">reel<b>q</b></a>${visit ? tools : nothing}

@@ -13,6 +13,11 @@ fn key(row: &Row) -> rusqlite::Result<Key> {
     Ok(Key { pk: row.get(0)?, sk: row.get(1)? })
 }
 
+/// Stands for the document of a row that cannot be read.
+pub fn damaged() -> Value {
+    Value::Foreign("damaged values".to_owned())
+}
+
 /// Values that cannot be read make an item that cannot, so that the rest of its page still can.
 fn item(row: &Row) -> rusqlite::Result<Item> {
     let key = key(row)?;
@@ -20,7 +25,7 @@ fn item(row: &Row) -> rusqlite::Result<Item> {
         Ok(values) => Item { key, values },
         Err(_) => {
             report_damage(&key.broken("has damaged values"));
-            Item::new(key).with("doc", Value::Foreign("damaged values".to_owned()))
+            Item::new(key).with("doc", damaged())
         }
     })
 }
