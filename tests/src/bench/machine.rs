@@ -161,7 +161,8 @@ pub async fn beside_a_flood() -> BesideAFlood {
     let order_p50_ms_alone = order("alone").await;
     let list = async || loop {
         let request = running.server.http.get(format!("{}/v1/tasks?limit=100", running.server.url));
-        request.bearer_auth(&running.keys[1]).send().await.expect("a reply").bytes().await.expect("a list");
+        let reply = request.bearer_auth(&running.keys[1]).send().await.expect("a reply");
+        assert!(reply.bytes().await.expect("a list").len() > 10_000);
     };
     let order_p50_ms = tokio::select! {
         p50 = order("beside") => p50,

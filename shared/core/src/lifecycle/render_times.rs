@@ -2,13 +2,17 @@
 //!
 //! Each process learns from the renders that it sees end. One that has seen too few keeps to `poll_every`.
 
+use crate::time::Instant;
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::RangeInclusive;
 
 use super::Draft;
 use crate::task::Stage;
 use crate::time::Duration;
 
-const REMEMBERED: usize = 64;
+/// A busy pool's renders end in waves, the quickest first. So it remembers more of them, enough to span several waves.
+const REMEMBERED: RangeInclusive<usize> = 64..=1024;
+const WAVES: Duration = Duration::minutes(10);
 const ENOUGH: usize = 16;
 /// How many polls span the times in which most renders end.
 const POLLS_IN_SPREAD: u64 = 8;
@@ -18,9 +22,9 @@ const LONGEST_GAP: Duration = Duration::minutes(1);
 /// The provider's model, the video's length and its size.
 type Kind = (String, u32, String);
 
-/// How long the latest renders of each kind had taken when a poll found them done.
+/// When a poll found each of the latest renders done, and how long it had taken by then.
 #[derive(Debug, Default)]
-pub struct RenderTimes(BTreeMap<Kind, VecDeque<Duration>>);
+pub struct RenderTimes(BTreeMap<Kind, VecDeque<(Instant, Duration)>>);
 
 fn kind(draft: &Draft) -> Option<Kind> {
     let task = &draft.task;
@@ -37,7 +41,7 @@ impl RenderTimes {
         };
         let so_far = draft.now.since(started_at);
         match draft.task.stage {
-            Stage::Copying { .. } => self.learn(kind, so_far),
+            Stage::Copying { .. } => self.learn(kind, so_far, draft.now),
             Stage::Rendering { poll_at: Some(_), missing_since: None, .. }
                 if draft.is_changed() && draft.task.cancel.is_none() =>
             {
@@ -56,15 +60,16 @@ impl RenderTimes {
         }
     }
 
-    fn learn(&mut self, kind: Kind, took: Duration) {
+    fn learn(&mut self, kind: Kind, took: Duration, now: Instant) {
         let times = self.0.entry(kind).or_default();
-        times.push_front(took);
-        times.truncate(REMEMBERED);
+        times.push_front((now, took));
+        let recent = times.iter().take_while(|(at, _)| now.since(*at) < WAVES).count();
+        times.truncate(recent.clamp(*REMEMBERED.start(), *REMEMBERED.end()));
     }
 
     /// Counted from the job's start. `None` leaves the poll to `poll_every`.
     fn next_poll(&self, kind: &Kind, so_far: Duration, poll_every: Duration, jitter: u64) -> Option<Duration> {
-        let mut times = Vec::from_iter(self.0.get(kind)?.iter().map(|took| took.millis()));
+        let mut times = Vec::from_iter(self.0.get(kind)?.iter().map(|(_, took)| took.millis()));
         if times.len() < ENOUGH {
             return None;
         }
@@ -75,7 +80,7 @@ impl RenderTimes {
         let step_seconds = ((late - early) / POLLS_IN_SPREAD + 500) / 1000;
         let step = (1000 * step_seconds.max(1)).min(poll_every.millis());
         // Some look a little sooner than any render has ended, or renders that grew quicker would never be noticed.
-        let first = early.saturating_sub(jitter % (step + 1));
+        let first = early.saturating_sub(jitter % (step.max(early / 10) + 1));
         match so_far.millis() {
             now if now + step < first => Some(Duration::from_millis(first)),
             now if now < late + 3 * step => Some(Duration::from_millis(now + step)),
