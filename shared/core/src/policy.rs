@@ -3,6 +3,7 @@
 mod accounts;
 mod advice;
 mod check;
+mod differences;
 mod login;
 mod model;
 mod nesting;
@@ -22,8 +23,8 @@ use crate::refusal::Refusal;
 use crate::time::Duration;
 
 pub use accounts::ProviderAccount;
-pub use advice::Difference;
 pub use check::PolicyError;
+pub use differences::Difference;
 pub use login::{ClaimNames, Login, SignUp};
 pub use model::{Fields, Media, Model, Size, WithImage};
 pub(crate) use options::length_of;
@@ -197,6 +198,11 @@ impl Class {
 
     pub fn allows_length(&self, seconds: u32) -> bool {
         self.max_seconds.is_none_or(|max| seconds <= max)
+    }
+
+    /// The points that a task has earned by waiting for `age`.
+    pub(crate) fn aging_after(&self, age: Duration) -> f64 {
+        (self.aging_per_minute * age.as_seconds() / 60.0).min(self.aging_cap)
     }
 }
 

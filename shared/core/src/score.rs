@@ -21,11 +21,7 @@ pub struct Score {
 impl Score {
     /// The points of a task that has been in line for `age`.
     pub fn points(class: &Class, age: Duration) -> Self {
-        Self {
-            guaranteed: false,
-            base: class.base,
-            aging: (class.aging_per_minute * age.as_seconds() / 60.0).min(class.aging_cap),
-        }
+        Self { guaranteed: false, base: class.base, aging: class.aging_after(age) }
     }
 
     pub fn total(self) -> f64 {

@@ -37,9 +37,7 @@ impl Engine {
 
     pub(crate) async fn check_keys(&self, id: &TaskId, public_url: &Url) -> Result<(), Error> {
         let policy = &*self.current_policy().await?;
-        let accounts =
-            policy.pools.iter().flat_map(|(name, pool)| pool.by_account().into_iter().map(move |one| (name, one)));
-        let keys = accounts.map(|(name, account)| async move {
+        let keys = policy.accounts().map(|(name, account)| async move {
             (format!("key {} of pool {name}", account.secret), self.check_key(policy, name, &account).await)
         });
         self.answer(id, "dispatch", join_all(keys).await, Some(public_url)).await

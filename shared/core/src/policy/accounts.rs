@@ -76,7 +76,7 @@ impl Pool {
     }
 
     /// Names the account of [`Pool::on_account`] across policy versions.
-    pub fn account_name(&self) -> String {
+    pub(crate) fn account_name(&self) -> String {
         format!("{}@{}", self.secret, self.base_url)
     }
 
@@ -87,8 +87,13 @@ impl Pool {
 }
 
 impl Policy {
+    /// Every account of every pool, each as its pool with that account alone.
+    pub fn accounts(&self) -> impl Iterator<Item = (&PoolName, Pool)> {
+        self.pools.iter().flat_map(|(name, pool)| pool.by_account().into_iter().map(move |one| (name, one)))
+    }
+
     /// The most that one task is expected to cost in a pool. A cap counts it for a task whose own version had no costs.
-    pub fn dearest_cost(&self, pool: &PoolName) -> Money {
+    pub(crate) fn dearest_cost(&self, pool: &PoolName) -> Money {
         self.models
             .values()
             .filter(|model| model.pool == *pool)

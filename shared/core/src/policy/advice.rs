@@ -1,25 +1,12 @@
 //! What an operator should know before applying a policy that is valid.
 
-use std::collections::BTreeMap;
-
-use serde::Serialize;
-use serde_json::Value;
-use utoipa::ToSchema;
-
 use super::model::Size;
 use super::{Policy, ProviderKind};
 use crate::ids::ClassName;
+
 use crate::time::Duration;
 
 const KLING_SIZES: [&str; 6] = ["1280x720", "1920x1080", "720x1280", "1080x1920", "1024x1024", "512x512"];
-
-/// One key whose value differs, with defaults filled in. Null is absent.
-#[derive(Debug, PartialEq, Serialize, ToSchema)]
-pub struct Difference {
-    pub key: String,
-    pub old: Value,
-    pub new: Value,
-}
 
 impl Policy {
     pub fn warnings(&self) -> Vec<String> {
@@ -70,8 +57,7 @@ impl Policy {
             for (class_name, class) in
                 here.filter(|(class, _)| pool.guaranteed.get(*class).is_none_or(|slots| *slots == 0))
             {
-                let best =
-                    class.base + (class.aging_per_minute * class.start_within.as_seconds() / 60.0).min(class.aging_cap);
+                let best = class.base + class.aging_after(class.start_within);
                 if guaranteed >= pool.slots.into() {
                     warnings.push(format!(
                         "classes.{class_name}: it can starve in `{name}`, whose slots are all guaranteed to others"
@@ -105,27 +91,5 @@ impl Policy {
             }
         }
         warnings
-    }
-
-    pub fn differences(&self, new: &Self) -> Vec<Difference> {
-        let mut keys = BTreeMap::new();
-        for (side, policy) in [self, new].into_iter().enumerate() {
-            flatten(String::new(), serde_json::json!(policy), side, &mut keys);
-        }
-        keys.into_iter()
-            .filter(|(_, [old, new])| old != new)
-            .map(|(key, [old, new])| Difference { key, old, new })
-            .collect()
-    }
-}
-
-fn flatten(key: String, value: Value, side: usize, keys: &mut BTreeMap<String, [Value; 2]>) {
-    let below = |name: &dyn std::fmt::Display| if key.is_empty() { name.to_string() } else { format!("{key}.{name}") };
-    match value {
-        Value::Object(table) => table.into_iter().for_each(|(name, value)| flatten(below(&name), value, side, keys)),
-        Value::Array(tables) if tables.iter().any(Value::is_object) => {
-            tables.into_iter().enumerate().for_each(|(index, value)| flatten(below(&index), value, side, keys));
-        }
-        leaf => keys.entry(key).or_default()[side] = leaf,
     }
 }

@@ -81,7 +81,7 @@ impl ModelOption {
     }
 
     /// What it takes, as the end of "it must be ...".
-    pub fn in_words(&self) -> String {
+    pub(crate) fn in_words(&self) -> String {
         let range = format!("from {} to {}", json!(self.min), json!(self.max));
         match self.kind {
             OptionKind::Integer => format!("a whole number {range}"),

@@ -31,8 +31,7 @@ impl Policy {
 
     /// The models that this version sends elsewhere than `old` does. Their waiting tasks do not follow by themselves.
     pub fn redirected_models<'a>(&'a self, old: &'a Self) -> impl Iterator<Item = (&'a ModelName, &'a Model)> {
-        old.models.iter().filter(|(name, was)| {
-            self.models.get(*name).is_some_and(|is| is.provider_model != was.provider_model || is.pool != was.pool)
-        })
+        let target = |model: &'a Model| (&model.pool, model.provider_model_for(false), model.provider_model_for(true));
+        old.models.iter().filter(move |(name, was)| self.models.get(*name).is_some_and(|is| target(is) != target(was)))
     }
 }

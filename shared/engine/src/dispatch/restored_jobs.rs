@@ -20,9 +20,7 @@ impl Engine {
         let backup_at = self.held_since().await?.map_or(before.backup_at, |since| since.min(before.backup_at));
         let restore = &Restore { backup_at, ..before.clone() };
         let policy = &*self.current_policy().await?;
-        let accounts =
-            policy.pools.iter().flat_map(|(name, pool)| pool.by_account().into_iter().map(move |one| (name, one)));
-        let reads = accounts.map(|(name, account)| async move {
+        let reads = policy.accounts().map(|(name, account)| async move {
             let is_done =
                 |list: &&AccountList| list.pool == *name && list.account == account.secret && !list.has_failed;
             match restore.lists.iter().flatten().find(is_done) {
