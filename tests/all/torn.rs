@@ -132,3 +132,22 @@ fn the_audit_finds_a_stranded_task_and_putting_its_tenant_frees_it() {
         acme.wait(&stranded, "ready").await;
     });
 }
+
+#[test]
+fn a_task_that_shows_while_its_backlog_is_being_emptied_waits_for_no_sweep() {
+    scenario("plans.pro.max_active = 1", async |world| {
+        let acme = world.tenant("acme").await;
+        acme.create("running [slow]").await;
+        world.billed("running [slow]").await;
+        let queued = acme.create("queued").await;
+        world.table.trap(ADMISSION, Trap::HoldBack("BACKLOG#", 1000));
+        world.table.trap(r#"\"to\":\"cancelled\""#, Trap::Delay(1000));
+        let empty_the_line = async {
+            sleep_ms(500).await;
+            acme.cancel(&queued).await;
+        };
+        let (torn, ()) = join(acme.create("torn"), empty_the_line).await;
+        assert_eq!((world.state(&torn).as_str(), world.table.unsprung_traps()), ("queued", 0));
+        world.finish("running", Outcome::Succeeded);
+    });
+}

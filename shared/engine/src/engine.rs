@@ -39,6 +39,8 @@ pub(crate) use retry::{Patience, Retry, retry};
 /// While it is encoded and sent, a file takes nearly three times its size.
 pub(crate) const INLINE_SOURCE_BYTES: usize = 48_000_000;
 
+pub(crate) const TENANTS_AT_ONCE: usize = 32;
+
 #[derive(Clone)]
 pub struct Engine {
     pub(crate) store: Store,
@@ -191,6 +193,16 @@ impl Engine {
     }
 
     pub(crate) async fn commit(&self, change: &mut Change) -> Result<(), Error> {
+        self.commit_alone(change).await?;
+        if let Some(lane) = change.lane.as_ref().filter(|lane| lane.empties_backlog()) {
+            // If this fails, the sweep does it.
+            _ = Box::pin(self.look_again_at_backlog(&change.tenant_id, &lane.key)).await;
+        }
+        Ok(())
+    }
+
+    /// Commits a change, and makes no other that follows from it.
+    async fn commit_alone(&self, change: &mut Change) -> Result<(), Error> {
         let committed = self.store.commit(change).await;
         if committed.is_ok() {
             log_events(change);
@@ -206,13 +218,17 @@ impl Engine {
     }
 
     pub async fn tenant_states(&self, ids: Vec<TenantId>) -> Result<Vec<TenantState>, Error> {
-        stream::iter(ids).map(|id| async move { self.tenant_state(&id).await }).buffered(32).try_collect().await
+        stream::iter(ids)
+            .map(|id| async move { self.tenant_state(&id).await })
+            .buffered(TENANTS_AT_ONCE)
+            .try_collect()
+            .await
     }
 
     /// The same, less any that cannot be read.
     pub async fn readable_tenant_states(&self, ids: Vec<TenantId>) -> Result<Vec<TenantState>, Error> {
         let loads = stream::iter(ids).map(|id| async move { skip_unreadable(self.tenant_state(&id).await) });
-        Ok(loads.buffered(32).try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
+        Ok(loads.buffered(TENANTS_AT_ONCE).try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
     }
 }
 

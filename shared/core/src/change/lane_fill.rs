@@ -17,6 +17,13 @@ pub struct LaneWrite {
     pub shift: Option<PlacesDelta>,
 }
 
+impl LaneWrite {
+    /// Whether it records a backlog as empty before a later look has confirmed that.
+    pub fn empties_backlog(&self) -> bool {
+        self.shift.is_none() && self.after.emptied_at.is_some()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PlacesDelta {
     pub places: i32,

@@ -17,15 +17,15 @@ impl Engine {
         Box::pin(async move {
             let tenant_id = tenant.id.clone();
             let max_active = self.max_active(&tenant).await?;
-            let mut seating = LaneFill::new(tenant, max_active).at(self.now());
-            if let Some(need) = seating.need(lane, &drafts) {
+            let mut fill = LaneFill::new(tenant, max_active).at(self.now());
+            if let Some(need) = fill.need(lane, &drafts) {
                 let mut heads = Vec::new();
                 for task in self.store.backlog(&tenant_id, lane, need.count).await? {
                     heads.push(self.draft(task, Actor::Dispatcher).await?);
                 }
-                seating.give(Backlog { need, heads });
+                fill.give(Backlog { need, heads });
             }
-            Ok(Change::of_lane(lane, drafts, seating))
+            Ok(Change::of_lane(lane, drafts, fill))
         })
     }
 
@@ -46,6 +46,20 @@ impl Engine {
         Ok(false)
     }
 
+    /// A task that joined the backlog just as a change found it empty has nearly always shown once that change has
+    /// committed. This looks only once, since an unreadable task would have it look for ever.
+    pub(super) async fn look_again_at_backlog(&self, id: &TenantId, lane: &LaneKey) -> Result<(), Error> {
+        if self.store.backlog_ids(id, lane, 1).await?.is_empty() {
+            return Ok(());
+        }
+        retry!(self, Patience::BRIEF, self.recheck_backlogs(id, |lane| lane.emptied_at.is_some()).await)?;
+        retry!(self, Patience::BRIEF, self.fill_once(id, lane).await)
+    }
+
+    async fn fill_once(&self, id: &TenantId, lane: &LaneKey) -> Result<(), Error> {
+        self.commit_alone(&mut self.lane_change(self.tenant(id).await?, lane, Vec::new()).await?).await
+    }
+
     /// Looks again at the chosen lanes' backlogs, which are thought to be empty.
     pub(crate) async fn recheck_backlogs(&self, id: &TenantId, is_chosen: fn(&Lane) -> bool) -> Result<(), Error> {
         let tenant = &self.tenant(id).await?;
@@ -54,7 +68,7 @@ impl Engine {
                 continue;
             }
             let has_tasks = !self.store.backlog_ids(&tenant.id, key, 1).await?.is_empty();
-            self.commit(&mut Change::of_recheck(tenant, key, has_tasks, self.now())).await?;
+            self.commit_alone(&mut Change::of_recheck(tenant, key, has_tasks, self.now())).await?;
         }
         Ok(())
     }
