@@ -22,6 +22,7 @@ mod providers;
 mod recovering;
 mod released;
 mod released_names;
+mod remembering;
 mod restoring;
 mod scale;
 mod scheduling;

@@ -3,8 +3,9 @@
 use std::borrow::Borrow;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
 use crate::time::Instant;
@@ -19,9 +20,16 @@ pub struct InvalidId {
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident, $kind:literal, $valid:expr, $rule:expr) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, utoipa::ToSchema)]
         #[serde(try_from = "String")]
-        pub struct $name(String);
+        #[schema(value_type = String)]
+        pub struct $name(Arc<str>);
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(&self.0)
+            }
+        }
 
         impl $name {
             pub fn as_str(&self) -> &str {
@@ -33,7 +41,7 @@ macro_rules! id {
             type Error = InvalidId;
 
             fn try_from(text: String) -> Result<Self, InvalidId> {
-                if $valid(&text) { Ok(Self(text)) } else { Err(InvalidId { kind: $kind, rule: $rule }) }
+                if $valid(&text) { Ok(Self(text.into())) } else { Err(InvalidId { kind: $kind, rule: $rule }) }
             }
         }
 
@@ -138,13 +146,13 @@ id!(
 
 impl Default for Feature {
     fn default() -> Self {
-        Self("generate".to_owned())
+        Self("generate".into())
     }
 }
 
 impl AttemptToken {
     pub fn new(random: [u8; 16]) -> Self {
-        Self(hex::encode(random))
+        Self(hex::encode(random).into())
     }
 }
 
@@ -157,12 +165,12 @@ impl JobId {
 
 impl UploadId {
     pub fn new(random: [u8; 16]) -> Self {
-        Self(hex::encode(random))
+        Self(hex::encode(random).into())
     }
 
     /// The id of the upload that its owner makes under `key`.
     pub fn of_key(key: &str) -> Self {
-        Self(digest(&["upload", key]))
+        Self(digest(&["upload", key]).into())
     }
 
     /// Stands for a task's video. It is longer than any real upload's id.
@@ -178,27 +186,27 @@ impl UploadId {
 impl NoticeId {
     /// Sorts by time.
     pub(crate) fn new(at: Instant, task: &TaskId, rev: u64) -> Self {
-        Self(TaskId::bound(at) + &digest(&[task.as_str(), &rev.to_string()]))
+        Self((TaskId::bound(at) + &digest(&[task.as_str(), &rev.to_string()])).into())
     }
 }
 
 impl TenantId {
     /// Stands for all tenants, as the owner of the operator's webhook endpoint. No tenant can be made under it.
     pub fn every() -> Self {
-        Self(EVERY_TENANT.to_owned())
+        Self(EVERY_TENANT.into())
     }
 
     pub fn is_every(&self) -> bool {
-        self.0 == EVERY_TENANT
+        self.as_str() == EVERY_TENANT
     }
 
     /// The id of a user's own tenant. Its two forms differ in their fifth character, so no two users can share one.
     pub fn of_user(user: &UserId) -> Self {
         let plain = format!("user-{user}");
         Self(if is_name(&plain) {
-            plain
+            plain.into()
         } else {
-            format!("user.{}", hex::encode(&Sha256::digest(user.as_str())[..16]))
+            format!("user.{}", hex::encode(&Sha256::digest(user.as_str())[..16])).into()
         })
     }
 
@@ -209,7 +217,7 @@ impl TenantId {
 
 impl TaskId {
     pub fn new(micros: i64, tenant: &TenantId, random: u32) -> Self {
-        Self(format!("{micros:014x}{}{random:08x}", tenant.tag()))
+        Self(format!("{micros:014x}{}{random:08x}", tenant.tag()).into())
     }
 
     /// Sorts before every id made at or after `at`, and after every earlier one.

@@ -136,7 +136,7 @@ impl InMemoryQueue {
             Need::Policy(version) => Fact::Policy(version, None),
             Need::Key(secret) => Fact::Key { secret, is_set: true },
             Need::Tenants(asked) => {
-                Fact::Tenants { found: asked.iter().map(|id| self.tenants[id].clone()).collect(), asked }
+                Fact::Tenants { found: asked.iter().map(|id| self.tenants[id].clone().into()).collect(), asked }
             }
         }
     }

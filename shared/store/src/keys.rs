@@ -39,8 +39,10 @@ pub const BEGAN_WAITING: &str = "w:";
 pub const STOPPED_WAITING: &str = "w:";
 pub const FINISHED: &str = "f:";
 
+pub const OF_TENANT: &str = "TENANT#";
+
 pub fn tenant(tenant: &TenantId) -> String {
-    format!("TENANT#{tenant}")
+    format!("{OF_TENANT}{tenant}")
 }
 
 /// Sorts without regard to case.

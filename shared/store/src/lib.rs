@@ -23,6 +23,7 @@ mod notices;
 mod on_dynamodb;
 mod policies;
 mod pools;
+mod remembered;
 mod restores;
 mod store;
 pub mod table;

@@ -2,10 +2,10 @@
 
 use reelq_core::{Instant, LineEntry, PoolHealth, PoolName, Slot};
 
-use crate::error::{StoreError, skip_unreadable};
+use crate::error::{StoreError, report_damage, skip_unreadable};
 use crate::keys;
 use crate::store::{Access, Store};
-use crate::table::{Condition, Edit, Item, Range, Value, Write};
+use crate::table::{Condition, Edit, Item, Key, Range, Value, Write};
 
 /// Where to start reading a pool's lines, which lie in one partition by class, policy version and time.
 #[derive(Clone, Copy)]
@@ -33,17 +33,24 @@ impl<A: Access> Store<A> {
             }
             LineStart::AfterLineOf(entry) => range.between(end_of(entry), "~".to_owned()),
         };
-        let page = self.query(range, limit).await?.readable();
-        Ok(LinePage { entries: page.rows, more: page.next.is_some() })
+        let rows = self.rows(|remembered| &remembered.lines, range, limit).await?;
+        let more = rows.len() == limit;
+        let entries = rows.into_iter().filter_map(|row| row.inspect_err(|(_, error)| report_damage(error)).ok());
+        Ok(LinePage { entries: entries.collect(), more })
+    }
+
+    /// Whether anything waits in the pool's lines, even an entry that cannot be read.
+    pub async fn has_line(&self, pool: &PoolName) -> Result<bool, StoreError> {
+        Ok(!self.query(Range::of(keys::lines(pool)), 1).await?.rows.is_empty())
     }
 
     pub async fn slots(&self, pool: &PoolName) -> Result<Vec<Slot>, StoreError> {
-        let items = self.query(Range::of(keys::slots(pool)), usize::MAX).await?.rows;
-        let read = |item: &Item| match skip_unreadable(item.read())? {
-            Some(slot) => Ok(slot),
-            None => item.key.target().map(Slot::of_nobody),
+        let rows = self.rows(|remembered| &remembered.slots, Range::of(keys::slots(pool)), usize::MAX).await?;
+        let unreadable = |(key, error): (Key, StoreError)| {
+            report_damage(&error);
+            key.target().map(Slot::of_nobody)
         };
-        items.iter().map(read).collect()
+        rows.into_iter().map(|row| row.or_else(unreadable)).collect()
     }
 
     pub async fn health(&self, pool: &PoolName) -> Result<PoolHealth, StoreError> {

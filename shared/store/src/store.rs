@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use crate::due::Due;
 use crate::error::StoreError;
+use crate::remembered::{Partitions, Remembered, Row, row};
 use crate::table::{Item, Key, Page, Range, Table, Write};
 
 /// What a [`Store`] may do.
@@ -28,6 +29,7 @@ impl Access for ReadOnly {}
 #[derive(Clone)]
 pub struct Store<A: Access = ReadWrite> {
     table: Arc<dyn Table>,
+    pub(crate) remembered: Option<Arc<Remembered>>,
     access: PhantomData<A>,
 }
 
@@ -37,7 +39,9 @@ impl Store {
     pub const OPERATION_TIMEOUT: Duration = Duration::from_secs(8);
 
     pub fn over(table: Arc<dyn Table>) -> Self {
-        Self { table, access: PhantomData }
+        let remembered = Arc::new(Remembered::default());
+        let is_watched = table.watch(Arc::<Remembered>::downgrade(&remembered));
+        Self { table, remembered: is_watched.then_some(remembered), access: PhantomData }
     }
 
     /// Creates the table unless it exists. On AWS the template does this.
@@ -46,7 +50,7 @@ impl Store {
     }
 
     pub fn read_only(&self) -> Store<ReadOnly> {
-        Store { table: self.table.clone(), access: PhantomData }
+        Store { table: self.table.clone(), remembered: self.remembered.clone(), access: PhantomData }
     }
 
     pub(crate) async fn write(&self, writes: Vec<Write>) -> Result<(), StoreError> {
@@ -69,6 +73,19 @@ impl<A: Access> Store<A> {
 
     pub(crate) async fn query(&self, range: Range, limit: usize) -> Result<Page<Item>, StoreError> {
         self.table.query(range, limit).await
+    }
+
+    /// Up to `limit` rows of an ascending range, from `memory` if this store has one.
+    pub(crate) async fn rows<T: Clone + DeserializeOwned>(
+        &self,
+        memory: fn(&Remembered) -> &Partitions<T>,
+        range: Range,
+        limit: usize,
+    ) -> Result<Vec<Row<T>>, StoreError> {
+        match &self.remembered {
+            Some(remembered) => memory(remembered).query(&*self.table, &range, limit).await,
+            None => Ok(self.query(range, limit).await?.rows.iter().map(row).collect()),
+        }
     }
 
     pub(crate) async fn due(&self, kind: Due, shard: u8, until: Instant, most: usize) -> Result<Vec<Key>, StoreError> {

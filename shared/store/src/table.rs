@@ -1,4 +1,4 @@
-//! The port to the table: four operations over a small vocabulary. No rule of reelq's lives behind it.
+//! The port to the table: a few operations over a small vocabulary. No rule of reelq's lives behind it.
 
 #[cfg(feature = "dynamodb")]
 mod dynamodb;
@@ -8,6 +8,8 @@ mod item;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod write;
+
+use std::sync::Weak;
 
 use async_trait::async_trait;
 #[cfg(feature = "dynamodb")]
@@ -39,6 +41,17 @@ pub trait Table: Send + Sync {
 
     /// Makes the table unless it exists.
     async fn create(&self) -> Result<(), StoreError>;
+
+    /// Has `watcher` told of every write from now on. False if that cannot be, since other processes write too.
+    fn watch(&self, _watcher: Weak<dyn Watcher>) -> bool {
+        false
+    }
+}
+
+/// Hears of each write in order, once it is on the disk and before the call that made it returns.
+pub trait Watcher: Send + Sync {
+    /// `item` is `None` if it was deleted.
+    fn written(&self, key: &Key, item: Option<&Item>);
 }
 
 /// Part of a list. An empty page can still have a `next`.

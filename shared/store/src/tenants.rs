@@ -1,6 +1,7 @@
 //! Tenants, their lanes, their counters and their ledger.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use reelq_core::{
@@ -90,7 +91,16 @@ impl<A: Access> Store<A> {
         self.tenant_items(id, TENANT_PAGE).await
     }
 
-    /// The same with the books of every period.
+    /// The same for a dispatch pass, which reads the tenants that wait again and again.
+    pub async fn waiting_tenant_state(&self, id: &TenantId) -> Result<Option<Arc<TenantState>>, StoreError> {
+        let place = self.remembered.as_ref().map(|remembered| remembered.place_of(id)).unwrap_or_default();
+        if let Some(state) = place.get() {
+            return Ok(Some(state.clone()));
+        }
+        Ok(self.tenant_state(id).await?.map(|state| place.get_or_init(|| Arc::new(state)).clone()))
+    }
+
+    /// The tenant's state with the books of every period.
     pub async fn whole_tenant_state(&self, id: &TenantId) -> Result<Option<TenantState>, StoreError> {
         self.tenant_items(id, usize::MAX).await
     }

@@ -90,8 +90,9 @@ impl AccountState {
         let of = |account: ProviderAccount| {
             let alone = pool.on_account(&account.secret, account.account_id.as_ref());
             // A slot that names no account was taken while the pool had one, which is now listed first.
-            let secret_of = |slot: &Slot| slot.account.as_ref().map_or(&pool.secret, |named| &named.secret).clone();
-            let held: Vec<&Slot> = state.busy.iter().filter(|slot| secret_of(slot) == account.secret).collect();
+            let is_held =
+                |slot: &&Slot| *slot.account.as_ref().map_or(&pool.secret, |named| &named.secret) == account.secret;
+            let held: Vec<&Slot> = state.busy.iter().filter(is_held).collect();
             let taken = held.iter().filter_map(|slot| slot.account.as_ref()?.slot).collect();
             Self {
                 health: state.health.account(current, &alone),
@@ -117,12 +118,12 @@ impl AccountState {
     }
 
     /// The account's breaker, and its model's if that has one.
-    pub fn breakers(&self, demand: Demand) -> impl Iterator<Item = &Breaker> {
+    pub(crate) fn breakers(&self, demand: Demand) -> impl Iterator<Item = &Breaker> {
         let model = self.health.models.get(demand.provider_model).map(|model| &model.breaker);
         [&self.health.breaker].into_iter().chain(model)
     }
 
-    pub fn limit_reached(&self, demand: Demand, now: Instant) -> Option<AccountLimit> {
+    pub(crate) fn limit_reached(&self, demand: Demand, now: Instant) -> Option<AccountLimit> {
         self.usage.limit_reached(&self.account, demand.cost, now)
     }
 

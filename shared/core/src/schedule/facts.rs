@@ -35,7 +35,7 @@ pub enum Fact {
     Pool(PoolName, PoolState),
     Policy(PolicyVersion, Option<Arc<Policy>>),
     Key { secret: SecretName, is_set: bool },
-    Tenants { asked: Vec<TenantId>, found: Vec<TenantState> },
+    Tenants { asked: Vec<TenantId>, found: Vec<Arc<TenantState>> },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -51,7 +51,7 @@ pub(super) struct Facts {
     pub pools: BTreeMap<PoolName, PoolState>,
     pub policies: BTreeMap<PolicyVersion, Option<Arc<Policy>>>,
     pub keys: BTreeMap<SecretName, bool>,
-    pub tenants: BTreeMap<TenantId, Option<TenantState>>,
+    pub tenants: BTreeMap<TenantId, Option<Arc<TenantState>>>,
 }
 
 impl Facts {

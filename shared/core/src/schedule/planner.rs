@@ -300,7 +300,14 @@ impl Planner {
             }
         }
         for (id, picks) in std::mem::take(&mut self.picks) {
-            plan.claims.extend(self.facts.tenants.remove(&id).flatten().map(|state| TenantPicks { state, picks }));
+            plan.claims.extend(
+                self.facts
+                    .tenants
+                    .remove(&id)
+                    .flatten()
+                    .map(Arc::unwrap_or_clone)
+                    .map(|state| TenantPicks { state, picks }),
+            );
         }
         Ok(plan)
     }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use reelq_core::{DispatchPlan, Fact, LinePosition, Need, Planner, PoolName, TaskId};
 use reelq_store::{LinePage, LineStart};
 
-use crate::engine::Engine;
+use crate::engine::{Engine, TENANTS_AT_ONCE};
 use crate::error::{Error, skip_unreadable};
 use crate::secrets::SecretId;
 
@@ -46,7 +47,12 @@ impl Engine {
                 }
                 Fact::Key { secret, is_set }
             }
-            Need::Tenants(asked) => Fact::Tenants { found: self.readable_tenant_states(asked.clone()).await?, asked },
+            Need::Tenants(asked) => {
+                let load = |id| async move { reelq_store::skip_unreadable(self.store.waiting_tenant_state(&id).await) };
+                let found: Vec<_> =
+                    stream::iter(asked.clone()).map(load).buffered(TENANTS_AT_ONCE).try_collect().await?;
+                Fact::Tenants { found: found.into_iter().flatten().flatten().collect(), asked }
+            }
         })
     }
 }

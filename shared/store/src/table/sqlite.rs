@@ -8,14 +8,14 @@ mod rows;
 mod writer;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, Weak};
 
 use async_trait::async_trait;
 use reelq_core::Instant;
 use rusqlite::Connection;
 use writer::Writer;
 
-use super::{Condition, Item, Key, MOST_WRITES, Page, Range, Table, Write};
+use super::{Condition, Item, Key, MOST_WRITES, Page, Range, Table, Watcher, Write};
 use crate::error::StoreError;
 
 const READERS: usize = 2;
@@ -113,5 +113,10 @@ impl Table for Sqlite {
     /// Opening it has done that.
     async fn create(&self) -> Result<(), StoreError> {
         Ok(())
+    }
+
+    fn watch(&self, watcher: Weak<dyn Watcher>) -> bool {
+        self.writer.watch(watcher);
+        true
     }
 }

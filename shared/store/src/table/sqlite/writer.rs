@@ -1,8 +1,8 @@
 //! The thread that writes. Calls that gather while it syncs share its next transaction.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 
 use rusqlite::Connection;
@@ -10,21 +10,30 @@ use tokio::sync::oneshot;
 
 use super::rows;
 use crate::error::StoreError;
-use crate::table::Write;
+use crate::table::{Item, Key, Watcher, Write};
 
 /// Bounds how long the first of them waits.
 const CALLS_AT_ONCE: usize = 64;
 
 type Outcome = Result<(), StoreError>;
+/// What each of a call's items has become, or why none changed.
+type Applied = Result<Vec<(Key, Option<Item>)>, StoreError>;
 
 struct Call {
     writes: Vec<Write>,
     reply: oneshot::Sender<Outcome>,
 }
 
+/// What the thread shares with its owner.
+#[derive(Default)]
+struct Shared {
+    has_failed: AtomicBool,
+    watchers: Mutex<Vec<Weak<dyn Watcher>>>,
+}
+
 pub struct Writer {
     calls: Sender<Call>,
-    has_failed: Arc<AtomicBool>,
+    shared: Arc<Shared>,
     /// It comes after `calls`, whose end it waits for.
     _thread: Joined,
 }
@@ -40,10 +49,10 @@ impl Drop for Joined {
 impl Writer {
     pub fn start(connection: Connection) -> Self {
         let (calls, waiting) = mpsc::channel();
-        let has_failed = Arc::new(AtomicBool::new(false));
-        let failure = has_failed.clone();
-        let thread = thread::spawn(move || keep_writing(connection, &waiting, &failure));
-        Self { calls, has_failed, _thread: Joined(Some(thread)) }
+        let shared = Arc::new(Shared::default());
+        let for_thread = shared.clone();
+        let thread = thread::spawn(move || keep_writing(connection, &waiting, &for_thread));
+        Self { calls, shared, _thread: Joined(Some(thread)) }
     }
 
     /// Returns once the writes are on the disk.
@@ -54,27 +63,36 @@ impl Writer {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.has_failed.load(Ordering::Relaxed)
+        self.shared.has_failed.load(Ordering::Relaxed)
+    }
+
+    pub fn watch(&self, watcher: Weak<dyn Watcher>) {
+        self.shared.watchers.lock().unwrap_or_else(PoisonError::into_inner).push(watcher);
     }
 }
 
-fn keep_writing(mut connection: Connection, waiting: &Receiver<Call>, has_failed: &AtomicBool) {
+fn keep_writing(mut connection: Connection, waiting: &Receiver<Call>, shared: &Shared) {
     while let Ok(first) = waiting.recv() {
         let calls = Vec::from_iter([first].into_iter().chain(waiting.try_iter()).take(CALLS_AT_ONCE));
         let outcomes = commit(&mut connection, &calls).unwrap_or_else(|_| {
             // One call's damaged page must not fail the others.
             calls.chunks(1).map(|alone| commit(&mut connection, alone)?.remove(0)).collect()
         });
-        let is_fault = |outcome: &Outcome| outcome.as_ref().is_err_and(|error| error.machine_fault().is_some());
-        has_failed.store(outcomes.iter().any(is_fault), Ordering::Relaxed);
+        let is_fault = |outcome: &Applied| outcome.as_ref().is_err_and(|error| error.machine_fault().is_some());
+        shared.has_failed.store(outcomes.iter().any(is_fault), Ordering::Relaxed);
+        for watcher in shared.watchers.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade) {
+            for (key, item) in outcomes.iter().flatten().flatten() {
+                watcher.written(key, item.as_ref());
+            }
+        }
         for (call, outcome) in calls.into_iter().zip(outcomes) {
-            _ = call.reply.send(outcome);
+            _ = call.reply.send(outcome.map(drop));
         }
     }
 }
 
 /// Each call's own outcome, or the error that undid them all.
-fn commit(connection: &mut Connection, calls: &[Call]) -> Result<Vec<Outcome>, StoreError> {
+fn commit(connection: &mut Connection, calls: &[Call]) -> Result<Vec<Applied>, StoreError> {
     let transaction = connection.transaction()?;
     let outcomes = calls.iter().map(|call| apply(&transaction, &call.writes)).collect::<Result<_, _>>()?;
     transaction.commit()?;
@@ -82,24 +100,24 @@ fn commit(connection: &mut Connection, calls: &[Call]) -> Result<Vec<Outcome>, S
 }
 
 /// Judges every write before it makes any, so that a failed condition leaves nothing to undo.
-fn apply(connection: &Connection, writes: &[Write]) -> Result<Outcome, StoreError> {
+fn apply(connection: &Connection, writes: &[Write]) -> Result<Applied, StoreError> {
     let mut results = Vec::new();
     let mut failures = Vec::new();
     for write in writes {
         let old = if write.needs_old_item() { rows::get(connection, write.key())? } else { None };
         match write.applied_to(old.as_ref()) {
-            Ok(new) => results.push((write.key(), new)),
+            Ok(new) => results.push((write.key().clone(), new)),
             Err(failure) => failures.push(failure),
         }
     }
     if let Some(failure) = StoreError::of_several(failures) {
         return Ok(Err(failure));
     }
-    for (key, new) in results {
+    for (key, new) in &results {
         match new {
-            Some(item) => rows::put(connection, &item)?,
+            Some(item) => rows::put(connection, item)?,
             None => rows::delete(connection, key)?,
         }
     }
-    Ok(Ok(()))
+    Ok(Ok(results))
 }
