@@ -130,3 +130,19 @@ async fn an_emptied_table_beside_stored_videos_is_refused_every_time() {
         assert!(!refused.status.success() && told.contains("missing or empty") && told.contains("backup"), "{told}");
     }
 }
+
+#[test]
+fn an_unreadable_head_of_the_line_does_not_keep_the_sweep_from_ringing_for_the_rest() {
+    simulate(1, &[0], "", async |world| {
+        let acme = world.tenant("acme").await;
+        let head = json!({ "pk": { "S": "LINE#polled" }, "sk": { "S": "0" }, "doc": { "S": "{}" } });
+        world.table.directly("PutItem", json!({ "Item": head }));
+        garble(&world, "LINE#polled", "0");
+        world.chaos.faults().ring_lost = 1.0;
+        let id = acme.create("cat").await;
+        sleep_ms(2000).await;
+        world.chaos.faults().ring_lost = 0.0;
+        assert_eq!(world.state(&id), "queued");
+        acme.wait(&id, "ready").await;
+    });
+}

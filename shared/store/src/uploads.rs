@@ -13,8 +13,9 @@ impl<A: Access> Store<A> {
         self.document(key(keys::uploads(owner), id)).await
     }
 
+    /// Less any that cannot be read, which must not keep the others from being erased.
     pub async fn uploads(&self, owner: &str) -> Result<Vec<Upload>, StoreError> {
-        self.documents(Range::of(keys::uploads(owner))).await
+        Ok(self.query(Range::of(keys::uploads(owner)), usize::MAX).await?.readable().rows)
     }
 
     pub async fn due_uploads(&self, now: Instant, most: usize) -> Result<Vec<Target>, StoreError> {

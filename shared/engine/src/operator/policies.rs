@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use reelq_core::{Duration, Policy, Refusal, Ring};
-use reelq_store::{Activation, LineStart, StoredPolicy};
+use reelq_store::{Activation, StoredPolicy};
 
 use crate::engine::{CURRENT_FOR, Engine, Patience, retry};
 use crate::error::Error;
@@ -101,8 +101,7 @@ impl Engine {
             self.all_tenant_states().await?.iter().try_for_each(|state| new.require_place_for(&state.tenant))?;
         }
         for pool in Vec::from_iter(new.dropped_pools(old)) {
-            let waiting = self.store.line(pool, LineStart::First, 1).await?.entries;
-            if !waiting.is_empty() || !self.store.slots(pool).await?.is_empty() {
+            if self.store.has_line(pool).await? || !self.store.slots(pool).await?.is_empty() {
                 let cause = format!("The pool `{pool}` has unfinished tasks, and this version drops it.");
                 return Err(Refusal::Conflict(cause).into());
             }

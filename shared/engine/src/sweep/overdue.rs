@@ -1,8 +1,8 @@
 //! Ringing again for whatever should have happened by now, since any ring can be lost.
 
 use futures::future;
-use reelq_core::{Queue, Ring, Target, Timer};
-use reelq_store::{DUE_SHARDS, LineStart};
+use reelq_core::{PoolName, Queue, Ring, Target, Timer};
+use reelq_store::DUE_SHARDS;
 
 use super::FAR_AHEAD;
 use crate::engine::Engine;
@@ -29,11 +29,17 @@ impl Engine {
     }
 
     pub(super) async fn ring_pools(&self) -> Result<(), Error> {
+        let mut rung = Vec::new();
         for name in self.current_policy().await?.pools.keys() {
-            self.resume_if_stored(name).await?;
-            if !self.store.line(name, LineStart::First, 1).await?.entries.is_empty() {
-                self.ring(vec![Ring::pool(name.clone())]).await;
-            }
+            rung.push(self.ring_pool(name).await);
+        }
+        rung.into_iter().collect()
+    }
+
+    async fn ring_pool(&self, name: &PoolName) -> Result<(), Error> {
+        self.resume_if_stored(name).await?;
+        if self.store.has_line(name).await? {
+            self.ring(vec![Ring::pool(name.clone())]).await;
         }
         Ok(())
     }
