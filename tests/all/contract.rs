@@ -54,7 +54,7 @@ fn words(kind: ProviderKind) -> &'static str {
         ProviderKind::OpenRouter => "pending in_progress | completed | failed expired | cancelled",
         ProviderKind::Fal => "IN_QUEUE IN_PROGRESS | COMPLETED | |",
         ProviderKind::Runway => "PENDING THROTTLED RUNNING | SUCCEEDED | FAILED | CANCELLED",
-        ProviderKind::OpenAi => "queued in_progress unknown | completed | failed |",
+        ProviderKind::OpenAi => "queued in_progress processing unknown | completed | failed | cancelled",
     }
 }
 

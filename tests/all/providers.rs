@@ -199,3 +199,47 @@ fn a_signature_made_with_either_of_two_secrets_verifies() {
     };
     assert_eq!(["whsec_b2xk", "whsec_bmV3", "whsec_b3RoZXI=", "whsec_"].map(verify), [true, true, false, false]);
 }
+
+#[tokio::test]
+async fn the_servers_of_the_videos_api_each_refuse_in_their_own_words() {
+    let new_api = |code| json!({ "code": code, "message": "no", "data": null });
+    for (status, body, decline) in [
+        (422, json!({ "error": { "message": "spent", "type": "budget_exceeded" } }), Decline::Account),
+        (400, json!({ "error": { "message": "Invalid model name passed in" } }), Decline::Model),
+        (403, json!({ "error": { "message": "not allowed", "param": "model" } }), Decline::Model),
+        (403, json!({ "error": { "message": "not allowed", "param": null } }), Decline::Account),
+        (400, json!({ "detail": "Model mismatch: request specifies another" }), Decline::Model),
+        (400, new_api("model_price_error"), Decline::Model),
+        (401, new_api("fail_to_fetch_task"), Decline::Model),
+    ] {
+        let transport = canned(&[(status, body.clone())], &[]);
+        let submission = submit("pools.polled.provider = 'openai'", "polled", &transport).await;
+        assert_eq!(submission, Submission::Declined(decline), "{status} {body}");
+    }
+}
+
+#[tokio::test]
+async fn the_servers_of_the_videos_api_each_end_a_job_in_their_own_way() {
+    let policy = Policy::parse(&policy::with("pools.polled.provider = 'openai'")).unwrap();
+    let read = async |status, body| {
+        let transport = canned(&[(status, body)], &[]);
+        let provider = Provider::new(&policy.pools["polled"], &policy.models["polled"], "key".into(), &transport);
+        provider.status(&"job-1".parse().unwrap(), async { None }).await
+    };
+    assert!(read(500, json!({ "id": "job-1", "status": "failed" })).await.reading.status.is_final());
+    assert!(!read(500, json!({ "id": "job-2", "status": "failed" })).await.reading.status.is_final());
+    let unknown = read(400, json!({ "code": "task_not_exist" })).await;
+    assert_eq!(unknown.reading.status, JobStatus::Unreadable(Unreadable::NotFound));
+    let in_bucket = read(200, json!({ "status": "completed", "url": "https://bucket.test/1.mp4" })).await;
+    assert_eq!(Vec::from_iter(in_bucket.links.iter().map(|link| link.path())), ["/v1/videos/job-1/content", "/1.mp4"]);
+}
+
+#[test]
+fn a_model_for_images_that_takes_no_link_gets_them_inline() {
+    let changes = "models.polled.inputs = ['text', 'image']\nmodels.polled.with_image.provider_model = 'veo-3'";
+    let plain = Policy::parse(&policy::with("")).unwrap();
+    let veo = Policy::parse(&policy::with(changes)).unwrap();
+    let inlines = |policy: &Policy| reelq_providers::inlines_images(&policy.pools["polled"], &policy.models["polled"]);
+    assert_eq!((inlines(&plain), inlines(&veo)), (false, true));
+    assert_eq!(veo.redirected_models(&plain).count(), 1);
+}

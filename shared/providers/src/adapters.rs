@@ -33,7 +33,8 @@ pub fn abilities(kind: ProviderKind) -> Abilities {
 
 /// Whether a model's images go inside the request, in place of links.
 pub fn inlines_images(pool: &Pool, model: &Model) -> bool {
-    model.inline_images.unwrap_or_else(|| wire(pool.provider).needs_inline_images(&model.provider_model))
+    let needs_them = |has_image| wire(pool.provider).needs_inline_images(model.provider_model_for(has_image));
+    model.inline_images.unwrap_or_else(|| needs_them(false) || needs_them(true))
 }
 
 /// Where a provider that signs with [published keys](crate::Signer::PublishedKeys) has them.

@@ -145,7 +145,10 @@ impl<'a> Provider<'a> {
             JobStatus::Failed(cause) => {
                 *cause = private.map(|private| cause.clone().without(&private)).unwrap_or_default();
             }
-            _ => status.cause = private.map(|private| reply.complaint(&private)).unwrap_or_default(),
+            JobStatus::Unreadable(_) => {
+                status.cause = private.map(|private| reply.complaint(&private)).unwrap_or_default();
+            }
+            JobStatus::Running { .. } | JobStatus::Succeeded | JobStatus::Cancelled => {}
         }
         status
     }

@@ -7,10 +7,11 @@ use reelq_core::{Cause, Decline, JobId, JobStatus, MediaType, Reading, Submissio
 use reqwest::multipart::{Form, Part};
 use serde_json::{Value, json};
 
+use super::russiaapi::{NO_SUCH_JOB, RussiaApi};
 use crate::render::{Render, UsualFields};
 use crate::schema::Description;
 use crate::transport::{Reply, Request};
-use crate::values::{segment, words};
+use crate::values::{link, segment, words};
 use crate::wire::{Abilities, Site, Status, Wire, usual_submission};
 
 /// Marks a file among a request's inputs, so that no text can be taken for one.
@@ -47,15 +48,22 @@ impl Wire for OpenAi {
 
     fn read_submit(&self, reply: &Reply) -> Submission {
         let body = &reply.body;
-        let said = [&body["error"], &body["detail"], &body["detail"][0]["msg"], body].map(words);
-        match (reply.status, body["error"]["code"].as_str()) {
+        if is_new_api_handler_error(body) {
+            return RussiaApi.read_submit(reply);
+        }
+        let error = &body["error"];
+        let said = [error, &body["detail"], &body["detail"][0]["msg"], body].map(words);
+        // LiteLLM's words for a model that it does not have, and vLLM-Omni's.
+        let lacks_model = |words: &&str| words.contains("Invalid model name") || words.starts_with("Model mismatch");
+        match (reply.status, error["code"].as_str()) {
             (400 | 404 | 503, Some("model_not_found")) => Submission::Declined(Decline::Model),
             (400 | 429, Some("insufficient_quota" | "billing_hard_limit_reached")) => {
                 Submission::Declined(Decline::Account)
             }
-            // LiteLLM gives these two as a 400.
-            (400, _) if body["error"]["type"] == "budget_exceeded" => Submission::Declined(Decline::Account),
-            (400, _) if said[0].contains("Invalid model name") => Submission::Declined(Decline::Model),
+            (400, _) if said.iter().any(lacks_model) => Submission::Declined(Decline::Model),
+            // LiteLLM's key may not use this model, or has spent its budget.
+            (403, _) if error["param"] == "model" => Submission::Declined(Decline::Model),
+            (400 | 422 | 429, _) if error["type"] == "budget_exceeded" => Submission::Declined(Decline::Account),
             _ => usual_submission(reply, "id", said.into_iter().find(|words| !words.is_empty())),
         }
     }
@@ -65,17 +73,26 @@ impl Wire for OpenAi {
     }
 
     fn read_status(&self, site: Site, job: &JobId, reply: &Reply) -> Status {
-        let Some(word) = reply.body["status"].as_str().filter(|_| reply.is_success()) else {
+        let body = &reply.body;
+        if body["code"] == NO_SUCH_JOB {
+            return Status::unreadable(Unreadable::NotFound);
+        }
+        // vLLM-Omni gives a failed job the HTTP status of its failure.
+        let is_the_job = |word: &&str| reply.is_success() || (*word == "failed" && body["id"] == job.as_str());
+        let Some(word) = body["status"].as_str().filter(is_the_job) else {
             return Status::refused(reply);
         };
         let status = match word {
             // `unknown` is new-api's word for a fresh job. Its progress measures nothing, so none is believed.
-            "queued" | "in_progress" | "unknown" => JobStatus::Running { progress: None },
+            "queued" | "in_progress" | "processing" | "unknown" => JobStatus::Running { progress: None },
             "completed" => JobStatus::Succeeded,
-            "failed" => JobStatus::Failed(Cause::new(words(&reply.body["error"]))),
+            "failed" => JobStatus::Failed(Cause::new(words(&body["error"]))),
+            "cancelled" => JobStatus::Cancelled,
             _ => JobStatus::Unreadable(Unreadable::UnknownWord),
         };
-        Status::new(Reading { status, cost: None }, vec![site.at(&format!("/v1/videos/{}/content", segment(job)))])
+        // SGLang with a bucket has the video only at its `url`.
+        let content = site.at(&format!("/v1/videos/{}/content", segment(job)));
+        Status::new(Reading { status, cost: None }, [content].into_iter().chain(link(&body["url"])).collect())
     }
 
     fn describe(&self, site: Site) -> Request {
@@ -85,6 +102,11 @@ impl Wire for OpenAi {
     fn read_description(&self, model: &str, reply: &Reply) -> Option<Description> {
         Some(Description::listed_if(reply.body["data"].as_array()?.iter().any(|row| row["id"] == model)))
     }
+}
+
+/// new-api answers this API from the handler that RussiaAPI's own route has, whose errors are flat.
+fn is_new_api_handler_error(body: &Value) -> bool {
+    body["code"].is_string() && body["message"].is_string() && body.get("data").is_some()
 }
 
 /// A list of files is one part for each. Any other list or object goes as JSON text.

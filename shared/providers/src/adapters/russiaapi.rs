@@ -13,6 +13,7 @@ use crate::wire::{Abilities, ListPage, LookUpKey, Site, Status, Wire, denied, to
 const MILLIONTHS_PER_QUOTA: f64 = 2.0;
 
 const PAGE_SIZE: u64 = 100;
+pub(super) const NO_SUCH_JOB: &str = "task_not_exist";
 
 pub struct RussiaApi;
 
@@ -88,7 +89,7 @@ impl Wire for RussiaApi {
     }
 
     fn read_status(&self, site: Site, job: &JobId, reply: &Reply) -> Status {
-        if reply.body["code"] == "task_not_exist" {
+        if reply.body["code"] == NO_SUCH_JOB {
             return Status::unreadable(Unreadable::NotFound);
         }
         // Replies come in an envelope. The flat form is the documented one.
