@@ -109,3 +109,12 @@ async fn the_real_scheduler_waits_no_longer_than_its_model() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_task_that_cannot_be_read_is_not_resubmitted_blindly() {
+    let server = Server::new("", Duration::default()).await;
+    let _process = server.start().await;
+    let line = format!("resolve resubmit {} --note again", "0".repeat(38));
+    let refusal = run(server.folder.path(), &server.url, &line).await.unwrap_err();
+    assert!(refusal.contains("nothing was resubmitted"), "{refusal}");
+}

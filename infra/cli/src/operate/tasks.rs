@@ -7,7 +7,7 @@ use reelq_core::{JobId, TaskId};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::accounts::PAUSE;
+use super::pools::PAUSE;
 use crate::output::{Output, line, table, text};
 use crate::remote::Remote;
 
@@ -62,8 +62,14 @@ impl Subject {
     /// A bare id means the attempt that is the latest now. That would let one command, run twice, pay twice.
     async fn with_attempt(self, remote: &Remote, action: &str) -> anyhow::Result<Self> {
         let Self { id, attempt: None } = self else { return Ok(self) };
-        // A task that cannot be read gets its own row among the results.
-        let task = remote.get(&format!("/admin/v1/tasks/{id}")).await.unwrap_or_default();
+        let task = match remote.get(&format!("/admin/v1/tasks/{id}")).await {
+            Ok(task) => task,
+            Err(error) if action == "resubmit" => {
+                return Err(error.context(format!("nothing was resubmitted, since {id} could not be read")));
+            }
+            // It gets its own row among the results.
+            Err(_) => Value::Null,
+        };
         let attempt = latest_attempt(&task)["number"].as_u64();
         let mut steps = task["timeline"].as_array().into_iter().flatten();
         ensure!(

@@ -19,12 +19,13 @@ pub struct Clip<'a> {
 
 impl<'a> Clip<'a> {
     pub fn shortest(models: &[(&'a ModelName, &'a Model)]) -> Option<Self> {
-        let clip = |&(name, model): &(&'a ModelName, &'a Model)| {
-            let size = model.sizes.iter().min_by_key(|size| (size.price, size.price_per_second))?;
-            (model.inputs.contains(&Input::Text) && model.media.values().all(|media| media.least == 0))
-                .then_some(Self { name, model, seconds: *model.seconds.iter().min()?, size })
+        let clips = |&(name, model): &(&'a ModelName, &'a Model)| {
+            let needs_no_file =
+                model.inputs.contains(&Input::Text) && model.media.values().all(|media| media.least == 0);
+            let seconds = model.seconds.iter().min().copied().filter(|_| needs_no_file);
+            model.sizes.iter().filter_map(move |size| Some(Self { name, model, seconds: seconds?, size }))
         };
-        models.iter().filter_map(clip).min_by_key(|clip| (clip.seconds, clip.price()))
+        models.iter().flat_map(clips).min_by_key(|clip| (clip.seconds, clip.price()))
     }
 
     fn price(&self) -> Money {
