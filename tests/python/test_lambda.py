@@ -54,7 +54,7 @@ if sys.argv[1] == "deploy":
     cloudformation.delete_stack(StackName="reelq")
     parameters = [{"ParameterKey": name, "ParameterValue": value} for name, value in given.items()]
     cloudformation.create_stack(StackName="reelq", TemplateBody=json.dumps(body), Parameters=parameters)
-    print("deployed", given, "on failure:", sys.argv[sys.argv.index("--on-failure") + 1])
+    print("deployed", given, *sys.argv[2:])
 """
 
 
@@ -383,12 +383,13 @@ def test_deploying_again_upgrades_asks_for_nothing_and_never_shortens_the_bucket
 
 def test_an_upgrade_to_a_new_format_never_rolls_back_and_going_back_is_refused(stack):
     policy = stack.policy.replace('version = "1"', 'version = "formats"')
-    assert "on failure: DELETE" in deploy(stack, policy, STACK_FORMAT="1").stdout
-    assert "on failure: DO_NOTHING" in deploy(stack, policy, STACK_FORMAT="99").stdout
+    assert "--on-failure DELETE" in deploy(stack, policy, STACK_FORMAT="1").stdout
+    upgrade = deploy(stack, policy, STACK_FORMAT="99").stdout
+    assert "--disable-rollback" in upgrade and "--on-failure" not in upgrade
     refused = deploy(stack, policy)
     assert "going back is not supported" in refused.stderr and "deployed" not in refused.stdout
     stack.services.cloudformation.delete_stack(StackName="reelq")
-    assert "on failure: DELETE" in deploy(stack, policy).stdout
+    assert "--on-failure DELETE" in deploy(stack, policy).stdout
 
 
 def test_deploy_names_what_is_missing_before_it_changes_anything(stack):

@@ -155,17 +155,28 @@ fn pairs(stack: &Value, kind: &str) -> BTreeMap<String, String> {
         .collect()
 }
 
-/// What `sam` is to do if the deployment fails. Functions of an earlier format must never come back, since they could
-/// not read what the new ones had written by then.
-fn on_failure(deployed: &Value) -> anyhow::Result<&'static str> {
+/// The arguments that tell `sam` what to do if the deployment fails. Functions of an earlier format must never come back,
+/// since they could not read what the new ones had written by then.
+fn on_failure(deployed: &Value) -> anyhow::Result<&'static [&'static str]> {
     let format: u32 = pairs(deployed, "Output").get("Format").map_or(Ok(1), |format| format.parse())?;
     ensure!(
         format <= NEWEST_FORMAT,
         "the stack stores format {format}, and this release reads only up to {NEWEST_FORMAT}; going back is not supported"
     );
-    let is_half_upgraded = deployed["StackStatus"] == "UPDATE_FAILED";
-    // This deletes only a first deployment, which could otherwise never be updated. It lets an update roll back.
-    Ok(if deployed.is_null() || (format == NEWEST_FORMAT && !is_half_upgraded) { "DELETE" } else { "DO_NOTHING" })
+    let status = &deployed["StackStatus"];
+    ensure!(
+        status != "ROLLBACK_COMPLETE",
+        "the stack's first deployment failed, so it cannot be updated; remove it with `sam delete`, and deploy again"
+    );
+    // A stack is under review until its first change set is carried out.
+    let is_first = deployed.is_null() || status == "REVIEW_IN_PROGRESS";
+    if is_first || (format == NEWEST_FORMAT && status != "UPDATE_FAILED") {
+        // This deletes only a first deployment, which could otherwise never be updated. It lets an update roll back.
+        Ok(&["--on-failure", "DELETE"])
+    } else {
+        // `--on-failure DO_NOTHING` would still roll back.
+        Ok(&["--disable-rollback"])
+    }
 }
 
 fn run_visibly(command: &mut Command) -> anyhow::Result<()> {
@@ -225,7 +236,8 @@ impl Options {
         build.args([
             "lambda",
             "build",
-            "--release",
+            "--profile",
+            "lambda",
             "--locked",
             "--package",
             "reelq-functions",
@@ -236,7 +248,7 @@ impl Options {
         run_visibly(build.current_dir(&self.source))
     }
 
-    fn deploy(&self, parameters: &BTreeMap<String, String>, on_failure: &str) -> anyhow::Result<()> {
+    fn deploy(&self, parameters: &BTreeMap<String, String>, on_failure: &[&str]) -> anyhow::Result<()> {
         let mut deploy = Command::new("sam");
         deploy.args([
             "deploy",
@@ -250,7 +262,7 @@ impl Options {
         deploy
             .args(["--resolve-s3", "--no-confirm-changeset", "--no-fail-on-empty-changeset"])
             .args(self.region_arguments());
-        deploy.args(["--on-failure", on_failure]);
+        deploy.args(on_failure);
         deploy.arg("--parameter-overrides").args(parameters.iter().map(|(name, value)| format!("{name}=\"{value}\"")));
         run_visibly(deploy.current_dir(&self.source))
     }
