@@ -48,9 +48,7 @@ impl Environment {
     /// Says at start what would otherwise show only as a paused pool or as refused callbacks.
     pub fn require_secrets_of(&self, policy: &Policy, public_url: &Url) -> anyhow::Result<()> {
         ensure!(self.get(&SecretId::AdminKey).is_some(), "set REELQ_ADMIN_KEY; try `openssl rand -hex 32`");
-        for (name, pool) in
-            policy.pools.iter().flat_map(|(name, pool)| pool.by_account().into_iter().map(move |one| (name, one)))
-        {
+        for (name, pool) in policy.accounts() {
             let pool = &pool;
             let key = SecretId::ProviderKey(pool.secret.clone());
             let is_unset = |id: &SecretId| self.get(id).is_none();

@@ -1,11 +1,13 @@
 //! The operator's commands. Each is a call or two to the operator routes.
 
-mod accounts;
 mod find;
+mod keys;
 mod policy;
+mod pools;
 mod reports;
 mod restored;
 mod tasks;
+mod tenants;
 mod waiting;
 mod webhook;
 
@@ -50,8 +52,15 @@ pub enum Command {
     Waiting(waiting::Command),
     #[command(flatten)]
     Reports(reports::Command),
-    #[command(flatten)]
-    Accounts(accounts::Command),
+    /// Show, pause and resume pools
+    #[command(subcommand)]
+    Pool(pools::Command),
+    /// Make, show, credit and suspend tenants
+    #[command(subcommand)]
+    Tenant(tenants::Command),
+    /// Make, list and revoke tenants' API keys and named admin keys
+    #[command(subcommand)]
+    Key(keys::Command),
     /// After a restore: show what the providers have made since the backup, or release the held tasks
     Restored(restored::Options),
     /// Check, compare, apply and roll back policies
@@ -68,7 +77,10 @@ impl Command {
             Self::Tasks(command) => command.run(&options.remote()?, options.output()).await,
             Self::Waiting(command) => command.run(&options.remote()?, options.output()).await,
             Self::Reports(command) => command.run(&options.remote()?, options.output()).await,
-            Self::Accounts(command) => command.run(&options.remote()?, options.output()).await,
+            Self::Pool(command) => command.run(&options.remote()?, options.output()).await,
+            Self::Tenant(command) => command.run(&options.remote()?, options.output()).await,
+            Self::Key(command) => command.run(&options.remote()?, options.output()).await,
+
             Self::Restored(command) => command.run(&options.remote()?, options.output()).await,
             Self::Policy(command) => command.run(options).await,
             Self::Find(command) => command.run(&options.remote()?, options.output()).await,

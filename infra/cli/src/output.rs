@@ -72,7 +72,12 @@ pub fn confirm_spending(quote: &str, yes: bool) -> std::io::Result<bool> {
     if yes || !std::io::stdin().is_terminal() {
         return Ok(yes);
     }
-    eprint!("Render it? [y/N] ");
+    ask("Render it?")
+}
+
+/// Anything but a yes is a no.
+pub fn ask(question: &str) -> std::io::Result<bool> {
+    eprint!("{question} [y/N] ");
     let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -144,9 +144,6 @@ fn counted(count: usize, noun: &str) -> String {
 
 fn confirm() -> anyhow::Result<()> {
     ensure!(std::io::stdin().is_terminal(), "pass --yes to order without being asked");
-    eprint!("Order them? [y/N] ");
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was ordered");
+    ensure!(crate::output::ask("Order them?")?, "nothing was ordered");
     Ok(())
 }

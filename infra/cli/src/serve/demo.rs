@@ -116,6 +116,6 @@ Put [fail], [reject], [lose] or [slow] in a prompt to see things go wrong.
 An example page for your users is at {url}example
 The operator's console is at {url}admin/console{}
 ",
-        admin_key.map(|key| format!("#key={key}\nFor commands such as `reelq review`: export REELQ_URL={url} REELQ_ADMIN_KEY={key}")).unwrap_or_default()
+        admin_key.map(|key| format!("#key={key}\nFor commands such as `reelq review`: export REELQ_URL={} REELQ_ADMIN_KEY={key}", url.as_str().trim_end_matches('/'))).unwrap_or_default()
     ));
 }

@@ -1,0 +1,79 @@
+//! What a signed link leads to: a download, or an upload.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use reelq_api::Problem;
+use reelq_engine::{Files, Paced};
+use reelq_store::StoreError;
+use tokio::io::AsyncWriteExt;
+use tower_http::services::ServeFile;
+
+use super::LocalFiles;
+
+impl LocalFiles {
+    pub fn router(self: Arc<Self>) -> Router {
+        Router::new().route("/files/{*path}", get(download).put(upload)).with_state(self)
+    }
+}
+
+fn wrong_link() -> Problem {
+    Problem::new(StatusCode::FORBIDDEN, "forbidden", "This link is wrong or has expired; ask for a new one.")
+}
+
+async fn download(State(files): State<Arc<LocalFiles>>, request: Request) -> Result<Response, Problem> {
+    let Some((path, None)) = files.granted(&request) else { return Err(wrong_link()) };
+    match ServeFile::new(files.root.join(&path)).try_call(request).await {
+        Ok(response) => Ok(response.into_response()),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            tracing::warn!(path, "a link's file is missing");
+            let detail = "This link's file is missing from the server's storage: it has been deleted, or lost.";
+            Err(Problem::new(StatusCode::NOT_FOUND, "file_missing", detail))
+        }
+        Err(error) => Err(storage_fault(error)),
+    }
+}
+
+/// The file goes to the disk as it comes, and gets its name only once it is whole.
+async fn upload(State(files): State<Arc<LocalFiles>>, request: Request) -> Result<(), Problem> {
+    let Some((path, Some(size))) = files.granted(&request) else { return Err(wrong_link()) };
+    let wrong_size =
+        || Problem::new(StatusCode::FORBIDDEN, "forbidden", format!("This link is for a file of {size} bytes."));
+    if let Some(cause) = files.fault() {
+        return Err(StoreError::of_machine(&cause).into());
+    }
+    let target = files.root.join(path);
+    let folder = target.parent().unwrap_or(&files.root);
+    tokio::fs::create_dir_all(folder).await.map_err(storage_fault)?;
+    let (file, partial) = tempfile::Builder::new().prefix("#").tempfile_in(folder).map_err(storage_fault)?.into_parts();
+    let mut file = tokio::fs::File::from_std(file);
+    let mut body = Paced::new(request.into_body().into_data_stream());
+    let mut received = 0;
+    while let Some(chunk) = body.next().await? {
+        let chunk = chunk.ok().filter(|chunk| received + chunk.len() <= size).ok_or_else(wrong_size)?;
+        received += chunk.len();
+        file.write_all(&chunk).await.map_err(storage_fault)?;
+    }
+    if received != size {
+        return Err(wrong_size());
+    }
+    file.flush().await.map_err(storage_fault)?;
+    file.sync_all().await.map_err(storage_fault)?;
+    partial.persist_noclobber(&target).map_err(|failed| match failed.error.kind() {
+        std::io::ErrorKind::AlreadyExists => {
+            Problem::new(StatusCode::PRECONDITION_FAILED, "conflict", "This upload has its file already.")
+        }
+        _ => storage_fault(failed.error),
+    })?;
+    tokio::fs::File::open(folder).await.map_err(storage_fault)?.sync_all().await.map_err(storage_fault)
+}
+
+fn storage_fault(error: std::io::Error) -> Problem {
+    // The error's own text may name a path.
+    let cause = error.raw_os_error().map_or_else(|| error.kind().into(), std::io::Error::from_raw_os_error);
+    StoreError::of_machine(&cause.to_string()).into()
+}
