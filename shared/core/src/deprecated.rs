@@ -65,13 +65,14 @@ impl TenantState {
 }
 
 impl Pool {
+    #[deprecated = "a pool may have several accounts; see `by_account`"]
     pub fn has_account_of(&self, other: &Self) -> bool {
         (&self.secret, &self.base_url) == (&other.secret, &other.base_url)
     }
 
     #[deprecated = "each account has a health of its own"]
     pub fn learns_from(&self, then: &Self, submission: &Submission) -> bool {
-        self.has_account_of(then)
+        (&self.secret, &self.base_url) == (&then.secret, &then.base_url)
             || !matches!(submission, Submission::Declined(Decline::Account | Decline::Unreachable))
     }
 }

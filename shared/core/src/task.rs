@@ -130,7 +130,9 @@ impl Task {
     pub fn charged(&self) -> Money {
         match self.ending() {
             Some(Ending::Ready { refunded: false } | Ending::ChargedByOperator { refunded: false }) => self.hold.amount,
-            Some(_) | None => Money::ZERO,
+            Some(Ending::Ready { refunded: true } | Ending::ChargedByOperator { refunded: true })
+            | Some(Ending::Failed(_) | Ending::Cancelled | Ending::Expired | Ending::Suspended)
+            | None => Money::ZERO,
         }
     }
 
@@ -190,7 +192,7 @@ pub enum CostBasis {
 pub struct Strikes {
     /// How many, before the latest, were followed by another task's being accepted in the same place.
     pub proven: u32,
-    /// Where the latest was, by [`Pool::account_name`], and when it was sent.
+    /// Where the latest was, by `Pool::account_name`, and when it was sent.
     pub account: String,
     pub at: Instant,
 }

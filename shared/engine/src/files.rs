@@ -11,4 +11,4 @@ pub use sources::PlannedUploads;
 pub(crate) use sources::SourceLinks;
 pub use uploads::{BegunUpload, NewUpload};
 pub(crate) use videos::CopyError;
-pub use videos::{video_path, video_path_for};
+pub use videos::video_path;

@@ -13,6 +13,7 @@ mod error;
 mod files;
 pub mod logging;
 mod operator;
+mod paging;
 mod ports;
 mod secrets;
 mod sweep;
@@ -24,7 +25,7 @@ pub use deprecated::*;
 pub use dispatch::{Dispatcher, PoolLeases, takes_callbacks};
 pub use engine::{Engine, PROBE_CONTENT, Readiness};
 pub use error::Error;
-pub use files::{BegunUpload, NewUpload, Paced, PlannedUploads, TooSlow, video_path, video_path_for};
+pub use files::{BegunUpload, NewUpload, Paced, PlannedUploads, TooSlow, video_path};
 pub use operator::{
     AuditProgress, Cohort, Comparison, CreditEntry, Effect, Found, MovePosition, Moved, PoolStatus, Released,
     SearchPosition,

@@ -1,9 +1,9 @@
 //! Earlier names.
 
-use reelq_core::{Instant, PoolName, TenantId, TenantState};
+use reelq_core::{Instant, LedgerKind, Money, PoolName, TenantId, TenantState};
 
 use crate::error::StoreError;
-use crate::store::Store;
+use crate::store::{Access, Store};
 
 impl StoreError {
     #[deprecated = "renamed to `is_transient`"]
@@ -42,5 +42,12 @@ impl Store {
     #[deprecated = "renamed to `reserve_next_slot`"]
     pub async fn reserve_turn(&self, tenant: &TenantId, pool: &PoolName, until: Instant) -> Result<(), StoreError> {
         self.reserve_next_slot(tenant, pool, until).await
+    }
+}
+
+impl<A: Access> Store<A> {
+    #[deprecated = "use `referenced_row`"]
+    pub async fn granted_credit(&self, tenant: &TenantId, reference: &str) -> Result<Option<Money>, StoreError> {
+        Ok(self.referenced_row(tenant, LedgerKind::Credit, reference).await?.map(|row| row.hold.amount))
     }
 }

@@ -1,6 +1,6 @@
 //! Reading the ledger. Only a commit writes it.
 
-use reelq_core::{LedgerKind, LedgerRow, Money, TenantId};
+use reelq_core::{LedgerKind, LedgerRow, TenantId};
 
 use crate::error::StoreError;
 use crate::keys;
@@ -35,10 +35,5 @@ impl<A: Access> Store<A> {
         reference: &str,
     ) -> Result<Option<LedgerRow>, StoreError> {
         self.document(keys::reference(tenant, kind, reference)).await
-    }
-
-    /// The amount of the credit with this reference, if there has been one.
-    pub async fn granted_credit(&self, tenant: &TenantId, reference: &str) -> Result<Option<Money>, StoreError> {
-        Ok(self.referenced_row(tenant, LedgerKind::Credit, reference).await?.map(|row| row.hold.amount))
     }
 }

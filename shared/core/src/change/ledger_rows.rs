@@ -24,12 +24,12 @@ impl Change {
             (Some(before), _) if before.charged() != after.charged() => LedgerKind::Refund,
             (Some(_), _) => return,
         };
-        for (purse, amount) in after.hold.parts() {
+        for (fund, amount) in after.hold.parts() {
             let books = &mut self.tally.books;
             match kind {
-                LedgerKind::Charge => books.entry(purse).or_default().charged += amount,
-                LedgerKind::Release => books.entry(purse).or_default().released += amount,
-                LedgerKind::Refund => books.entry(purse).or_default().refunded += amount,
+                LedgerKind::Charge => books.entry(fund).or_default().charged += amount,
+                LedgerKind::Release => books.entry(fund).or_default().released += amount,
+                LedgerKind::Refund => books.entry(fund).or_default().refunded += amount,
                 LedgerKind::Hold | LedgerKind::Credit | LedgerKind::Debit => {}
             }
         }

@@ -67,7 +67,7 @@ impl MediaType {
         Self::with_ending(ending)
     }
 
-    pub fn with_ending(ending: &str) -> Option<Self> {
+    pub(crate) fn with_ending(ending: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.ending() == ending)
     }
 

@@ -17,7 +17,7 @@ impl Options {
     }
 
     /// A null is no value.
-    pub fn given(&self) -> impl Iterator<Item = (&String, &Value)> {
+    pub(crate) fn given(&self) -> impl Iterator<Item = (&String, &Value)> {
         self.0.iter().filter(|(_, value)| !value.is_null())
     }
 }

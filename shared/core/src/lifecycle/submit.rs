@@ -103,7 +103,7 @@ impl Draft {
     }
 
     /// Keeps, for operators, why an attempt has no job.
-    pub fn note_answer_cause(&mut self, token: &AttemptToken, cause: &Cause) {
+    pub(crate) fn note_answer_cause(&mut self, token: &AttemptToken, cause: &Cause) {
         let is_erased = self.task.erased;
         if let Some(attempt) = self.attempt_mut(token).filter(|attempt| attempt.job.is_none() && !is_erased) {
             attempt.cause = cause.clone();

@@ -47,7 +47,7 @@ pub enum Decline {
 
 impl Decline {
     /// Whether the request itself may be the cause. A limit or a "busy" never is.
-    pub fn may_be_about_the_task(self) -> bool {
+    pub(crate) fn may_be_about_the_task(self) -> bool {
         match self {
             Self::Account | Self::Model | Self::Fault => true,
             Self::NotSent

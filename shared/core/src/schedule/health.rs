@@ -22,7 +22,7 @@ pub struct PoolHealth {
     pub pause: Option<Pause>,
     /// The operator who paused the pool. Only an operator starts it again.
     pub paused_by: Option<String>,
-    /// By [`Pool::account_name`].
+    /// By `Pool::account_name`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub accounts: BTreeMap<String, AccountHealth>,
     /// A task whose video our own storage would not take. No more are bought until it is stored.
@@ -117,7 +117,7 @@ impl PoolHealth {
 
     /// How many of a task's refusals have been followed by another task's being accepted, for the same model on the
     /// same account. A dry account or a retired model accepts nothing, so an outage proves none.
-    pub fn proven_strikes(&self, task: &Task, policy: &Policy) -> u32 {
+    pub(crate) fn proven_strikes(&self, task: &Task, policy: &Policy) -> u32 {
         let Some(strikes) = &task.strikes else { return 0 };
         let name = &policy.models[task.rendering_model()].provider_model;
         let model = self.accounts.get(&strikes.account).and_then(|account| account.models.get(name));
@@ -159,7 +159,7 @@ impl PoolHealth {
     }
 
     /// Whether no task may start, whatever its accounts would take.
-    pub fn is_stopped(&self) -> bool {
+    pub(crate) fn is_stopped(&self) -> bool {
         self.paused_by.is_some() || self.unstored.is_some()
     }
 

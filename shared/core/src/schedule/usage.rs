@@ -41,7 +41,7 @@ impl AccountUsage {
     }
 
     /// The limit that one more submit, expected to cost so much, would pass.
-    pub fn limit_reached(&self, account: &ProviderAccount, cost: Money, now: Instant) -> Option<AccountLimit> {
+    pub(crate) fn limit_reached(&self, account: &ProviderAccount, cost: Money, now: Instant) -> Option<AccountLimit> {
         if account.max_cost_per_day.is_some_and(|cap| self.cost_today(now) + cost > cap) {
             return Some(AccountLimit::Cap);
         }

@@ -103,7 +103,7 @@ impl Attempt {
     }
 
     /// What the provider reports, if that is in the deployment's currency.
-    pub fn reported_cost(&self, currency: &str) -> Option<Money> {
+    pub(crate) fn reported_cost(&self, currency: &str) -> Option<Money> {
         self.cost_usd.filter(|_| currency == "USD")
     }
 }

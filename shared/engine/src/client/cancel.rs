@@ -1,6 +1,6 @@
 //! A client's cancel.
 
-use reelq_core::{Actor, BatchName, Draft, Duration, Instant, Task, TenantId};
+use reelq_core::{Actor, BatchName, Draft, Duration, Instant, Task, TaskId, TenantId};
 use reelq_providers::abilities;
 use reelq_store::Scope;
 
@@ -16,17 +16,12 @@ impl Engine {
         Ok(cancelled.await?.0)
     }
 
-    /// Cancels what a batch has waiting, newest first. If time runs out, it gives the `after` to carry on from.
-    pub async fn cancel_batch(
-        &self,
-        tenant: &TenantId,
-        batch: &BatchName,
-        after: Option<String>,
-    ) -> Result<Option<String>, Error> {
-        self.cancel_batch_as(&Actor::Client, tenant, batch, after).await
+    /// Cancels a task that waits, in an operator's name.
+    pub async fn withdraw(&self, id: &TaskId, operator: Actor) -> Result<Task, Error> {
+        Ok(self.update(self.task(id).await?, operator, Patience::REQUEST, Draft::withdraw).await?.0)
     }
 
-    /// [`Engine::cancel_batch`], journalled under another's name.
+    /// Cancels what a batch has waiting, newest first. If time runs out, it gives the `after` to carry on from.
     pub async fn cancel_batch_as(
         &self,
         actor: &Actor,

@@ -5,9 +5,7 @@ use reelq_store::Page;
 
 use crate::engine::Engine;
 use crate::error::Error;
-
-/// How many more times a page may read, to find tasks that pass its filter.
-const FILTERED_READS: usize = 10;
+use crate::paging::read_sizes;
 
 impl Engine {
     /// A page can be short, or empty, and still have a `next`.
@@ -19,7 +17,7 @@ impl Engine {
         limit: usize,
     ) -> Result<Page<Task>, Error> {
         let mut page = Page { rows: Vec::new(), next: after.map(str::to_owned) };
-        for size in [limit].into_iter().chain([100; FILTERED_READS]) {
+        for size in read_sizes(limit) {
             let read = self.store.tasks_to_filter(tenant, filter, page.next.as_deref(), size).await?;
             if page.fill(read, limit, |task| task.tenant == *tenant && filter.passes(task), |task| task.id.to_string())
             {

@@ -7,7 +7,7 @@ use crate::error::{Error, skip_unreadable};
 
 impl Engine {
     /// What the store of files knows to be wrong with itself, before anything is tried.
-    pub fn storage_fault(&self) -> Option<String> {
+    pub(crate) fn storage_fault(&self) -> Option<String> {
         self.ports.files.fault()
     }
 

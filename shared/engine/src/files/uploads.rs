@@ -36,18 +36,6 @@ pub struct BegunUpload {
 }
 
 impl Engine {
-    /// [`Engine::begin_upload`] for an upload that has no key.
-    pub async fn create_upload(
-        &self,
-        caller: &Caller,
-        user: Option<&UserId>,
-        (content_type, size): (MediaType, u64),
-        holds_rights: bool,
-    ) -> Result<(Upload, Url, Instant), Error> {
-        let begun = self.begin_upload(caller, &NewUpload { user, content_type, size, holds_rights, key: None }).await?;
-        Ok((begun.upload, begun.link, begun.link_expires_at))
-    }
-
     /// Records an upload, and gives the link at which its file can be put once.
     pub async fn begin_upload(&self, caller: &Caller, new: &NewUpload<'_>) -> Result<BegunUpload, Error> {
         let (policy, tenant) = futures::try_join!(self.current_policy(), self.tenant(&caller.tenant))?;

@@ -40,7 +40,7 @@ pub fn video_path(id: &TaskId) -> Path {
 }
 
 /// Fixed for each task and type, so that a copy can be repeated.
-pub fn video_path_for(id: &TaskId, kind: VideoType) -> Path {
+pub(super) fn video_path_for(id: &TaskId, kind: VideoType) -> Path {
     Path::from(format!("videos/{}/{id}.{}", id.tenant_tag(), kind.ending()))
 }
 

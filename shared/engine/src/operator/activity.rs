@@ -4,9 +4,7 @@ use reelq_store::{Activity, Page, StoreError};
 
 use crate::engine::{Engine, Patience, retry};
 use crate::error::Error;
-
-/// How many pages of a hundred a filtered page may read.
-const FILTERED_READS: usize = 10;
+use crate::paging::read_sizes;
 
 /// Whether a request changed anything.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,7 +41,7 @@ impl Engine {
         limit: usize,
     ) -> Result<Page<Activity>, Error> {
         let mut page = Page { rows: Vec::new(), next: after.map(str::to_owned) };
-        for size in [limit].into_iter().chain([100; FILTERED_READS]) {
+        for size in read_sizes(limit) {
             let read = self.store.activity(page.next.as_deref(), size).await?;
             if page.fill(read, limit, &is_wanted, Activity::id) {
                 break;

@@ -16,17 +16,6 @@ pub struct CreditEntry<'a> {
 }
 
 impl Engine {
-    /// [`Engine::credit`], for a caller who does not ask whether it was a repeat.
-    pub async fn grant_credit(
-        &self,
-        tenant: &TenantId,
-        amount: Money,
-        reference: &str,
-        operator: &str,
-    ) -> Result<(), Error> {
-        self.credit(tenant, &CreditEntry { amount, reference, operator }).await.map(drop)
-    }
-
     pub async fn credit(&self, tenant: &TenantId, entry: &CreditEntry<'_>) -> Result<(LedgerRow, Effect), Error> {
         self.book(tenant, LedgerKind::Credit, entry).await
     }
@@ -76,11 +65,6 @@ impl Engine {
         offered.extend(change.ledger.clone());
         self.commit(&mut change).await?;
         Ok((change.ledger.swap_remove(0), Effect::Changed))
-    }
-
-    /// [`Engine::refund_once`], for a caller who does not ask whether it was a repeat.
-    pub async fn refund(&self, id: &TaskId, operator: Actor) -> Result<Task, Error> {
-        Ok(self.refund_once(id, operator).await?.0)
     }
 
     /// Gives a charged task's price back.

@@ -1,15 +1,14 @@
-//! A way out for tasks that wait for a model which is gone: moving them to the current policy, or cancelling them.
+//! A way out for tasks that wait for a model which is gone: moving them to the current policy.
 
 use std::collections::BTreeSet;
 
 use reelq_core::{
-    Actor, Draft, Duration, Instant, LaneKey, LineEntry, ModelName, Policy, Refusal, Task, TaskId, TenantId,
-    TenantState, Unmoved,
+    Actor, Duration, Instant, LaneKey, LineEntry, ModelName, Policy, Refusal, TaskId, TenantId, TenantState, Unmoved,
 };
 use reelq_store::LineStart;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Engine, Patience};
+use crate::engine::Engine;
 use crate::error::Error;
 
 const MOVE_TIME: Duration = Duration::seconds(10);
@@ -100,11 +99,6 @@ impl Engine {
             )));
         }
         Ok(warnings)
-    }
-
-    /// Cancels a task that waits, in an operator's name.
-    pub async fn withdraw(&self, id: &TaskId, operator: Actor) -> Result<Task, Error> {
-        Ok(self.update(self.task(id).await?, operator, Patience::REQUEST, Draft::withdraw).await?.0)
     }
 
     /// A model's entries in every line, and the lanes in which it has a backlog, in order.

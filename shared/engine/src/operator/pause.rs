@@ -7,11 +7,6 @@ use crate::error::Error;
 use crate::operator::Effect;
 
 impl Engine {
-    /// [`Engine::set_pool_paused`], for a caller who does not ask whether that was so already.
-    pub async fn pause_pool(&self, pool: &PoolName, paused_by: Option<&str>) -> Result<(), Error> {
-        self.set_pool_paused(pool, paused_by).await.map(drop)
-    }
-
     /// With an operator's name, no task starts in the pool; running ones go on. With `None` the pool starts again,
     /// also from a pause of its own. A second pause leaves the first one's name.
     pub async fn set_pool_paused(&self, pool: &PoolName, paused_by: Option<&str>) -> Result<Effect, Error> {

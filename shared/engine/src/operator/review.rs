@@ -7,11 +7,6 @@ use crate::engine::{Engine, Patience, retry};
 use crate::error::Error;
 
 impl Engine {
-    /// [`Engine::resolve_attempt`], whatever the task's latest attempt is.
-    pub async fn resolve(&self, id: &TaskId, resolution: &Resolution, operator: &Actor) -> Result<Task, Error> {
-        self.resolve_attempt(id, None, resolution, operator).await
-    }
-
     /// Settles a task on the review list, unless it has had another attempt since the one that the operator has `seen`.
     pub async fn resolve_attempt(
         &self,

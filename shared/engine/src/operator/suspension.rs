@@ -11,11 +11,6 @@ use crate::operator::Effect;
 const CANCEL_TIME: Duration = Duration::seconds(10);
 
 impl Engine {
-    /// [`Engine::set_suspension`], for a caller who does not ask whether that was so already.
-    pub async fn suspend_tenant(&self, id: &TenantId, suspension: Option<&Suspension>) -> Result<(), Error> {
-        self.set_suspension(id, suspension).await.map(drop)
-    }
-
     /// A suspended tenant can order nothing, and what it has waiting is cancelled. Its running tasks finish.
     /// `None` ends the suspension.
     pub async fn set_suspension(&self, id: &TenantId, suspension: Option<&Suspension>) -> Result<Effect, Error> {
