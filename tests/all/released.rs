@@ -1,5 +1,6 @@
 //! What a release stored must open, whole, in every later one. `tests/fixtures` has a data folder from each format,
-//! with what its release answered. Never change one: a new format gets a new folder.
+//! with a backup of it and what its release answered.
+//! Never change one: a new format gets a new folder.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -8,6 +9,7 @@ use reelq_core::Duration;
 use reelq_sandbox::CLIP;
 use reelq_tests::{ADMIN_KEY, PNG, PROVIDER_KEY, Server, sleep_ms};
 use serde_json::{Value, json};
+use tokio::process::Child;
 
 /// No deadline passes for ten years, so each task stays in its state.
 const POLICY: &str = r#"
@@ -16,8 +18,25 @@ const POLICY: &str = r#"
     classes.standard = { start_within = "3650d", finish_within = "3650d", inputs = ["text", "image"] }
     plans.pro = { max_active = 2, user = { max_unfinished = 9 } }
     pools.polled = { poll_every = "100ms", longest_render = "3650d", give_up_after = "3650d" }
-    models.polled.inputs = ["text", "image"]
+        models.polled.inputs = ["text", "image"]
+
+    [pools.hooked]
+    poll_every = "100ms"
+    longest_render = "3650d"
+    give_up_after = "3650d"
+    accounts = [{ secret = "mock", slots = 1, max_cost_per_day = "50.00", max_submits_per_minute = 60 }]
+
+    [models.hooked]
+    adaptive_polls = true
+    sizes = [{ size = "1280x720", price_per_second = "0.05", cost_per_second = "0.03" }]
+    options.negative_prompt = { type = "text", longest = 50, price = "0.01" }
 "#;
+
+/// The folder's own provider is gone. Without its key, nothing calls it.
+const LATER_POLICY: &str = "version = 'later'
+    plans.pro.max_active = 2
+    pools.polled.secret = 'later'
+    pools.hooked.secret = 'later'";
 
 fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")
@@ -49,20 +68,27 @@ async fn read(server: &Server, key: &str, path: &str) -> Value {
     server.get(path, if path.starts_with("/admin") { ADMIN_KEY } else { key }).await
 }
 
+/// Each fixture's folder, with what its release answered.
+fn released() -> Vec<(PathBuf, Value)> {
+    let with_answers = |folder: PathBuf| {
+        let answers = serde_json::from_slice(&std::fs::read(folder.join("answers.json")).unwrap()).unwrap();
+        (folder, answers)
+    };
+    let found = Vec::from_iter(fixtures().read_dir().unwrap().map(|entry| with_answers(entry.unwrap().path())));
+    assert_eq!(found.len(), reelq_store::NEWEST_FORMAT as usize, "each format has a fixture");
+    found
+}
+
+async fn start_later(server: &Server) -> Child {
+    server.start_with(server.command().env_remove("MOCK_API_KEY").env("LATER_API_KEY", PROVIDER_KEY)).await
+}
+
 #[tokio::test]
 async fn each_released_data_folder_opens_whole_and_works() {
-    let folders = Vec::from_iter(fixtures().read_dir().unwrap().map(|entry| entry.unwrap().path()));
-    assert!(!folders.is_empty());
-    for fixture in folders {
-        // The folder's own provider is gone. Without its key, nothing calls it.
-        let later =
-            "version = 'later'\nplans.pro.max_active = 2\npools.polled.secret = 'later'\npools.hooked.secret = 'later'";
-        let server = Server::new(later, Duration::default()).await;
+    for (fixture, then) in released() {
+        let server = Server::new(LATER_POLICY, Duration::default()).await;
         copy_folder(&fixture.join("data"), &server.folder.path().join("reelq-data"));
-        let mut command = server.command();
-        command.env_remove("MOCK_API_KEY").env("LATER_API_KEY", PROVIDER_KEY);
-        let _process = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        let then: Value = serde_json::from_slice(&std::fs::read(fixture.join("answers.json")).unwrap()).unwrap();
+        let _process = start_later(&server).await;
         let key = then["key"].as_str().unwrap();
         for (path, answer) in then["answers"].as_object().unwrap() {
             assert_keeps(&read(&server, key, path).await, answer, path);
@@ -92,6 +118,54 @@ async fn each_released_data_folder_opens_whole_and_works() {
     }
 }
 
+#[tokio::test]
+async fn each_released_backup_is_restored() {
+    // Format 1 had no backups.
+    for (fixture, then) in released().into_iter().filter(|(fixture, _)| !fixture.ends_with("format-1")) {
+        let server = Server::new(LATER_POLICY, Duration::default()).await;
+        std::fs::copy(fixture.join("backup.tar"), server.folder.path().join("backup.tar")).unwrap();
+        let (is_restored, printed) = server.operate("restore backup.tar --data reelq-data").await;
+        assert!(is_restored, "{printed}");
+        let _process = start_later(&server).await;
+        let key = then["key"].as_str().unwrap();
+        // A restore holds the tasks that waited, so only their money is as it was.
+        for path in ["/v1/budget", "/v1/tasks?user=ann", "/admin/v1/tenants/acme/ledger", "/admin/v1/keys"] {
+            assert_keeps(&read(&server, key, path).await, &then["answers"][path], path);
+        }
+        let id = then["answers"]["/v1/tasks?user=ann"]["data"][0]["id"].as_str().unwrap();
+        assert!(server.download(key, id).await.send().await.unwrap().bytes().await.unwrap().starts_with(CLIP));
+        assert_eq!(server.get("/admin/v1/audit", ADMIN_KEY).await["ok"], true);
+    }
+}
+
+/// A second tenant uses what format 1 could not store. It returns the paths that show it.
+async fn use_format_2(server: &Server) -> Vec<String> {
+    let key = &server.tenant("beta").await;
+    let admin = async |method: &str, path: &str, body| {
+        let answer = server.call(method, &format!("/admin/v1{path}"), ADMIN_KEY, "", body).await;
+        assert!(answer["code"].is_null(), "{path}: {answer}");
+    };
+    admin("PUT", "/tenants/beta", json!({ "holds_rights": true })).await;
+    admin("POST", "/tenants/beta/credits", json!({ "amount": "5", "reference": "invoice 2" })).await;
+    admin("POST", "/tenants/beta/debits", json!({ "amount": "1", "reference": "chargeback 2" })).await;
+    admin("POST", "/keys", json!({ "name": "books", "role": "billing" })).await;
+    let mut paths = ["/tenants/beta", "/tenants/beta/tasks", "/tenants/beta/ledger", "/keys", "/policy/versions/v1"]
+        .map(|path| format!("/admin/v1{path}"))
+        .to_vec();
+    for prompt in ["ready", "submitted [slow]", "queued"] {
+        let order = json!({ "model": "hooked", "prompt": prompt, "options": { "negative_prompt": "rain" } });
+        let task = server.call("POST", "/v1/tasks", key, prompt, order).await;
+                // A waiting task's explanation changes as it ages.
+        if prompt != "queued" {
+            paths.push(format!("/admin/v1/tasks/{}", task["id"].as_str().unwrap()));
+        }
+        sleep_ms(1000).await;
+    }
+    admin("PUT", "/webhook", json!({ "url": format!("{}/hook", server.url) })).await;
+    paths.push("/admin/v1/webhook".to_owned());
+    paths
+}
+
 /// Run it once for each new format: `cargo test --workspace --test all write_a_new_fixture -- --ignored`.
 #[tokio::test]
 #[ignore = "it writes tests/fixtures/new"]
@@ -118,6 +192,7 @@ async fn write_a_new_fixture() {
             post(&format!("/v1/tasks/{id}/cancel"), key, Value::Null).await;
         }
     }
+    let newer = use_format_2(&server).await;
     server.call("PUT", "/v1/webhook", key, "", json!({ "url": format!("{}/hook", server.url) })).await;
     post("/admin/v1/pools/hooked/pause", ADMIN_KEY, Value::Null).await;
 
@@ -127,15 +202,17 @@ async fn write_a_new_fixture() {
     let lists = "/v1/tasks /v1/tasks?user=ann /v1/batches/catalogue /v1/budget /v1/webhook /admin/v1/review
         /admin/v1/tenants/acme/ledger /admin/v1/tenants/acme/keys /admin/v1/tenants/acme/tasks";
     let mut answers = serde_json::Map::new();
-    for path in lists.split_whitespace().map(str::to_owned).chain(journals) {
+    for path in lists.split_whitespace().map(str::to_owned).chain(journals).chain(newer) {
         answers.insert(path.clone(), read(&server, key, &path).await);
         assert!(answers[&path]["code"].is_null(), "{path}: {}", answers[&path]);
     }
+    assert!(server.operate("backup backup.tar").await.0);
     std::process::Command::new("kill").arg(process.id().unwrap().to_string()).status().unwrap();
     process.wait().await.unwrap();
     let new = fixtures().join("new");
     std::fs::create_dir_all(&new).unwrap();
     copy_folder(&server.folder.path().join("reelq-data"), &new.join("data"));
+    std::fs::copy(server.folder.path().join("backup.tar"), new.join("backup.tar")).unwrap();
     std::fs::write(new.join("answers.json"), format!("{:#}\n", json!({ "key": key, "answers": answers }))).unwrap();
 }
 
