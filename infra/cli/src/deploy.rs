@@ -233,18 +233,8 @@ impl Options {
         let architecture =
             if parameters.get("Architecture").is_some_and(|name| name == "arm64") { "--arm64" } else { "--x86-64" };
         let mut build = Command::new("cargo-lambda");
-        build.args([
-            "lambda",
-            "build",
-            "--profile",
-            "lambda",
-            "--locked",
-            "--package",
-            "reelq-functions",
-            "--lambda-dir",
-            "target/lambda",
-            architecture,
-        ]);
+        build.args(["lambda", "build", "--profile", "speed", "--locked", "--package", "reelq-functions"]);
+        build.args(["--lambda-dir", "target/lambda", architecture]);
         run_visibly(build.current_dir(&self.source))
     }
 
