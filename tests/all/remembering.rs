@@ -89,7 +89,10 @@ async fn read(store: &Store, first: usize) -> [String; 3] {
                 format!("{:?}", (store.line(&pool, start, 9).await.unwrap().entries, &page.entries, page.more))
             }
             1 => format!("{:?}", store.slots(&pool).await.unwrap()),
-            _ => format!("{:?}", store.waiting_tenant_state(&tenant).await),
+            _ => match store.remembered_tenant_state(&tenant) {
+                Some(state) => format!("Ok({:?})", Some(state)),
+                None => format!("{:?}", store.waiting_tenant_state(&tenant).await),
+            },
         };
     }
     seen

@@ -3,10 +3,10 @@
 use std::borrow::Borrow;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest, Sha256};
+use smol_str::SmolStr;
 
 use crate::time::Instant;
 
@@ -17,13 +17,14 @@ pub struct InvalidId {
     rule: &'static str,
 }
 
+/// A short id is held inline, since a dispatch pass may copy and compare those of thousands of tasks.
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident, $kind:literal, $valid:expr, $rule:expr) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, utoipa::ToSchema)]
         #[serde(try_from = "String")]
         #[schema(value_type = String)]
-        pub struct $name(Arc<str>);
+        pub struct $name(SmolStr);
 
         impl Serialize for $name {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,7 +1,7 @@
 //! What every dispatch pass reads, kept in memory where the table tells of each write: lines, slots and the tenants
 //! that wait. A pass then parses only what has changed since the last one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Bound;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -26,10 +26,14 @@ pub(crate) type TenantPlace = Arc<OnceLock<Arc<TenantState>>>;
 pub(crate) struct Remembered {
     pub lines: Partitions<LineEntry>,
     pub slots: Partitions<Slot>,
-    tenants: Mutex<BTreeMap<TenantId, TenantPlace>>,
+    tenants: Mutex<HashMap<TenantId, TenantPlace>>,
 }
 
 impl Remembered {
+    pub fn tenant(&self, tenant: &TenantId) -> Option<Arc<TenantState>> {
+        lock(&self.tenants).get(tenant)?.get().cloned()
+    }
+
     /// The place must be taken before the tenant is read, or a write in between would go unnoticed.
     pub fn place_of(&self, tenant: &TenantId) -> TenantPlace {
         lock(&self.tenants).entry(tenant.clone()).or_default().clone()

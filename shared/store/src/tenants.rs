@@ -91,13 +91,16 @@ impl<A: Access> Store<A> {
         self.tenant_items(id, TENANT_PAGE).await
     }
 
-    /// The same for a dispatch pass, which reads the tenants that wait again and again.
+    /// The same for a dispatch pass, which asks for the tenants that wait again and again. It is remembered if it can be.
     pub async fn waiting_tenant_state(&self, id: &TenantId) -> Result<Option<Arc<TenantState>>, StoreError> {
         let place = self.remembered.as_ref().map(|remembered| remembered.place_of(id)).unwrap_or_default();
-        if let Some(state) = place.get() {
-            return Ok(Some(state.clone()));
-        }
+
         Ok(self.tenant_state(id).await?.map(|state| place.get_or_init(|| Arc::new(state)).clone()))
+    }
+
+    /// What [`Store::waiting_tenant_state`] last read, if the tenant is known not to have changed since.
+    pub fn remembered_tenant_state(&self, id: &TenantId) -> Option<Arc<TenantState>> {
+        self.remembered.as_ref()?.tenant(id)
     }
 
     /// The tenant's state with the books of every period.

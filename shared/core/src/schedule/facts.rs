@@ -1,6 +1,6 @@
 //! What the planner asks to have read, and what it has been told.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::lines::Lines;
@@ -51,7 +51,8 @@ pub(super) struct Facts {
     pub pools: BTreeMap<PoolName, PoolState>,
     pub policies: BTreeMap<PolicyVersion, Option<Arc<Policy>>>,
     pub keys: BTreeMap<SecretName, bool>,
-    pub tenants: BTreeMap<TenantId, Option<Arc<TenantState>>>,
+    /// There may be thousands. They are only looked up, so their order decides nothing.
+    pub tenants: HashMap<TenantId, Option<Arc<TenantState>>>,
 }
 
 impl Facts {
@@ -61,7 +62,7 @@ impl Facts {
             pools: BTreeMap::new(),
             policies: [(current.version.clone(), Some(current.clone()))].into(),
             keys: BTreeMap::new(),
-            tenants: BTreeMap::new(),
+            tenants: HashMap::new(),
         }
     }
 

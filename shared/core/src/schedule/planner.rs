@@ -7,14 +7,14 @@ mod fallbacks;
 mod probes;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::accounts::{AccountState, Demand, Placement};
 use super::facts::Facts;
 use super::lines::Line;
 use super::usage::{AccountLimit, AccountUsage};
-use super::{Fact, FreeSlots, Gate, Need, PoolHealth, PoolState};
+use super::{Fact, FreeSlots, Gate, Need, PoolHealth};
 use crate::ids::{PolicyVersion, PoolName, SecretName, TaskId, TenantId};
 use crate::money::Money;
 use crate::policy::{Policy, Pool};
@@ -80,8 +80,9 @@ pub struct Planner {
     accounts: Vec<AccountState>,
     usable: BTreeMap<PolicyVersion, Vec<usize>>,
     picks: BTreeMap<TenantId, Vec<Pick>>,
-    /// The first entry of each tenant that was passed over for its limit.
-    passed_over: BTreeMap<TenantId, LineEntry>,
+    /// The tenants that were passed over for their limit, and those of them that are starving here.
+    passed_over: HashSet<TenantId>,
+    starving: BTreeSet<TenantId>,
     plan: DispatchPlan,
 }
 
@@ -107,7 +108,8 @@ impl Planner {
             accounts: Vec::new(),
             usable: BTreeMap::new(),
             picks: BTreeMap::new(),
-            passed_over: BTreeMap::new(),
+            passed_over: HashSet::new(),
+            starving: BTreeSet::new(),
             plan: DispatchPlan::default(),
         }
     }
@@ -253,10 +255,13 @@ impl Planner {
                 match self.facts.tenants.get(&entry.tenant) {
                     None => return Err(self.upcoming_tenants(index)),
                     Some(Some(state)) if self.has_room(state) => return Ok(()),
-                    Some(Some(_)) if !self.passed_over.contains_key(&entry.tenant) => {
-                        self.passed_over.insert(entry.tenant.clone(), entry.clone());
+                    Some(Some(state)) => {
+                        let is_first = self.passed_over.insert(entry.tenant.clone());
+                        if is_first && state.starves_at(entry, &self.facts.pool(&self.name)?.busy, self.now) {
+                            self.starving.insert(entry.tenant.clone());
+                        }
                     }
-                    Some(Some(_) | None) => {}
+                    Some(None) => {}
                 }
             }
             self.facts.lines.found[index].entries.pop_front();
@@ -272,7 +277,8 @@ impl Planner {
     fn upcoming_tenants(&self, index: usize) -> Need {
         let upcoming = self.facts.lines.found[index].entries.iter().take(self.free.room() + self.passed_over.len());
         let unknown = upcoming.map(|entry| &entry.tenant).filter(|id| !self.facts.tenants.contains_key(*id));
-        Need::Tenants(BTreeSet::from_iter(unknown).into_iter().cloned().collect())
+        let mut asked = HashSet::new();
+        Need::Tenants(unknown.filter(|id| asked.insert(*id)).cloned().collect())
     }
 
     fn has_room(&self, state: &TenantState) -> bool {
@@ -281,11 +287,11 @@ impl Planner {
     }
 
     fn finish(&mut self, pool: &Pool) -> Result<DispatchPlan, Need> {
-        let PoolState { busy, usage, .. } = self.facts.pool(&self.name)?;
+        let usage = self.facts.pool(&self.name)?.usage.clone();
         let mut plan = DispatchPlan {
             has_room: self.free.room() > 0,
             was_cut_short: self.is_cut_short(),
-            usage: usage.clone(),
+            usage,
             ..std::mem::take(&mut self.plan)
         };
         let rate_ends = |one: &AccountState| match one.usage.limit_reached(&one.account, Money::ZERO, self.now)? {
@@ -294,20 +300,12 @@ impl Planner {
             AccountLimit::Cap => None,
         };
         plan.wake_at = self.accounts.iter().filter_map(rate_ends).chain(plan.wake_at).min();
-        for (id, entry) in self.passed_over.iter().filter(|(id, _)| !self.picks.contains_key(*id)) {
-            if self.facts.tenants[id].as_ref().is_some_and(|state| state.starves_at(entry, busy, self.now)) {
-                plan.reservations.push((id.clone(), self.now + pool.longest_render));
-            }
+        for id in self.starving.iter().filter(|id| !self.picks.contains_key(*id)) {
+            plan.reservations.push((id.clone(), self.now + pool.longest_render));
         }
         for (id, picks) in std::mem::take(&mut self.picks) {
-            plan.claims.extend(
-                self.facts
-                    .tenants
-                    .remove(&id)
-                    .flatten()
-                    .map(Arc::unwrap_or_clone)
-                    .map(|state| TenantPicks { state, picks }),
-            );
+            let state = self.facts.tenants.remove(&id).flatten().map(Arc::unwrap_or_clone);
+            plan.claims.extend(state.map(|state| TenantPicks { state, picks }));
         }
         Ok(plan)
     }

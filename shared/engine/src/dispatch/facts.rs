@@ -1,9 +1,10 @@
 //! Reading what the planner asks for.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use reelq_core::{DispatchPlan, Fact, LinePosition, Need, Planner, PoolName, TaskId};
+use reelq_core::{DispatchPlan, Fact, LinePosition, Need, Planner, PoolName, TaskId, TenantId, TenantState};
 use reelq_store::{LinePage, LineStart};
 
 use crate::engine::{Engine, TENANTS_AT_ONCE};
@@ -47,12 +48,22 @@ impl Engine {
                 }
                 Fact::Key { secret, is_set }
             }
-            Need::Tenants(asked) => {
-                let load = |id| async move { reelq_store::skip_unreadable(self.store.waiting_tenant_state(&id).await) };
-                let found: Vec<_> =
-                    stream::iter(asked.clone()).map(load).buffered(TENANTS_AT_ONCE).try_collect().await?;
-                Fact::Tenants { found: found.into_iter().flatten().flatten().collect(), asked }
-            }
+            Need::Tenants(asked) => Fact::Tenants { found: self.waiting_tenants(&asked).await?, asked },
         })
+    }
+
+    /// Those of them that can be read.
+    async fn waiting_tenants(&self, ids: &[TenantId]) -> Result<Vec<Arc<TenantState>>, Error> {
+        let (mut found, mut unread) = (Vec::new(), Vec::new());
+        for id in ids {
+            match self.store.remembered_tenant_state(id) {
+                Some(state) => found.push(state),
+                None => unread.push(id.clone()),
+            }
+        }
+        let load = |id| async move { reelq_store::skip_unreadable(self.store.waiting_tenant_state(&id).await) };
+        let loaded: Vec<_> = stream::iter(unread).map(load).buffered(TENANTS_AT_ONCE).try_collect().await?;
+        found.extend(loaded.into_iter().flatten().flatten());
+        Ok(found)
     }
 }
