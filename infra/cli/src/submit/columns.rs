@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, anyhow, bail};
-use reelq_core::{ModelOption, Money, OptionKind, Role, Source};
+use reelq_core::{Money, OptionKind, Role, Source};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -32,9 +32,18 @@ pub struct Models<'a> {
 pub struct Offered {
     id: String,
     #[serde(default)]
-    options: BTreeMap<String, ModelOption>,
+    options: BTreeMap<String, OfferedOption>,
     #[serde(default)]
     media: BTreeMap<Role, Value>,
+}
+
+/// As much of an option as reading a cell takes. A later server may say more.
+#[derive(Deserialize)]
+struct OfferedOption {
+    #[serde(rename = "type")]
+    kind: OptionKind,
+    #[serde(default)]
+    choices: BTreeMap<String, Value>,
 }
 
 enum Column {
@@ -132,10 +141,10 @@ impl<'a> Columns<'a> {
     }
 
     /// The server refuses, by name, an option that the row's model does not have.
-    fn option(&self, option: Option<&ModelOption>, cell: String) -> Value {
+    fn option(&self, option: Option<&OfferedOption>, cell: String) -> Value {
         match option {
-            Some(option) if option.kind == OptionKind::Number => option.read(&self.number(&cell)),
-            Some(option) => option.read(&cell),
+            Some(option) if option.kind == OptionKind::Number => option.kind.read(&self.number(&cell), &option.choices),
+            Some(option) => option.kind.read(&cell, &option.choices),
             None => cell.into(),
         }
     }

@@ -59,6 +59,27 @@ pub(crate) fn length_of(text: &str) -> usize {
     text.encode_utf16().count()
 }
 
+impl OptionKind {
+    /// Reads a value that a form or a spreadsheet gives as text. What it cannot read stays text, and is then refused.
+    pub fn read<T>(self, text: &str, choices: &BTreeMap<String, T>) -> Value {
+        let word = text.trim().to_lowercase();
+        let value = match self {
+            Self::Integer | Self::Number => word.parse::<serde_json::Number>().ok().map(Value::from),
+            Self::Flag if ["true", "yes", "on", "1", "да", "истина"].contains(&word.as_str()) => {
+                Some(true.into())
+            }
+            Self::Flag if ["false", "no", "off", "0", "нет", "ложь"].contains(&word.as_str()) => {
+                Some(false.into())
+            }
+            Self::Choice if !choices.contains_key(text) => {
+                choices.keys().find(|name| name.to_lowercase() == word).map(|name| name.as_str().into())
+            }
+            Self::Flag | Self::Choice | Self::Text => None,
+        };
+        value.unwrap_or(text.into())
+    }
+}
+
 impl ModelOption {
     pub fn takes(&self, value: &Value) -> bool {
         let bound = |bound: &Option<serde_json::Number>| bound.as_ref().and_then(serde_json::Number::as_i128);
@@ -92,23 +113,8 @@ impl ModelOption {
         }
     }
 
-    /// Reads a value that a form or a spreadsheet gives as text. What it cannot read stays text, and is then refused.
     pub fn read(&self, text: &str) -> Value {
-        let word = text.trim().to_lowercase();
-        let value = match self.kind {
-            OptionKind::Integer | OptionKind::Number => word.parse::<serde_json::Number>().ok().map(Value::from),
-            OptionKind::Flag if ["true", "yes", "on", "1", "да", "истина"].contains(&word.as_str()) => {
-                Some(true.into())
-            }
-            OptionKind::Flag if ["false", "no", "off", "0", "нет", "ложь"].contains(&word.as_str()) => {
-                Some(false.into())
-            }
-            OptionKind::Choice if !self.choices.contains_key(text) => {
-                self.choices.keys().find(|name| name.to_lowercase() == word).map(|name| name.as_str().into())
-            }
-            OptionKind::Flag | OptionKind::Choice | OptionKind::Text => None,
-        };
-        value.unwrap_or(text.into())
+        self.kind.read(text, &self.choices)
     }
 
     /// The value as the provider spells it.
