@@ -1,10 +1,13 @@
 //! Tests of the rules alone, on a bench that applies changes to plain values.
 
+mod caps;
 mod counters;
+mod fallbacks;
 mod matching;
 mod money;
 mod planning;
 mod policy;
+mod pricing;
 mod transitions;
 mod walks;
 

@@ -126,3 +126,43 @@ fn a_pool_that_may_be_back_gets_one_probe_and_closes_behind_it() {
     assert_eq!(queue.dispatch(&main_pool(), &token()).len(), 1);
     assert_eq!(queue.dispatch(&main_pool(), &token()), []);
 }
+
+#[test]
+fn a_probe_is_the_task_that_was_claimed_least_of_a_tenant_that_has_room() {
+    let mut queue = queue(&[("longest_render", "retry_max = '2s'\nlongest_render")]);
+    let refused = order(&mut queue, 0, json!({}));
+    (0..3).for_each(|_| _ = order(&mut queue, 1, json!({})));
+    queue.dispatch(&main_pool(), &token());
+    queue.step(&refused, |draft| draft.answer(&token(), &Submission::Declined(Decline::Unreachable), 0));
+    queue.now = START + Duration::seconds(10);
+    let fresh = order(&mut queue, 2, json!({}));
+    let pause = Pause { reason: PauseReason::Outage, since: START, until: queue.now, round: 0 };
+    queue.pools.get_mut(&main_pool()).unwrap().health.pause = Some(pause);
+    let plan = queue.plan(&main_pool());
+    assert!(!plan.claims[0].picks[0].placement.is_settled);
+    assert_eq!(queue.dispatch(&main_pool(), &token()), [fresh]);
+}
+
+#[test]
+fn a_plan_ends_at_sixteen_claims_of_one_tenant_and_asks_for_another_while_there_is_room() {
+    for (slots, orders, claims, has_more) in [(30, 20, 16, true), (16, 20, 16, false), (30, 15, 15, false)] {
+        let mut queue = queue(&[("max_active = 2", "max_active = 20"), ("slots = 9", &format!("slots = {slots}"))]);
+        (0..orders).for_each(|_| _ = order(&mut queue, 0, json!({})));
+        let plan = queue.plan(&main_pool());
+        assert_eq!((plan.claims[0].picks.len(), plan.leaves_work(false, false)), (claims, has_more));
+        assert!(plan.claims[0].picks[0].placement.is_settled);
+        assert!(plan.leaves_work(true, false), "a claim that missed leaves its slot free");
+        assert_eq!(plan.leaves_work(false, true), slots > claims);
+    }
+}
+
+#[test]
+fn a_tenant_that_fills_its_limit_in_another_pool_gets_a_slot_kept_here_after_five_minutes() {
+    let mut queue = queue(&[]);
+    (0..3).for_each(|_| _ = order(&mut queue, 0, json!({ "model": "other" })));
+    queue.dispatch(&"spare".parse().unwrap(), &token());
+    order(&mut queue, 0, json!({}));
+    assert_eq!(queue.plan(&main_pool()).reservations, []);
+    queue.now = START + Duration::minutes(5);
+    assert_eq!(queue.plan(&main_pool()).reservations, [(tenant(0), queue.now + Duration::seconds(60))]);
+}
