@@ -155,7 +155,7 @@ async fn use_format_2(server: &Server) -> Vec<String> {
     for prompt in ["ready", "submitted [slow]", "queued"] {
         let order = json!({ "model": "hooked", "prompt": prompt, "options": { "negative_prompt": "rain" } });
         let task = server.call("POST", "/v1/tasks", key, prompt, order).await;
-                // A waiting task's explanation changes as it ages.
+        // A waiting task's explanation changes as it ages.
         if prompt != "queued" {
             paths.push(format!("/admin/v1/tasks/{}", task["id"].as_str().unwrap()));
         }
