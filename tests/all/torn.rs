@@ -46,6 +46,22 @@ fn a_repeated_order_gets_its_task_whichever_item_shows_late() {
 }
 
 #[test]
+fn a_repeat_is_not_refused_for_what_has_changed_since_its_first_try_was_admitted() {
+    scenario("", async |world| {
+        let acme = world.tenant("acme").await;
+        world.table.trap(ADMISSION, Trap::HoldBack("RECEIPT#", 8000));
+        let repeat = async {
+            sleep_ms(500).await;
+            world.apply("version = 'v2'\nmodels.polled.seconds = [10]").await;
+            sleep_ms(6000).await;
+            acme.post("cat", json!({ "seconds": 5 })).await
+        };
+        let (first, repeat) = join(acme.post("cat", json!({ "seconds": 5 })), repeat).await;
+        assert_eq!((repeat.status, &repeat.body["id"]), (200, &first.body["id"]));
+    });
+}
+
+#[test]
 fn a_line_entry_that_shows_before_its_task_holds_up_no_other() {
     for late in ["TASKS#", "TASK#"] {
         scenario("", async |world| {

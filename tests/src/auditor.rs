@@ -75,10 +75,13 @@ impl World {
             .jobs
             .values()
             .for_each(|job| bills.entry(job.prompt.clone()).or_default().push(job.clone()));
-        let stored = self.unfinished_count() + lock(&self.table.mirror).finished.len();
-        chaos.require(stored == receipts.tasks.len(), || {
-            format!("{stored} tasks are stored, and {} acknowledged", receipts.tasks.len())
-        });
+        let stored = {
+            let mirror = lock(&self.table.mirror);
+            Vec::from_iter(mirror.unfinished.keys().chain(mirror.finished.keys()).map(ToString::to_string))
+        };
+        for id in stored.iter().filter(|id| !receipts.tasks.contains_key(*id)) {
+            chaos.require(false, || format!("{id} is stored, and no client was told of it"));
+        }
         for id in &receipts.confirmed_cancels {
             chaos.require(self.state(id) == "cancelled", || {
                 format!("{id} was reported cancelled, and is {}", self.state(id))

@@ -46,18 +46,3 @@ pub enum Refusal {
     #[error("{0}")]
     Conflict(String),
 }
-
-impl Refusal {
-    /// Whether other orders have used up what this one needs.
-    pub fn is_for_a_limit(&self) -> bool {
-        matches!(
-            self,
-            Self::BudgetExceeded(_)
-                | Self::UserBudgetExceeded(_)
-                | Self::TooManyWaiting(_)
-                | Self::TooManyUnfinished(..)
-                | Self::UserHasTooMany(_)
-                | Self::TooManyRequests(_)
-        )
-    }
-}

@@ -93,8 +93,8 @@ impl Engine {
                     self.commit(&mut change).await?;
                     return Ok(Admitted::New(change.tasks.swap_remove(0).after));
                 }
-                Err(Error::Refused(refusal)) if refusal.is_for_a_limit() => {
-                    // What filled the limit may be this request's twin, whose receipt the read did not see.
+                Err(Error::Refused(refusal)) => {
+                    // An earlier try may have been admitted, and its receipt not show yet.
                     self.store.require_no_receipt(&key_digest).await?;
                     return Err(refusal.into());
                 }
