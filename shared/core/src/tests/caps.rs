@@ -73,6 +73,14 @@ fn the_emptiest_account_takes_a_task_unless_its_tenant_has_just_used_another() {
 }
 
 #[test]
+fn a_full_account_takes_no_task_though_its_pool_has_slots_and_its_tenant_has_just_used_it() {
+    let mut queue = with_accounts("{ secret = 'a', slots = 1 }, { secret = 'b', slots = 1 }");
+    (0..2).for_each(|_| _ = order(&mut queue, 0, json!({})));
+    queue.dispatch(&main_pool(), &token());
+    assert_eq!(placed(&queue), [("a".to_owned(), Some(0)), ("b".to_owned(), Some(0))]);
+}
+
+#[test]
 fn a_task_that_would_pass_the_cap_waits_and_a_cheaper_one_goes_by() {
     let mut queue = with_accounts("{ secret = 'a', slots = 9, max_cost_per_day = '1.5' }");
     let mut ids = Vec::new();

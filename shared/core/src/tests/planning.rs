@@ -166,3 +166,54 @@ fn a_tenant_that_fills_its_limit_in_another_pool_gets_a_slot_kept_here_after_fiv
     queue.now = START + Duration::minutes(5);
     assert_eq!(queue.plan(&main_pool()).reservations, [(tenant(0), queue.now + Duration::seconds(60))]);
 }
+
+/// Plans under `current` for the queue's tasks, which are told as the first page of a longer line. It also gives
+/// whether the planner asked for more of that line.
+fn plan_under(current: &Arc<Policy>, queue: &InMemoryQueue, has_keys: bool) -> (DispatchPlan, bool) {
+    let mut planner = Planner::new(main_pool(), current.clone(), Default::default(), queue.now);
+    let mut read_on = false;
+    loop {
+        let need = match planner.plan() {
+            Ok(plan) => return (plan, read_on),
+            Err(need) => need,
+        };
+        planner.learn(match need {
+            Need::Line(read) if read.from == LinePosition::First => {
+                Fact::Line { read, entries: queue.tasks.values().filter_map(Task::line_entry).collect(), more: true }
+            }
+            Need::Line(read) => {
+                read_on |= matches!(read.from, LinePosition::WithinLineAfter(_));
+                Fact::Line { read, entries: Vec::new(), more: false }
+            }
+            Need::Pool(name) => Fact::Pool(name.clone(), queue.pools[&name].clone()),
+            Need::Policy(version) => Fact::Policy(version, Some(queue.policy.clone())),
+            Need::Key(secret) => Fact::Key { secret, is_set: has_keys },
+            Need::Tenants(asked) => {
+                Fact::Tenants { found: asked.iter().map(|id| queue.tenants[id].clone().into()).collect(), asked }
+            }
+        });
+    }
+}
+
+#[test]
+fn a_task_keeps_to_an_account_that_has_been_replaced_while_that_has_a_key() {
+    let later = queue(&[("v1", "v2"), ("secret = \"main\"", "secret = 'new'")]).policy;
+    let mut queue = queue(&[]);
+    order(&mut queue, 0, json!({}));
+    let (plan, _) = plan_under(&later, &queue, true);
+    assert_eq!(plan.claims[0].picks[0].placement.account.secret.as_str(), "main");
+    assert!(plan_under(&later, &queue, false).0.claims.is_empty());
+}
+
+#[test]
+fn a_line_is_not_read_while_every_model_of_its_pool_is_paused() {
+    let mut queue = queue(&[]);
+    order(&mut queue, 0, json!({}));
+    assert!(plan_under(&queue.policy, &queue, true).1);
+    let pause = Pause { reason: PauseReason::Model, since: START, until: START + Duration::seconds(5), round: 0 };
+    let model = ModelHealth { breaker: Breaker { pause: Some(pause), ..Breaker::default() }, ..Default::default() };
+    let account = AccountHealth { models: [("acme/video".to_owned(), model)].into(), ..Default::default() };
+    let name = queue.policy.pools["main"].account_name();
+    queue.pools.get_mut(&main_pool()).unwrap().health.accounts.insert(name, account);
+    assert!(!plan_under(&queue.policy, &queue, true).1);
+}

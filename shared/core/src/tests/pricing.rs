@@ -69,3 +69,11 @@ fn only_a_first_frame_makes_an_order_one_with_an_image() {
     assert!(extras(json!({}), json!({ "first_frame": 1 })).has_image());
     assert!(!extras(json!({}), json!({ "reference": 1 })).has_image());
 }
+
+#[test]
+fn a_text_option_gets_its_value_back_from_the_content() {
+    let content =
+        serde_json::from_value(json!({ "prompt": "a cat", "metadata": {}, "texts": { "hint": "rain" } })).unwrap();
+    let options = extras(json!({ "audio": true, "hint": "" }), json!({})).options_with(&content);
+    assert_eq!(json!(options), json!({ "audio": true, "hint": "rain" }));
+}
