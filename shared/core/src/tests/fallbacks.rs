@@ -1,6 +1,6 @@
 //! Which tasks the planner moves to their model's fallback.
 
-use super::planning::{main_pool, order, queue, token};
+use super::planning::{main_pool, order, plan_under, queue, token};
 use super::*;
 
 const LASTING: Pause =
@@ -97,14 +97,44 @@ fn a_plan_moves_a_hundred_and_asks_for_another() {
 }
 
 #[test]
-fn a_task_leaves_after_three_refusals_though_nothing_is_paused() {
-    let mut queue = queue(&[("longest_render", "retry_max = '2s'\nlongest_render")]);
-    let ids = [willing(&mut queue, 0), order(&mut queue, 1, json!({}))];
+fn tasks_leave_after_three_refusals_though_nothing_is_paused() {
+    let quick = ("slots = 9", "slots = 200\nretry_max = '2s'");
+    let mut queue = queue(&[quick, ("max_active = 2", "max_active = 20")]);
+    let unwilling = order(&mut queue, 0, json!({}));
+    (0..110).for_each(|number| _ = willing(&mut queue, number % 10));
     for _ in 0..3 {
-        assert_eq!(queue.dispatch(&main_pool(), &token()).len(), 2);
+        let claimed = queue.dispatch(&main_pool(), &token());
+        assert_eq!(claimed.len(), 111);
         let busy = Submission::Declined(Decline::Busy { retry_after: None });
-        ids.iter().for_each(|id| queue.step(id, |draft| draft.answer(&token(), &busy, 0)));
+        claimed.iter().for_each(|id| queue.step(id, |draft| draft.answer(&token(), &busy, 0)));
         queue.now = queue.now + Duration::seconds(10);
     }
-    assert_eq!(moves(&queue), ids[..1]);
+    let moves = moves(&queue);
+    assert_eq!((moves.len(), moves.contains(&unwilling)), (100, false));
+}
+
+#[test]
+fn another_models_closed_fallback_holds_up_no_move() {
+    let sizes = "seconds = [5], sizes = [{ size = '720p', price = '1' }]";
+    let more = format!(
+        "[pools.third]\nprovider = 'runway'\nbase_url = 'https://third.test'\nsecret = 'third'\nslots = 1
+        [models]
+        second = {{ pool = 'main', provider_model = 'acme/second', fallback = 'third', {sizes} }}
+        third = {{ pool = 'third', provider_model = 'third', {sizes} }}
+        [models.video]"
+    );
+    let mut queue = queue(&[("[models.video]", &more)]);
+    let willing = [willing(&mut queue, 0)];
+    ["main", "third"].into_iter().for_each(|pool| health(&mut queue, pool).pause = Some(LASTING));
+    assert_eq!(moves(&queue), willing);
+}
+
+#[test]
+fn the_line_of_a_paused_pool_is_read_only_if_a_model_has_a_fallback() {
+    for (changes, is_read) in [(&[][..], true), (&[("fallback = \"other\"", "")], false)] {
+        let mut queue = queue(changes);
+        willing(&mut queue, 0);
+        health(&mut queue, "main").pause = Some(LASTING);
+        assert_eq!(plan_under(&queue.policy, &queue, true).1, is_read);
+    }
 }

@@ -169,7 +169,7 @@ fn a_tenant_that_fills_its_limit_in_another_pool_gets_a_slot_kept_here_after_fiv
 
 /// Plans under `current` for the queue's tasks, which are told as the first page of a longer line. It also gives
 /// whether the planner asked for more of that line.
-fn plan_under(current: &Arc<Policy>, queue: &InMemoryQueue, has_keys: bool) -> (DispatchPlan, bool) {
+pub(super) fn plan_under(current: &Arc<Policy>, queue: &InMemoryQueue, has_keys: bool) -> (DispatchPlan, bool) {
     let mut planner = Planner::new(main_pool(), current.clone(), Default::default(), queue.now);
     let mut read_on = false;
     loop {
