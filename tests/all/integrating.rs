@@ -1,7 +1,7 @@
 use futures::StreamExt;
 use futures::future::join_all;
-use object_store::ObjectStore;
-use reelq_core::Duration;
+use object_store::{ObjectStore, ObjectStoreExt};
+use reelq_core::{Duration, Queue, Ring, Target};
 use reelq_providers::{IncomingCallback, standard_webhooks};
 use reelq_sandbox::{Callback, Outcome};
 use reelq_tests::{PNG, Trouble, World, sleep_ms};
@@ -269,6 +269,28 @@ fn a_dead_endpoint_is_tried_for_a_day_delays_nothing_and_can_be_replayed() {
         sleep_ms(3000).await;
         assert_eq!(acme.list("/v1/webhook/deliveries").await[0]["status"], "delivered");
         assert_eq!(world.provider.webhooks().last().unwrap().headers[0].1, delivery["id"]);
+    });
+}
+
+#[test]
+fn a_second_copy_that_lands_after_an_erasure_is_deleted_when_its_message_comes_back() {
+    scenario("", async |world| {
+        let acme = world.tenant("acme").await;
+        let id = acme.create("cat").await;
+        acme.wait(&id, "ready").await;
+        let task = world.stored(&id);
+        let target = Target::Task { id: task.id.clone(), rev: Some(task.rev - 1), queue: Queue::Archive };
+        let message = Ring { target, at: None };
+        let deliver = async || world.engine().archive(&message, world.chaos.now()).await.unwrap();
+        let path = reelq_engine::video_path(&task.id);
+        deliver().await;
+        assert!(world.videos.head(&path).await.is_ok(), "a repeated message took a video that is wanted");
+
+        acme.call("DELETE", &format!("/v1/tasks/{id}/content"), Value::Null).await;
+        sleep_ms(10_000).await;
+        world.videos.put(&path, reelq_sandbox::CLIP.into()).await.unwrap();
+        deliver().await;
+        assert!(world.videos.head(&path).await.is_err());
     });
 }
 

@@ -10,6 +10,7 @@ use reelq_sandbox::{Job, Outcome, Sandbox, Script};
 use serde_json::Value;
 
 use crate::chaos::lock;
+use crate::lambda::ARCHIVE_TIMEOUT;
 use crate::lasting::SECOND_KEY;
 use crate::{ADMIN_KEY, Faults, JWT_SECRET, PROVIDER_KEY, WEBHOOK_SECRET, World, sleep_ms};
 
@@ -140,6 +141,10 @@ impl World {
         for task in tasks.iter().filter(|task| task.erased) {
             let is_dropped = || matches!(self.stored(task.id.as_str()).stage, Stage::Done { retention, .. } if retention.content_until.is_none());
             self.until(&format!("{} loses its content", task.id), is_dropped).await;
+            if self.videos.head(&video_path(&task.id)).await.is_ok() {
+                // A second copier that died after storing the video deletes it when its message comes back.
+                sleep_ms(7 * ARCHIVE_TIMEOUT.millis()).await;
+            }
             let content = self.store().content(&task.id).await.expect("calm");
             let is_gone =
                 content == reelq_core::Content::default() && self.videos.head(&video_path(&task.id)).await.is_err();

@@ -15,7 +15,7 @@ use crate::chaos::{Chaos, lock, sleep_ms};
 /// The time-outs of `infra/template.yaml`.
 pub(crate) const HTTP_TIMEOUT: Duration = Duration::seconds(28);
 const DISPATCH_TIMEOUT: Duration = Duration::seconds(180);
-const ARCHIVE_TIMEOUT: Duration = Duration::seconds(900);
+pub(crate) const ARCHIVE_TIMEOUT: Duration = Duration::seconds(900);
 const SWEEP_TIMEOUT: Duration = Duration::seconds(90);
 
 tokio::task_local! {

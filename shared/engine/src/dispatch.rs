@@ -19,7 +19,7 @@ use reelq_providers::{Provider, Status};
 use secrecy::SecretString;
 use url::Url;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Rung};
 use crate::error::Error;
 use crate::secrets::SecretId;
 
@@ -49,8 +49,8 @@ impl Dispatcher {
             match &ring.target {
                 Target::Pool(pool) => self.pass(pool, deadline).await,
                 Target::Task { id, rev, .. } => match self.engine.rung_task(id, *rev).await? {
-                    Some(task) => self.track(task).await,
-                    None => Ok(()),
+                    Rung::Current(task) => self.track(task).await,
+                    Rung::Changed(_) | Rung::Gone => Ok(()),
                 },
                 Target::Upload { .. } | Target::Notice { .. } => Ok(()),
             }

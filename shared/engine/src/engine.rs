@@ -35,6 +35,7 @@ pub(crate) use policy_cache::CURRENT_FOR;
 pub(crate) use readiness::probe_path;
 pub use readiness::{PROBE_CONTENT, Readiness};
 pub(crate) use retry::{Patience, Retry, retry};
+pub(crate) use wakeups::Rung;
 
 /// While it is encoded and sent, a file takes nearly three times its size.
 pub(crate) const INLINE_SOURCE_BYTES: usize = 48_000_000;

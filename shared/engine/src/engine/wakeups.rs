@@ -7,6 +7,13 @@ use reelq_core::{Instant, PoolName, Ring, Task, TaskId};
 use super::{Engine, Patience, retry};
 use crate::error::Error;
 
+/// The task that a ring is for, and whether it is still as it was when it was rung for.
+pub(crate) enum Rung {
+    Current(Task),
+    Changed(Task),
+    Gone,
+}
+
 impl Engine {
     pub(crate) async fn ring(&self, mut rings: Vec<Ring>) {
         if rings.is_empty() {
@@ -34,9 +41,11 @@ impl Engine {
         early
     }
 
-    /// The task that a ring is for, unless the ring is out of date.
-    pub(crate) async fn rung_task(&self, id: &TaskId, rev: Option<u64>) -> Result<Option<Task>, Error> {
-        let task = retry!(self, Patience::WORK, self.store.task(id).await)?;
-        Ok(task.filter(|task| rev.is_none_or(|rev| rev == task.rev)))
+    pub(crate) async fn rung_task(&self, id: &TaskId, rev: Option<u64>) -> Result<Rung, Error> {
+        Ok(match retry!(self, Patience::WORK, self.store.task(id).await)? {
+            Some(task) if rev.is_none_or(|rev| rev == task.rev) => Rung::Current(task),
+            Some(task) => Rung::Changed(task),
+            None => Rung::Gone,
+        })
     }
 }

@@ -3,7 +3,7 @@
 use futures::future::BoxFuture;
 use reelq_core::{Actor, Duty, Errand, Instant, Ring, Target};
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Rung};
 use crate::error::Error;
 
 impl Engine {
@@ -23,7 +23,12 @@ impl Engine {
             if self.ring_later_if_early(ring).await {
                 return Ok(());
             }
-            let Some(task) = self.rung_task(id, *rev).await? else { return Ok(()) };
+            let task = match self.rung_task(id, *rev).await? {
+                Rung::Current(task) => task,
+                // This may be the message of a copier that stored a video, and was then cut off.
+                Rung::Changed(task) => return self.delete_late_copy(&task).await,
+                Rung::Gone => return Ok(()),
+            };
             match self.draft(task.clone(), Actor::Archiver).await?.wake() {
                 Some(Duty::Copy { job, due }) => self.copy(task, &job, due, deadline).await,
                 Some(Duty::DropContent) => self.drop_content(task).await,

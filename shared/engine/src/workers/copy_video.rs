@@ -23,16 +23,13 @@ impl Engine {
             biased;
             copied = tokio::time::timeout(time_left.std(), self.fetch(&task, job, &mut retry_after)) => copied,
             // Another copier has taken over, or the task has ended.
-            () = self.heartbeat(task.clone(), due) => return Ok(()),
+            task = self.heartbeat(task.clone(), due) => return self.delete_late_copy(&task).await,
         };
         match copied.unwrap_or(Err(DownloadError::Transport(TransportError::Timeout).into())) {
             Ok((reading, kind)) => {
                 let is_retry = matches!(task.stage, Stage::Copying { rendered_at, .. } if rendered_at != due);
                 let task = self.apply(task, Actor::Archiver, |draft| draft.stored_as(job, &reading, kind)).await?;
-                // This copy may have landed after another one's had been stored and deleted.
-                if task.ending().is_some() && task.result_until(self.now()).is_err() {
-                    self.delete_video(&task.id).await?;
-                }
+                self.delete_late_copy(&task).await?;
                 if is_retry {
                     self.resume_if_stored(&task.pool).await?;
                 }
@@ -40,7 +37,8 @@ impl Engine {
             Err(error @ CopyError::Storage(_)) => {
                 tracing::error!(task = %task.id, %error, "copy failed");
                 self.stop_until_stored(&task).await;
-                self.apply(task, Actor::Archiver, |draft| draft.wait_for_storage(job)).await?;
+                let task = self.apply(task, Actor::Archiver, |draft| draft.wait_for_storage(job)).await?;
+                self.delete_late_copy(&task).await?;
             }
             Err(error) => {
                 tracing::warn!(task = %task.id, %error, "copy failed");
@@ -53,6 +51,14 @@ impl Engine {
                 };
                 self.apply(task, Actor::Archiver, record).await?;
             }
+        }
+        Ok(())
+    }
+
+    /// A second copy can land after the first has been stored and deleted, even one that seemed to fail.
+    pub(super) async fn delete_late_copy(&self, task: &Task) -> Result<(), Error> {
+        if task.ending().is_some() && task.result_until(self.now()).is_err() {
+            self.delete_video(&task.id).await?;
         }
         Ok(())
     }
@@ -90,8 +96,8 @@ impl Engine {
         Ok((status.reading, kind))
     }
 
-    /// Returns only once the copy is no longer ours to make.
-    async fn heartbeat(&self, mut task: Task, mut due: Instant) {
+    /// Returns the task, and only once the copy is no longer ours to make.
+    async fn heartbeat(&self, mut task: Task, mut due: Instant) -> Task {
         loop {
             tokio::time::sleep(HEARTBEAT.std()).await;
             let until = self.now() + HEARTBEAT + HEARTBEAT;
@@ -100,7 +106,7 @@ impl Engine {
                     task = extended;
                     due = until;
                 }
-                Ok(_) => return,
+                Ok(taken_over) => return taken_over,
                 // Two copies at once waste a download and nothing else.
                 Err(error) => tracing::warn!(task = %task.id, %error, "a copy's heartbeat failed"),
             }
