@@ -2,12 +2,15 @@
 
 mod caps;
 mod counters;
+mod credit;
 mod fallbacks;
 mod matching;
 mod money;
 mod planning;
 mod policy;
 mod pricing;
+mod routes;
+mod tenant_limits;
 mod transitions;
 mod walks;
 

@@ -43,7 +43,7 @@ pub(super) fn queue(changes: &[(&str, &str)]) -> InMemoryQueue {
     queue
 }
 
-fn tenant(number: usize) -> TenantId {
+pub(super) fn tenant(number: usize) -> TenantId {
     format!("t{number}").parse().unwrap()
 }
 
@@ -224,20 +224,4 @@ fn a_line_is_not_read_while_every_model_of_its_pool_is_paused() {
     let name = queue.policy.pools["main"].own_account().name();
     queue.pools.get_mut(&main_pool()).unwrap().health.accounts.insert(name, account);
     assert!(!plan_under(Planner::with_routes, &queue.policy, &queue, true).1);
-}
-
-#[test]
-fn a_reservation_keeps_one_slot_for_its_own_pool_until_its_time_or_its_last_task() {
-    let mut queue = queue(&[]);
-    let mut idle = queue.tenants[&tenant(0)].clone();
-    order(&mut queue, 0, json!({}));
-    let mut waiting = queue.tenants[&tenant(0)].clone();
-    let (other, until): (PoolName, _) = ("other".parse().unwrap(), START + Duration::seconds(60));
-    waiting.run.reserved = Some((main_pool(), until));
-    idle.run.reserved = waiting.run.reserved.clone();
-
-    assert!(waiting.has_reserved(&main_pool(), START));
-    assert!(!waiting.has_reserved(&other, START) && !waiting.has_reserved(&main_pool(), until));
-    assert_eq!([&main_pool(), &other].map(|pool| waiting.room_to_run(2, pool, START)), [2, 1]);
-    assert_eq!([waiting.room_to_run(2, &other, until), idle.room_to_run(2, &other, START)], [2, 2]);
 }
