@@ -6,7 +6,8 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 use reelq_core::internal::Crowd;
 use reelq_core::{
-    Fact, LineEntry, LinePosition, LineRead, Need, Planner, Pool, PoolName, PoolState, TaskId, TenantId, TenantState,
+    Fact, LineEntry, LinePosition, LineRead, Need, Planner, Policy, Pool, PoolName, PoolState, TaskId, TenantId,
+    TenantState,
 };
 use reelq_store::{LineStart, Store};
 
@@ -18,6 +19,8 @@ use crate::secrets::SecretId;
 pub(super) struct Planning<'a> {
     engine: &'a Engine,
     planner: Planner,
+    /// The version that the planner goes by.
+    current: Arc<Policy>,
     /// Where its lines, slots and tenants are read, if the pool is crowded.
     follower: Option<Store>,
     /// The pools whose lines it serves now.
@@ -34,8 +37,8 @@ impl<'a> Planning<'a> {
             }
         }
         let follower = Box::pin(engine.memory.feed.follow(&current, pool)).await?;
-        let planner = Planner::with_routes(pool.clone(), current, unfit, engine.now());
-        Ok(Self { engine, planner: planner.with_classes(engine.class_states().await?), follower, lines })
+        let planner = Planner::with_routes(pool.clone(), current.clone(), unfit, engine.now());
+        Ok(Self { engine, planner: planner.with_classes(engine.class_states().await?), current, follower, lines })
     }
 
     pub fn passed_over(&self) -> usize {
@@ -77,7 +80,7 @@ impl<'a> Planning<'a> {
         let engine = self.engine;
         let mut state = self.store().pool_state(name, engine.now()).await?;
         let may_remember = |pool: &Pool| Crowd::may_remember_slots(pool, state.busy.len());
-        if self.follower.is_some() && !engine.current_policy().await?.pools.get(name).is_some_and(may_remember) {
+        if self.follower.is_some() && !self.current.pools.get(name).is_some_and(may_remember) {
             state.busy = engine.store.slots(name).await?;
         }
         Ok(state)
@@ -117,9 +120,9 @@ impl<'a> Planning<'a> {
 
     /// Those of them that can be read.
     async fn read_tenants(&self, ids: &[TenantId]) -> Result<Vec<Arc<TenantState>>, Error> {
-        let (store, current) = (self.store(), self.engine.current_policy().await?);
+        let store = self.store();
         // The feed may have missed a change. So what it remembers serves only to pass a tenant over, never to claim.
-        let serves = |state: &Arc<TenantState>| self.follower.is_none() || state.is_at_every_limit(&current);
+        let serves = |state: &Arc<TenantState>| self.follower.is_none() || state.is_at_every_limit(&self.current);
         let (mut found, mut unread) = (Vec::new(), Vec::new());
         for id in ids {
             match store.remembered_tenant_state(id).filter(serves) {
