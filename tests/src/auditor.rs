@@ -165,12 +165,13 @@ impl World {
                 payload["data"]["task"] == task.id.as_str()
                     && payload["type"] == format!("task.{}", task.state().name())
             };
-            self.until(&format!("the tenant hears of {}", task.id), || self.provider.webhooks().iter().any(is_told))
-                .await;
+            let has_heard = self.comes_true(|| self.provider.webhooks().iter().any(is_told)).await;
+            self.chaos.require(has_heard, || format!("nobody has heard of {}", task.id));
         }
         for task in tasks.iter().filter(|task| task.erased) {
             let is_dropped = || matches!(self.stored(task.id.as_str()).stage, Stage::Done { retention, .. } if retention.content_until.is_none());
-            self.until(&format!("{} loses its content", task.id), is_dropped).await;
+            let is_dropped = self.comes_true(is_dropped).await;
+            self.chaos.require(is_dropped, || format!("{} was erased, and its content was never dropped", task.id));
             if self.videos.head(&video_path(&task.id)).await.is_ok() {
                 // A second copier that died after storing the video deletes it when its message comes back.
                 sleep_ms(7 * ARCHIVE_TIMEOUT.millis()).await;

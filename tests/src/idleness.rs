@@ -48,9 +48,9 @@ impl World {
             let ready = self.tasks_that_could_start(expected, &mut versions);
             ready_since = ready.into_iter().map(|id| (id.clone(), *ready_since.get(&id).unwrap_or(&now))).collect();
             if let Some((id, _)) = ready_since.iter().find(|(_, since)| now.since(**since) > patience) {
-                return self
-                    .chaos
-                    .require(false, || format!("could have started for {patience}: {:?}", self.stored(id.as_str())));
+                let (task, told) = (self.stored(id.as_str()), self.admin().get(&format!("/admin/v1/tasks/{id}")).await);
+                let violation = || format!("could have started for {patience}: {} {task:?}", told["routes"]);
+                return self.chaos.require(false, violation);
             }
         }
     }
@@ -102,7 +102,9 @@ impl Moment<'_> {
         let mut sellers = self.versions.sellers(task, model.as_str(), current);
         let is_dead =
             |seller: &Seller| seller.accounts.iter().all(|one| self.is_refused(seller, one.secret.as_str(), prompt));
-        if task.fallback != Fallback::Forbidden && !has_billed && sellers.iter().all(is_dead) {
+        // Only refusals can show that a task's own sellers are dead, and the narrower check allows no time for those.
+        let may_fall_back = task.fallback != Fallback::Forbidden && matches!(self.expected, Expected::UntouchedBy(_));
+        if may_fall_back && !has_billed && sellers.iter().all(is_dead) {
             sellers = self.versions.fallback_sellers(task, current);
         }
         // Its class may have it wait for the cheapest.

@@ -11,6 +11,7 @@ mod format_1;
 mod idleness;
 mod lambda;
 mod lasting;
+mod log;
 mod mirror;
 mod moderator;
 pub mod policy;

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use aws_sdk_dynamodb::config::retry::{RetryConfig, RetryPartition};
-use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
 use object_store::memory::InMemory;
 use reelq::serve::embedded;
 use reelq_core::{Duration, Task, TaskId};
@@ -22,6 +21,7 @@ use crate::chaos::{SkewedClock, lock};
 use crate::client::Receipts;
 use crate::dynamo::{Connector, Dynamo, Watched};
 use crate::lambda::{Copy, Lambda, Sqs};
+use crate::log::Log;
 use crate::provider::{Provider, Wire};
 use crate::vault::Vault;
 use crate::{ADMIN_KEY, Chaos, Client, JWT_SECRET, Reply, policy, sleep_ms};
@@ -76,6 +76,7 @@ pub fn simulate_as<T>(
 impl World {
     async fn new(hosting: Hosting, seed: u64, skews_ms: &[i64], log: Log) -> Arc<Self> {
         let chaos = Arc::new(Chaos::new(seed));
+        log.go_by(chaos.clone());
         let world = Arc::new(Self {
             table: Arc::new(Dynamo::new(chaos.clone())),
             provider: Arc::new(Provider::new(chaos.clone())),
@@ -128,11 +129,8 @@ impl World {
         if self.hosting != Hosting::Alone {
             return Store::new(config, embedded::TABLE);
         }
-        let timeouts = TimeoutConfig::builder()
-            .operation_attempt_timeout(Store::ATTEMPT_TIMEOUT)
-            .operation_timeout(Store::OPERATION_TIMEOUT);
-        let client = aws_sdk_dynamodb::Client::from_conf(config.timeout_config(timeouts.build()).build());
-        Store::over(Arc::new(Watched { client: DynamoDb::new(client, embedded::TABLE), table: self.table.clone() }))
+        let client = DynamoDb::new(Store::client(config), embedded::TABLE);
+        Store::over(Arc::new(Watched { client, table: self.table.clone() }))
     }
 
     async fn post_callbacks(self: Arc<Self>) {
@@ -278,28 +276,23 @@ impl World {
 
     /// Waits up to half an hour of virtual time.
     pub async fn until(&self, what: &str, holds: impl Fn() -> bool) {
+        assert!(self.comes_true(holds).await, "never: {what}\nunfinished: {:#?}", self.unfinished().first());
+    }
+
+    /// The same, for a run that goes on if it does not.
+    pub(crate) async fn comes_true(&self, holds: impl Fn() -> bool) -> bool {
         let began = self.chaos.now();
         while !holds() {
             let waited = self.chaos.now().since(began);
-            assert!(waited < Duration::minutes(30), "never: {what}\nunfinished: {:#?}", self.unfinished().first());
+            if waited >= Duration::minutes(30) {
+                return false;
+            }
             sleep_ms(5 + waited.millis() / 100).await;
         }
+        true
     }
 
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&lock(&self.log.0)).into_owned()
-    }
-}
-
-#[derive(Clone, Default)]
-struct Log(Arc<Mutex<Vec<u8>>>);
-
-impl std::io::Write for Log {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        lock(&self.0).write(bytes)
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
+        self.log.text()
     }
 }

@@ -12,10 +12,16 @@ use crate::table::DynamoDb;
 impl Store {
     /// A store on DynamoDB.
     pub fn new(config: Builder, table: impl Into<String>) -> Self {
+        Self::from_client(Self::client(config), table)
+    }
+
+    /// A client with the store's time-outs.
+    #[doc(hidden)]
+    pub fn client(config: Builder) -> Client {
         let timeouts = TimeoutConfig::builder()
             .operation_attempt_timeout(Self::ATTEMPT_TIMEOUT)
             .operation_timeout(Self::OPERATION_TIMEOUT);
-        Self::from_client(Client::from_conf(config.timeout_config(timeouts.build()).build()), table)
+        Client::from_conf(config.timeout_config(timeouts.build()).build())
     }
 
     pub fn from_client(client: Client, table: impl Into<String>) -> Self {
