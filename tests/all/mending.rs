@@ -2,16 +2,16 @@
 
 use futures::future::join;
 use reelq_core::{Duration, Money};
-use reelq_tests::{World, simulate, sleep_ms};
+use reelq_tests::{MODERATION, World, simulate, sleep_ms};
 use serde_json::{Value, json};
 
 use crate::{ADMISSION, CLAIM};
 
 /// Tears the first such transaction once for each of its items, which alone is lost. The task's own item is among
 /// them, and without that all the others are strays.
-fn with_each_item_lost(request_contains: &str) {
+fn with_each_item_lost(request_contains: &str, policy: &str) {
     for place in 0.. {
-        let items = simulate(1, &[0], "plans.pro.max_active = 1", async |world| {
+        let items = simulate(1, &[0], &format!("plans.pro.max_active = 1\n{policy}"), async |world| {
             let (acme, other) = (world.tenant("acme").await, world.tenant("other").await);
             world.admin().call("POST", "/admin/v1/pools/polled/pause", Value::Null).await;
             for prompt in ["queued", "accepted"] {
@@ -37,17 +37,22 @@ fn with_each_item_lost(request_contains: &str) {
 
 #[test]
 fn an_admission() {
-    with_each_item_lost(ADMISSION);
+    with_each_item_lost(ADMISSION, "");
+}
+
+#[test]
+fn an_admission_that_awaits_the_moderator() {
+    with_each_item_lost(ADMISSION, MODERATION);
 }
 
 #[test]
 fn a_claim() {
-    with_each_item_lost(CLAIM);
+    with_each_item_lost(CLAIM, "");
 }
 
 #[test]
 fn a_charge() {
-    with_each_item_lost("2-charge");
+    with_each_item_lost("2-charge", "");
 }
 
 #[test]

@@ -87,7 +87,7 @@ impl Dispatcher {
         }
         let Some(prompt) = content.prompt.clone() else {
             // A recovery has kept the task, and not the rest of its admission.
-            if engine.memory.restore.latest().is_some_and(|restore| restore.may_cover(id, engine.now())) {
+            if engine.memory.restore.may_cover(id, engine.now()) {
                 engine.apply(task, Actor::Dispatcher, Draft::fail_for_lost_input).await?;
             }
             return Ok(None);

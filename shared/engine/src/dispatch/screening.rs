@@ -117,7 +117,14 @@ impl<'a> Screening<'a> {
 
     async fn ask_about(self, task: &Task, moderation: &Moderation) -> Result<Result<Verdict, NoVerdict>, Error> {
         let content = self.engine.store.content(&task.id).await?;
-        let texts = content.private_texts().ok_or(Error::Unavailable("its prompt cannot be read yet".to_owned()))?;
+        let texts = match content.private_texts() {
+            Some(texts) => texts,
+            // A recovery has kept the task, and not the rest of its admission.
+            None if self.engine.memory.restore.may_cover(&task.id, self.engine.now()) => {
+                return Ok(Ok(Verdict::InputGone));
+            }
+            None => return Err(Error::Unavailable("its prompt cannot be read yet".to_owned())),
+        };
         // Where a provider cannot open our links, the moderator cannot either.
         let inline = self
             .engine

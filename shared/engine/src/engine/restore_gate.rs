@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use reelq_core::Restore;
+use reelq_core::{Instant, Restore, TaskId};
 use reelq_store::{ReadOnly, Store};
 
 use crate::error::Error;
@@ -29,8 +29,8 @@ impl RestoreGate {
         Ok(self.latest.get().is_some())
     }
 
-    /// It is known once anything [may be sent](Self::may_send).
-    pub fn latest(&self) -> Option<&Restore> {
-        self.latest.get()?.as_ref()
+    /// Whether a task may come from a restored backup. It is known once anything [may be sent](Self::may_send).
+    pub fn may_cover(&self, task: &TaskId, now: Instant) -> bool {
+        self.latest.get().and_then(Option::as_ref).is_some_and(|restore| restore.may_cover(task, now))
     }
 }

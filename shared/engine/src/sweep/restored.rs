@@ -78,9 +78,7 @@ impl RestoreHold<'_> {
 
     /// Whether a task in line waited in a restored backup, and could not be held.
     pub(crate) async fn is_yet_to_be_held(self, id: &TaskId) -> Result<bool, Error> {
-        let is_restored =
-            self.engine.memory.restore.latest().is_some_and(|restore| restore.may_cover(id, self.engine.now()));
-        Ok(is_restored
+        Ok(self.engine.memory.restore.may_cover(id, self.engine.now())
             && self.engine.store.has_intent(&Intent::HoldRestored { tag: id.tenant_tag().to_owned() }).await?)
     }
 
