@@ -43,7 +43,8 @@ fn at_every_step(
             outcomes.push(has_happened(&world, client, name, ids.iter().map(|id| world.stored(id)).collect()).await);
         }
         assert!(outcomes.is_sorted() && !outcomes[0] && outcomes[outcomes.len() - 2], "{outcomes:?}");
-        let is_left = |item: &String| item.contains("INTENT#") || item.contains("CLOSING#");
+        let is_left =
+            |item: &String| (item.contains("INTENT#") && !item.contains("INTENT#clock")) || item.contains("CLOSING#");
         assert_eq!(world.table.dump().into_iter().find(is_left), None);
         assert_eq!(world.admin().audit().await, [Value::Null; 0]);
     });
@@ -113,6 +114,23 @@ fn the_erasure_of_a_user_which_spares_what_they_order_afterwards() {
             unanimous(name, tasks.iter().map(|task| task.erased).chain([upload_is_gone(world, &tasks[0]).await]))
         },
     );
+}
+
+#[test]
+fn the_erasure_of_a_user_while_the_clock_is_wrong() {
+    for error_ms in [-3_600_000, 400 * 86_400_000] {
+        at_every_step(
+            async |world, client, _, step| {
+                world.chaos.set_clocks(error_ms);
+                let was_cut_off = client.hang_up_at(step, "DELETE", "/v1/content?user=ann", Value::Null).await;
+                world.chaos.set_clocks(0);
+                was_cut_off
+            },
+            async |world, _, name, tasks| {
+                unanimous(name, tasks.iter().map(|task| task.erased).chain([upload_is_gone(world, &tasks[0]).await]))
+            },
+        );
+    }
 }
 
 #[test]

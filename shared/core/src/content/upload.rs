@@ -64,6 +64,11 @@ impl Upload {
         Self { keep_until: Instant::default(), ..self }
     }
 
+    #[doc(hidden)]
+    pub fn is_erased(&self) -> bool {
+        self.keep_until == Instant::default()
+    }
+
     /// Until then its record must stay, so that a file which is put late is deleted too.
     #[doc(hidden)]
     pub fn may_still_get_a_file(&self, now: Instant) -> bool {

@@ -9,6 +9,8 @@ use crate::engine::Engine;
 use crate::error::Error;
 
 const ERASE_TIME: Duration = Duration::seconds(10);
+/// How many of a user's uploads are read for the latest time that one bears.
+const UPLOADS_DATED: usize = 1000;
 
 impl Engine {
     /// See [`Draft::erase`]. The archiver, which alone may delete files, does the deleting.
@@ -42,7 +44,7 @@ impl Engine {
         let mut after = None;
         loop {
             let page = self.store.uploads_page(owner, after.as_deref(), 100).await?;
-            for upload in page.rows.into_iter().filter(|upload| upload.is_kept(self.now()) && !is_later(upload)) {
+            for upload in page.rows.into_iter().filter(|upload| !upload.is_erased() && !is_later(upload)) {
                 self.storage().erase_upload(upload).await?;
                 if until.has_passed() {
                     return Ok(false);
@@ -58,8 +60,11 @@ impl Engine {
     /// Erases a user's tasks and uploads. Returns false if time ran out; the sweep then does the rest.
     pub async fn erase_user(&self, tenant: &TenantId, user: &UserId) -> Result<bool, Error> {
         let after = self.intents().top_of_list(tenant, Scope::User(user)).await?;
+        // Our clock may have been set back since they were made.
+        let uploads = self.store.uploads_page(&Upload::owner(tenant, Some(user)), None, UPLOADS_DATED).await?;
+        let asked_at = uploads.rows.iter().map(|upload| upload.created_at).fold(self.now(), Instant::max);
         let intent =
-            Intent::EraseUser { tenant: tenant.clone(), user: user.clone(), uploads_before: Some(self.now()), after };
+            Intent::EraseUser { tenant: tenant.clone(), user: user.clone(), uploads_before: Some(asked_at), after };
         Ok(self.intents().carry_out(intent, Deadline::after(ERASE_TIME)).await?.is_none())
     }
 
