@@ -172,3 +172,50 @@ fn a_webhook_whose_day_has_passed_in_one_step_is_still_tried_again() {
         world.until("it is told", || !world.provider.webhooks().is_empty()).await;
     });
 }
+
+#[test]
+fn a_poll_that_a_lagging_index_hides_while_a_step_back_is_followed_does_not_wait_for_its_date() {
+    scenario("keep_results = '90d'", async |world| {
+        let acme = world.tenant("acme").await;
+        world.chaos.set_clocks(3 * DAY);
+        let id = acme.create("cat [slow]").await;
+        world.billed("cat [slow]").await;
+        world.chaos.faults().ring_lost = 1.0;
+        sleep_ms(20_000).await;
+        let key = json!({ "pk": { "S": format!("TASKS#{}", world.stored(&id).id.tenant_tag()) }, "sk": { "S": id } });
+        let listed = world.table.directly("GetItem", json!({ "Key": key }))["Item"].take();
+        let mut hidden = listed.clone();
+        hidden.as_object_mut().unwrap().remove("due_pk").unwrap();
+        world.table.directly("PutItem", json!({ "Item": hidden }));
+        world.chaos.set_clocks(0);
+        sleep_ms(300_000).await;
+        assert!(world.stored(&id).updated_at > world.chaos.now(), "it has been found");
+
+        world.table.directly("PutItem", json!({ "Item": listed }));
+        world.chaos.faults().ring_lost = 0.0;
+        world.finish("cat", Outcome::Succeeded);
+        acme.wait(&id, "ready").await;
+    });
+}
+
+#[test]
+fn a_slot_that_was_kept_under_a_clock_that_was_ahead_is_not_kept_until_that_date() {
+    scenario("plans.pro.max_active = 1", async |world| {
+        let acme = world.tenant("acme").await;
+        acme.create("running [slow]").await;
+        world.billed("running [slow]").await;
+        acme.create_with("seems to starve", crate::hooked()).await;
+        let next = acme.create("next").await;
+        world.chaos.set_clocks(20 * MINUTE);
+        sleep_ms(70_000).await;
+        let state = world.engine().tenant_state(&"acme".parse().unwrap()).await.unwrap();
+        assert_eq!(state.run.reserved.unwrap().0.as_str(), "hooked");
+
+        world.admin().call("POST", "/admin/v1/pools/hooked/pause", Value::Null).await;
+        world.chaos.set_clocks(0);
+        world.finish("running", Outcome::Succeeded);
+        sleep_ms(200_000).await;
+        assert_eq!(world.state(&next), "ready");
+        world.admin().call("POST", "/admin/v1/pools/hooked/resume", Value::Null).await;
+    });
+}

@@ -41,6 +41,10 @@ pub enum Intent {
     FollowClock {
         after: Option<TenantId>,
     },
+    /// Look again for work that it had planned, which the index of what is due may not have shown yet.
+    FollowClockAgain {
+        times_left: u32,
+    },
     /// Hold what the tenant with this tag had waiting in a restored backup. Until then none of that is sent.
     HoldRestored {
         tag: String,
@@ -85,6 +89,7 @@ impl Intent {
             Self::CancelBatch { tenant, batch, .. } => format!("cancel#{tenant}#{batch}"),
             Self::MoveTasks { model, .. } => format!("move#{model}"),
             Self::FollowClock { .. } => "clock".to_owned(),
+            Self::FollowClockAgain { .. } => "clock#again".to_owned(),
             Self::HoldRestored { tag } => format!("hold#{tag}"),
             Self::Mend { .. } => "mend".to_owned(),
             Self::MendTenant { tenant, .. } => format!("mend#{tenant}"),
@@ -100,6 +105,7 @@ impl Intent {
             Self::BookExpiries { at, .. } => at.since(now),
             // Its requests tell their operator how many tasks they have moved.
             Self::MoveTasks { .. } => Duration::seconds(15),
+            Self::FollowClockAgain { .. } => Duration::minutes(1),
             Self::MendTenant { scan: None, .. } => Duration::minutes(2),
             Self::Suspend { .. }
             | Self::EraseUser { .. }

@@ -104,6 +104,10 @@ impl<'a> Intents<'a> {
                     self.engine.mender().mend_tenant(tenant, scan.clone(), until).await
                 }
                 Intent::FollowClock { after } => self.engine.timekeeper().follow_clock(after.clone(), until).await,
+                Intent::FollowClockAgain { times_left } => {
+                    self.engine.timekeeper().pull_in_what_is_due().await?;
+                    Ok((*times_left > 1).then(|| Intent::FollowClockAgain { times_left: times_left - 1 }))
+                }
                 Intent::MoveTasks { model, version, by, after } => {
                     self.engine.forget_current_policy();
                     let current = self.engine.current_policy().await?;

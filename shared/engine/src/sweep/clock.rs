@@ -4,7 +4,9 @@ use std::sync::atomic::Ordering;
 
 use futures::future::try_join_all;
 use reelq_core::internal::Intent;
-use reelq_core::{Actor, Change, Instant, NoticeId, PoolName, Ring, Target, TaskId, Tenant, TenantId, Timer};
+use reelq_core::{
+    Actor, Change, Instant, NoticeId, PoolName, Ring, Target, TaskId, Tenant, TenantId, TenantState, Timer,
+};
 use reelq_store::{DUE_SHARDS, LineStart};
 
 use crate::deadline::Deadline;
@@ -13,6 +15,8 @@ use crate::error::{Error, skip_unreadable};
 
 const EVER: Instant = Instant::from_millis(i64::MAX);
 const AT_ONCE: usize = 32;
+/// A minute apart, so an index that lags by less than so many minutes hides nothing.
+const LATER_LOOKS: u32 = 10;
 
 /// Follows a clock that has been set back.
 #[derive(Clone, Copy)]
@@ -28,7 +32,9 @@ impl Timekeeper<'_> {
         let now = self.engine.now();
         if latest.is_ahead_of(now) {
             tracing::warn!(from = %latest, to = %now, "the clock has gone back");
-            self.engine.store.save_intent(&Intent::FollowClock { after: None }, Instant::default()).await?;
+            for intent in [Intent::FollowClock { after: None }, Intent::FollowClockAgain { times_left: LATER_LOOKS }] {
+                self.engine.store.save_intent(&intent, Instant::default()).await?;
+            }
             self.engine.memory.latest_time.store(now.millis(), Ordering::Relaxed);
         }
         Ok(())
@@ -41,7 +47,8 @@ impl Timekeeper<'_> {
         until: Deadline,
     ) -> Result<Option<Intent>, Error> {
         if after.is_none() {
-            self.pull_in_work().await?;
+            self.pull_in_lines().await?;
+            self.pull_in_what_is_due().await?;
         }
         loop {
             let page = self.engine.store.tenant_ids(after.as_ref().map(TenantId::as_str), AT_ONCE).await?;
@@ -49,6 +56,7 @@ impl Timekeeper<'_> {
             for state in self.engine.readable_tenant_states(page.rows).await? {
                 // If this loses a race, the order that won it has done the same.
                 _ = self.pull_in_period(&state.tenant).await;
+                self.end_reservation(&state).await?;
             }
             if page.next.is_none() {
                 return Ok(None);
@@ -60,26 +68,21 @@ impl Timekeeper<'_> {
     }
 
     /// A task in a backlog waits for no time, and is pulled in when it takes its place.
-    async fn pull_in_work(self) -> Result<(), Error> {
-        let mut ids = Vec::new();
+    async fn pull_in_lines(self) -> Result<(), Error> {
         for pool in Vec::from_iter(self.engine.current_policy().await?.pools.keys()) {
             retry!(self.engine, Patience::BRIEF, self.pull_in_pool(pool).await)?;
-            ids.extend(
-                self.engine
-                    .store
-                    .line(pool, LineStart::First, usize::MAX)
-                    .await?
-                    .entries
-                    .into_iter()
-                    .map(|entry| entry.task),
-            );
+            let line = self.engine.store.line(pool, LineStart::First, usize::MAX).await?;
+            self.pull_in_tasks(line.entries.into_iter().map(|entry| entry.task).collect()).await?;
         }
-        for shard in 0..DUE_SHARDS {
-            ids.extend(self.engine.store.due_tasks(Timer::Provider, shard, EVER, usize::MAX).await?);
-            ids.extend(self.engine.store.due_tasks(Timer::Copy, shard, EVER, usize::MAX).await?);
-        }
-        for some in ids.chunks(AT_ONCE) {
-            try_join_all(some.iter().map(|id| async { skip_unreadable(self.pull_in_task(id).await) })).await?;
+        Ok(())
+    }
+
+    /// Polls, copies, webhooks, screening and work of many writes.
+    pub(crate) async fn pull_in_what_is_due(self) -> Result<(), Error> {
+        for timer in [Timer::Provider, Timer::Copy] {
+            for shard in 0..DUE_SHARDS {
+                self.pull_in_tasks(self.engine.store.due_tasks(timer, shard, EVER, usize::MAX).await?).await?;
+            }
         }
         for some in self.engine.store.due_notices(EVER, usize::MAX).await?.chunks(AT_ONCE) {
             try_join_all(some.iter().map(|target| async { skip_unreadable(self.pull_in(target).await) })).await?;
@@ -93,6 +96,24 @@ impl Timekeeper<'_> {
                 self.engine.store.advance_intent(&intent, Some(&intent), self.engine.now()).await
             )?;
         }
+        Ok(())
+    }
+
+    async fn pull_in_tasks(self, ids: Vec<TaskId>) -> Result<(), Error> {
+        for some in ids.chunks(AT_ONCE) {
+            try_join_all(some.iter().map(|id| async { skip_unreadable(self.pull_in_task(id).await) })).await?;
+        }
+        Ok(())
+    }
+
+    /// To a clock that is ahead, every task seems to starve. If one truly does, the next pass keeps a slot for it anew.
+    async fn end_reservation(self, state: &TenantState) -> Result<(), Error> {
+        let (store, tenant) = (&self.engine.store, &state.tenant);
+        let Some((pool, _)) = state.run.reserved.as_ref().filter(|(_, until)| self.engine.now() < *until) else {
+            return Ok(());
+        };
+        retry!(self.engine, Patience::BRIEF, store.reserve_next_slot(&tenant.id, pool, Instant::default()).await)?;
+        self.engine.ring(tenant.waits_in().cloned().map(Ring::pool).collect()).await;
         Ok(())
     }
 
