@@ -26,6 +26,27 @@ fn on_an_exclusive_account_a_lone_job_is_attached() {
     });
 }
 
+/// The first submit makes no job. The second's job fits the first one's time, and not the time that the second bears.
+#[test]
+fn no_job_is_matched_while_our_clock_is_wrong_even_if_the_list_has_no_date() {
+    for has_date in [true, false] {
+        scenario(&format!("{EXCLUSIVE}\npools.polled.longest_render = '30m'"), async |world| {
+            let (acme, other) = (world.tenant("acme").await, world.tenant("other").await);
+            if !has_date {
+                world.provider.omit_date();
+            }
+            world.provider.trouble("POST", Trouble::Reply(502, Value::Null));
+            let unmade = acme.create("cat").await;
+            acme.wait(&unmade, "checking").await;
+            world.chaos.set_clocks(20 * 60_000);
+            other.create("dog [lose]").await;
+            sleep_ms(200_000).await;
+            assert_eq!(world.state(&unmade), "checking");
+            world.chaos.set_clocks(0);
+        });
+    }
+}
+
 #[test]
 fn on_a_shared_account_the_operator_is_shown_the_candidates() {
     scenario("", async |world| {

@@ -56,6 +56,7 @@ struct Scripts {
 struct State {
     troubles: Vec<(String, Trouble)>,
     down_until: Instant,
+    omits_date: bool,
     lasting: Vec<Lasting>,
     /// The jobs that were made on the account `second`.
     seconds_jobs: BTreeSet<String>,
@@ -165,6 +166,11 @@ impl Provider {
             fresh: true,
         });
         self.sandbox().bills(prompt).remove(0).id
+    }
+
+    /// From now on its replies have no `Date` header.
+    pub fn omit_date(&self) {
+        lock(&self.state).omits_date = true;
     }
 
     pub fn go_down(&self, for_how_long: Duration) {
@@ -281,12 +287,19 @@ impl Provider {
         if Moderator::is_asked_by(&request) {
             self.moderator().note(&request, &answer);
         }
-        let headers = answer.headers.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
+        let date = (!lock(&self.state).omits_date).then(|| ("date", http_date(chaos.now())));
+        let headers = answer.headers.iter().chain(&date);
+        let headers = headers.filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
         let status = StatusCode::from_u16(answer.status).expect("a status code");
         let drops = stream::repeat(()).then(|()| sleep_ms(1000).map(|()| Ok(Bytes::from_static(b"x"))));
         let body = stream::iter(chunks).chain(drops.take(if is_endless { usize::MAX } else { 0 }));
         Ok(Response { status, headers: headers.collect(), body: body.boxed() })
     }
+}
+
+fn http_date(at: Instant) -> String {
+    let at = jiff::Timestamp::from_second(at.seconds()).expect("a time");
+    jiff::fmt::rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&at).expect("a date")
 }
 
 pub(crate) struct Wire(pub Arc<Provider>);

@@ -236,6 +236,9 @@ impl<'a> Checker<'a> {
                     Unanswered::CLOCK_TOLERANCE
                 ))
             }
+            Ok(listing) if listing.date.is_none() && self.account.pool.exclusive_account => {
+                Err("the list comes with no Date header, without which no job is matched".to_owned())
+            }
             Ok(listing) => Ok(format!("the list has {} jobs from the last ten minutes", listing.jobs.len())),
             Err(error) => Err(format!("the list cannot be read with {}: {error}", secret.variable())),
         };

@@ -52,12 +52,12 @@ impl Dispatcher {
             engine.doubt_secret(&secret);
             Error::Unavailable(format!("the list of jobs cannot be read: {error}"))
         })?;
-        let clocks_agree = listing.date.is_none_or(|theirs| Unanswered::clocks_agree(engine.now(), theirs));
+        let clocks_agree = listing.date.is_some_and(|theirs| Unanswered::clocks_agree(engine.now(), theirs));
         // A long list is cut short, so what earlier looks found is kept. The list's own row says more, and wins.
         let mut listed = lost.candidates.iter().cloned().chain(listing.jobs).collect::<Vec<_>>();
         listed = self.unowned(pool, listed, |job| lost.could_have_made(job)).await?;
-        if !clocks_agree {
-            tracing::warn!(pool = %task.pool, "the provider's clock is too far from ours to match jobs by time");
+        if !clocks_agree && pool.exclusive_account {
+            tracing::warn!(pool = %task.pool, "no job is matched, since the provider's Date is missing or far from our time");
         }
         let is_clouded = engine.store.restore().await?.is_some_and(|restore| restore.clouds(lost.window));
         if listed.is_empty() || !pool.exclusive_account || !clocks_agree || is_clouded {
