@@ -127,7 +127,11 @@ pub fn run(seed: u64) -> Run {
 /// One that an account has struck out rightly waits for the other's cap, until somebody raises that.
 async fn free_what_is_left(world: Arc<World>, seed: u64) {
     sleep_ms(600_000).await;
-    world.admin().call("POST", "/admin/v1/models/fading/move", json!({ "note": "operator-words" })).await;
+    // As the runbook says, since a move misses a task that is being sent.
+    for _ in 0..5 {
+        world.admin().call("POST", "/admin/v1/models/fading/move", json!({ "note": "operator-words" })).await;
+        sleep_ms(1000).await;
+    }
     sleep_ms(3_600_000).await;
     world.apply(&policy(&world.chaos, seed, 999).replace("max_cost_per_day = '", "max_cost_per_day = '100")).await;
 }
