@@ -95,7 +95,9 @@ fn compare(world: &World, pool: &PoolName, made: &BTreeSet<String>, found: &Bill
     let unknown = BTreeSet::from_iter(found.unknown.iter().map(|one| &one.job));
     world.chaos.require(unknown == unowned, || format!("the bill's check found {unknown:?}, and not {unowned:?}"));
 
-    let is_on_the_bill = |attempt: &Attempt| attempt.job.as_ref().is_some_and(|job| made.contains(job.as_str()));
+    // An operator may give a task's earlier job to its latest attempt too. The bill has it once.
+    let mut rows = made.clone();
+    let mut is_on_the_bill = |attempt: &Attempt| attempt.job.as_ref().is_some_and(|job| rows.remove(job.as_str()));
     let unbilled = BTreeSet::from_iter(attempts.iter().filter(|(_, one)| !is_on_the_bill(one)).map(|(key, _)| *key));
     // One that is free in the books too agrees.
     let free = found.agreed.iter().filter(|one| one.billed.is_zero());

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use super::Draft;
 use crate::ids::{JobId, PoolName, SecretName};
+use crate::money::Money;
 use crate::policy::{Policy, Route};
 use crate::provider::Doubt;
 use crate::refusal::Refusal;
@@ -63,8 +64,12 @@ impl Draft {
         if let Some(account) = account {
             self.put_attempt_on(account, current)?;
         }
-        if let Some(attempt) = self.task.attempts.last_mut() {
+        if let [earlier @ .., attempt] = &mut self.task.attempts[..] {
             attempt.accept(job.clone());
+            if earlier.iter().any(|one| one.job.as_ref() == Some(job)) {
+                // The job is paid for once, and that attempt has its cost.
+                attempt.billed = Some(Money::ZERO);
+            }
         }
         self.track(self.now, self.now);
         if let Stage::Rendering { unreadable_since, .. } = &mut self.task.stage {
@@ -86,6 +91,7 @@ impl Draft {
             [.., replaced, typed] if replaced.token == typed.token => _ = self.task.attempts.pop(),
             [.., typed] => {
                 typed.job = None;
+                typed.billed = None;
                 typed.outcome = AttemptOutcome::Unknown(Doubt::UnclearReply);
             }
             [] => {}

@@ -289,6 +289,21 @@ fn a_job_that_an_operator_replaces_stays_on_record() {
 }
 
 #[test]
+fn a_job_that_an_operator_goes_back_to_costs_once() {
+    let mut bench = Bench::rendering();
+    for attached in ["job-2", "job-1"] {
+        bench.pass(30);
+        let running = bench.tasks[0].job().unwrap().clone();
+        bench.step(0, |draft| draft.observe(&running, &Reading { status: RUNNING, cost: Some(money("0.2")) }, true));
+        bench.resolve(0, Resolution::Attach(attached.parse().unwrap())).unwrap();
+    }
+    bench.observe(0, JobStatus::Succeeded);
+    let task = &bench.tasks[0];
+    let costs = task.attempts.iter().map(|attempt| task.cost_of(attempt, "USD").unwrap().0.to_string());
+    assert_eq!(Vec::from_iter(costs), ["0.20", "0.20", "0.00"]);
+}
+
+#[test]
 fn a_cause_keeps_no_host_and_no_part_of_the_prompt() {
     let cause = |text| Cause::new(text).without(&["my secret plan,\nin two lines"]);
     assert_eq!(cause("api.reseller.example:443 said no. Sorry").as_str(), "[removed] said no. Sorry");
