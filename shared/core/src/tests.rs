@@ -3,6 +3,7 @@
 mod caps;
 mod counters;
 mod credit;
+mod dealing;
 mod fallbacks;
 mod matching;
 mod money;
@@ -10,6 +11,7 @@ mod planning;
 mod policy;
 mod pricing;
 mod routes;
+mod sellers;
 mod tenant_limits;
 mod transitions;
 mod walks;

@@ -5,21 +5,21 @@ use super::*;
 use crate::internal::{Hindrance, Judgement, Outlet, Refusals, RouteId, Survey};
 use crate::schedule::Waiting;
 
-const SPILL: (&str, &str) = ("on_overdue", "spill_after = '50s'\non_overdue");
+pub(super) const SPILL: (&str, &str) = ("on_overdue", "spill_after = '50s'\non_overdue");
 const NEXT_VERSION: (&str, &str) = ("v1", "v2");
 const OTHER_MODEL: (&str, &str) = ("acme/video", "acme/successor");
 const IN_SPARE: (&str, &str) = ("pool = \"main\"", "pool = 'spare'");
 const NO_FALLBACK: (&str, &str) = ("fallback = \"other\"", "");
 
 /// `video` costs 0.20 in `main`, and `cost` in `spare`. It falls back to `other`, in `spare`.
-fn two_sellers(cost: &str, changes: &[(&str, &str)]) -> InMemoryQueue {
+pub(super) fn two_sellers(cost: &str, changes: &[(&str, &str)]) -> InMemoryQueue {
     let seller = format!("pool = 'spare', provider_model = 'resold', sizes = [{{ size = '720p', cost = '{cost}' }}]");
     let routes = format!("routes = [{{ {seller} }}]\nfallback =");
     let sellers = [("\"0.1\" }]", "'0.1', cost = '0.2' }]"), ("fallback =", routes.as_str())];
     queue(&[&sellers, changes].concat())
 }
 
-fn entry(queue: &mut InMemoryQueue, fields: Value) -> LineEntry {
+pub(super) fn entry(queue: &mut InMemoryQueue, fields: Value) -> LineEntry {
     let id = order(queue, 0, fields);
     queue.tasks[&id].line_entry().unwrap()
 }
@@ -30,18 +30,18 @@ fn routes(entry: &LineEntry, own: &InMemoryQueue, current: &InMemoryQueue) -> Ve
     routes.iter().map(|route| format!("{} {} {}", route.policy.version, route.pool, route.provider_model)).collect()
 }
 
-fn judge(queue: &InMemoryQueue, entry: &LineEntry) -> Judgement {
+pub(super) fn judge(queue: &InMemoryQueue, entry: &LineEntry) -> Judgement {
     let mut survey = Survey::new(queue.policy.clone(), queue.now);
     queue.pools.iter().for_each(|(name, state)| survey.learn(Fact::Pool(name.clone(), state.clone())));
     survey.judge(entry, false).unwrap()
 }
 
-fn hindrances(judgement: &Judgement) -> Vec<&'static str> {
+pub(super) fn hindrances(judgement: &Judgement) -> Vec<&'static str> {
     let accounts = judgement.routes.iter().flat_map(|route| &route.accounts);
     accounts.map(|account| account.hindrance.as_ref().map_or("none", Hindrance::code)).collect()
 }
 
-fn fill(queue: &mut InMemoryQueue, pool: &str) {
+pub(super) fn fill(queue: &mut InMemoryQueue, pool: &str) {
     queue.pools.get_mut(pool).unwrap().busy = (0..9).map(Slot::of_nobody).collect();
 }
 
@@ -52,9 +52,11 @@ fn the_cheapest_route_comes_first_and_the_fallback_last() {
     assert_eq!(routes(&plain, &queue, &queue), ["v1 spare resold", "v1 main acme/video"]);
     assert_eq!(routes(&willing, &queue, &queue), ["v1 spare resold", "v1 main acme/video", "v1 spare other"]);
 
-    let resold = RouteId { policy: plain.policy.clone(), model: "video".parse().unwrap(), number: 1 };
-    plain.needs.as_mut().unwrap().setbacks.add_misfit(resold);
-    assert_eq!(routes(&plain, &queue, &queue), ["v1 main acme/video"]);
+    for (number, left) in [(0, "v1 spare resold"), (1, "v1 main acme/video")] {
+        let misfit = RouteId { policy: plain.policy.clone(), model: "video".parse().unwrap(), number };
+        plain.needs.as_mut().unwrap().setbacks.misfits = vec![misfit];
+        assert_eq!(routes(&plain, &queue, &queue), [left]);
+    }
 }
 
 #[test]
