@@ -135,3 +135,35 @@ fn a_lane_whose_line_no_route_takes_is_given_places_for_its_backlog() {
     let blocked = plan_of(&mut planner(&queue, &[]), &queue, &entries).blocked;
     assert_eq!(Vec::from_iter(blocked.iter().map(|lane| (lane.places, lane.wanted))), [(2, Wanted::ToStart)]);
 }
+
+#[test]
+fn a_probe_that_may_be_refused_for_its_own_sake_lets_the_next_task_of_its_lane_pass() {
+    for is_suspect in [true, false] {
+        let mut queue = queue(&[("max_active = 2", "max_active = 1")]);
+        let mut entry = entry(&mut queue, json!({}));
+        order(&mut queue, 0, json!({}));
+        let outlet =
+            Outlet { account: queue.policy.pools["main"].own_account().name(), model: "acme/video".to_owned() };
+        entry.needs.as_mut().unwrap().setbacks.at_mut(&outlet).suspect_at = is_suspect.then_some(START);
+        let mut wanted = |pause| {
+            queue.pools.get_mut("main").unwrap().health.pause = pause;
+            let blocked = plan_of(&mut planner(&queue, &[]), &queue, std::slice::from_ref(&entry)).blocked;
+            blocked.first().map(|lane| lane.wanted)
+        };
+        assert_eq!(wanted(None), None);
+        let over = Pause { reason: PauseReason::Account, since: START, until: START, round: 0 };
+        assert_eq!(wanted(Some(over)), is_suspect.then_some(Wanted::ToProbe));
+    }
+}
+
+#[test]
+fn a_probe_goes_to_the_account_that_awaits_one_and_the_next_task_to_the_other() {
+    let accounts = "accounts = [{ secret = 'one', slots = 4 }, { secret = 'two', slots = 2 }]";
+    let mut queue = queue(&[("secret = \"main\"", accounts)]);
+    (0..2).for_each(|_| _ = order(&mut queue, 0, json!({})));
+    let over = Pause { reason: PauseReason::Account, since: START, until: START, round: 0 };
+    let health = AccountHealth { breaker: Breaker { pause: Some(over), ..Breaker::default() }, ..Default::default() };
+    queue.pools.get_mut("main").unwrap().health.accounts.insert("two@https://provider.test/".to_owned(), health);
+    let picks = queue.plan(&main_pool()).claims.remove(0).picks;
+    assert_eq!(Vec::from_iter(picks.iter().map(|pick| pick.placement.account.secret.as_str())), ["two", "one"]);
+}
