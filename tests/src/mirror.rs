@@ -38,6 +38,8 @@ pub(crate) struct Mirror {
     pub steps: Vec<Step>,
     /// When each account was last claimed on, by pool and secret.
     claims: BTreeMap<(PoolName, SecretName), Vec<Instant>>,
+    /// When each task was last claimed.
+    claimed_at: BTreeMap<TaskId, Instant>,
     /// When a write of each task's next revision was first tried.
     first_tries: BTreeMap<TaskId, (u64, Instant)>,
     /// What each tenant has been charged from each period.
@@ -72,6 +74,7 @@ impl Mirror {
             finished: BTreeMap::new(),
             steps: Vec::new(),
             claims: BTreeMap::new(),
+            claimed_at: BTreeMap::new(),
             first_tries: BTreeMap::new(),
             spent: BTreeMap::new(),
             paused_classes: BTreeSet::new(),
@@ -255,6 +258,7 @@ impl Mirror {
     }
 
     fn check_claim(&mut self, task: &Task) {
+        self.claimed_at.insert(task.id.clone(), self.chaos.now());
         let slots = recent(&self.policies, &self.chaos)
             .filter_map(|policy| policy.pools.get(&task.pool))
             .map(|pool| pool.slots);
@@ -278,7 +282,13 @@ impl Mirror {
             self.chaos.reach("a slot was borrowed");
             let pools = recent(&self.policies, &self.chaos).filter_map(|policy| policy.pools.get(&task.pool));
             let unlent = pools.map(|pool| pool.unlent.unwrap_or((pool.slots / 10).max(1))).min().unwrap_or(0);
-            self.check("busy slots, by borrowing", task, slots.saturating_sub(unlent.into()), runs_in_its_pool);
+            // A pass that stalls can lose its lease, and land its claims after those of the next.
+            let may_be_later = |other: &Task| {
+                let is_recent = |at: &Instant| self.chaos.now().since(*at) < LANDS_LATE_BY;
+                self.chaos.has_struck() && other.id != task.id && self.claimed_at.get(&other.id).is_some_and(is_recent)
+            };
+            let was_there = |other: &Task| runs_in_its_pool(other) && !may_be_later(other);
+            self.check("busy slots, by borrowing", task, slots.saturating_sub(unlent.into()), was_there);
         }
     }
 }
