@@ -101,6 +101,25 @@ fn a_step_backwards_does_not_put_off_a_mend() {
 }
 
 #[test]
+fn an_expiry_that_was_put_off_by_a_clock_that_was_ahead_is_booked_and_one_that_is_to_come_is_not() {
+    scenario("", async |world| {
+        let acme = world.tenant("acme").await;
+        let [soon, later] = [30, 3600].map(|seconds| world.chaos.now() + Duration::seconds(seconds));
+        for (amount, expires_at) in [("1", soon), ("2", later)] {
+            let gift = json!({ "amount": amount, "reference": amount, "expires_at": expires_at.to_string() });
+            world.admin().call("POST", "/admin/v1/tenants/acme/credits", gift).await;
+        }
+        // As a sweep leaves it that has failed to book it.
+        let failed = Intent::BookExpiries { tenant: "acme".parse().unwrap(), at: soon, cause: "1".to_owned() };
+        world.store().save_intent(&failed, world.chaos.now() + Duration::days(3)).await.unwrap();
+        world.store().note_sweep(later, later).await.unwrap();
+        sleep_ms(300_000).await;
+        let expiries = acme.list("/v1/ledger").await.into_iter().filter(|row| row["kind"] == "expiry");
+        assert_eq!(Vec::from_iter(expiries.map(|row| row["amount"].clone())), ["1.00"]);
+    });
+}
+
+#[test]
 fn a_step_backwards_stops_no_poll_backoff_pause_or_webhook() {
     for step in [MINUTE, 60 * MINUTE, 30 * DAY] {
         scenario("pools.polled.retry_first = '10s'", async |world| {

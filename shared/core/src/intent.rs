@@ -79,7 +79,13 @@ pub struct MovePosition {
 
 impl Intent {
     /// How the subject of each [`Intent::BookExpiries`] begins.
-    pub const OF_EXPIRIES: &str = "expire#";
+    const OF_EXPIRIES: &str = "expire#";
+
+    /// Whether a [subject](Self::subject) is that of an expiry which is yet to come.
+    pub fn is_coming_expiry(subject: &str, now: Instant) -> bool {
+        let millis = subject.strip_prefix(Self::OF_EXPIRIES).and_then(|rest| rest.split('#').nth(1)?.parse().ok());
+        millis.is_some_and(|millis| now < Instant::from_millis(millis))
+    }
 
     /// What it is about. A later intent about the same thing takes an earlier one's place.
     pub fn subject(&self) -> String {

@@ -30,11 +30,12 @@ impl<A: Access> Store<A> {
         self.intents(self.due(Due::Intent, 0, until, most).await?).await
     }
 
-    /// All but the expiries of credit, of which there can be very many.
+    /// All but the coming expiries of credit, of which there can be very many.
     #[doc(hidden)]
-    pub async fn intents_under_way(&self) -> Result<Vec<Intent>, StoreError> {
+    pub async fn intents_under_way(&self, now: Instant) -> Result<Vec<Intent>, StoreError> {
         let mut all = self.due(Due::Intent, 0, Instant::from_millis(i64::MAX), usize::MAX).await?;
-        all.retain(|key| !key.pk.starts_with(&keys::intent(Intent::OF_EXPIRIES).pk));
+        let prefix = keys::intent("").pk;
+        all.retain(|key| !key.pk.strip_prefix(&prefix).is_some_and(|subject| Intent::is_coming_expiry(subject, now)));
         self.intents(all).await
     }
 

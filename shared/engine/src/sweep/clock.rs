@@ -89,7 +89,7 @@ impl Timekeeper<'_> {
         }
         self.engine.sweep().ring_screeners(EVER).await?;
         // Each process notices the step by itself, so a rest that began anew here would begin again and again.
-        for intent in self.engine.store.intents_under_way().await? {
+        for intent in self.engine.store.intents_under_way(self.engine.now()).await? {
             retry!(
                 self.engine,
                 Patience::BRIEF,
