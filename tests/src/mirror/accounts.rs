@@ -1,5 +1,7 @@
 //! Counts each account's running jobs, submits and costs from the tasks alone.
 
+use std::ops::RangeBounds;
+
 use reelq_core::{
     Attempt, AttemptAccount, Duration, Instant, Money, Pool, PoolName, ProviderAccount, SecretName, Task,
 };
@@ -25,17 +27,17 @@ impl Mirror {
         claims.filter(|at| self.chaos.now().since(**at) <= span).count() as u32
     }
 
-    /// The cost of a day's attempts. Where one has both an expected and a reported cost, `choose` picks.
+    /// The cost of the attempts of the days that end so. Where one has both an expected and a reported cost, `choose` picks.
     fn cost_on(
         &self,
         pool: &PoolName,
         secret: &SecretName,
-        day_ends_at: Instant,
+        days_end: impl RangeBounds<Instant>,
         choose: fn(Money, Money) -> Money,
     ) -> Money {
         let attempts = self.unfinished.values().chain(self.finished.values()).flat_map(|task| &task.attempts);
         let cost = |attempt: &Attempt| {
-            let share = attempt.cap_share.filter(|share| share.day_ends_at == day_ends_at)?;
+            let share = attempt.cap_share.filter(|share| days_end.contains(&share.day_ends_at))?;
             Some(choose(share.amount, attempt.cost_usd.unwrap_or(share.amount)))
         };
         attempts.filter(|attempt| attempt.may_bill() && is_on(attempt, pool, secret)).filter_map(cost).sum()
@@ -45,7 +47,8 @@ impl Mirror {
     pub fn has_room_on(&self, pool: &PoolName, account: &ProviderAccount, cost: Money) -> bool {
         let secret = &account.secret;
         let is_under_cap = account.max_cost_per_day.is_none_or(|cap| {
-            let today = self.cost_on(pool, secret, self.chaos.now().next_midnight(), Money::max);
+            // What was spent under a clock that was ahead counts as today's.
+            let today = self.cost_on(pool, secret, self.chaos.now().next_midnight().., Money::max);
             // The sweep is what finds a new day.
             let is_new_day = (self.chaos.now() - Duration::minutes(2)).next_midnight() <= self.chaos.now();
             !is_new_day && today + cost <= cap
@@ -84,7 +87,7 @@ impl Mirror {
             self.chaos.reach("an account reached its submit rate");
         }
         let Some(share) = attempt.cap_share else { return };
-        let cost = self.cost_on(pool, secret, share.day_ends_at, Money::min);
+        let cost = self.cost_on(pool, secret, share.day_ends_at..=share.day_ends_at, Money::min);
         check("cap", &|account| account.max_cost_per_day.is_none_or(|cap| cost <= cap));
         if accounts.iter().any(|account| account.max_cost_per_day.is_some_and(|cap| cost + share.amount > cap)) {
             self.chaos.reach("an account reached its cap");
