@@ -17,18 +17,14 @@ fn booking(amount: &str, at: Instant) -> Booking<'static> {
 impl Bench {
     fn grant(&mut self, amount: &str, expires_at: Option<Instant>) -> Option<LotId> {
         self.commit(Change::of_grant(self.account.clone(), booking(amount, self.now), expires_at).unwrap());
-        self.last_change().ledger[0].lot
+        self.change().ledger[0].lot
     }
 
     /// The debit's amount, its shortfall, and how much of it is a debt.
     fn take_back(&mut self, amount: &str, lot: Option<LotId>, as_debt: bool) -> [String; 3] {
         self.commit(Change::of_taking_back(self.account.clone(), booking(amount, self.now), lot, as_debt).unwrap());
-        let row = &self.last_change().ledger[0];
+        let row = &self.change().ledger[0];
         [row.hold.amount, row.shortfall, row.debt].map(String::from)
-    }
-
-    fn last_change(&self) -> &Change {
-        self.last.as_ref().unwrap()
     }
 
     /// What is free of each lot, soonest first.
@@ -92,10 +88,10 @@ fn a_debit_takes_what_is_free_or_its_own_lot_and_only_a_debt_takes_more() {
     bench.grant("4", Some(after(90)));
     assert_eq!(bench.take_back("0.5", None, false), ["0.50", "0.00", "0.00"]);
     // An order that has held the same credit since the read must make it fail.
-    assert_eq!(bench.last_change().tenant_edit, TenantEdit::Whole);
+    assert_eq!(bench.change().tenant_edit, TenantEdit::Whole);
     assert_eq!(bench.take_back("3", lot, false), ["2.00", "1.00", "0.00"]);
     assert_eq!(bench.take_back("1.5", None, false), ["1.50", "0.00", "0.00"]);
-    assert_eq!((bench.lots(), bench.last_change().ledger[0].lots.len()), (vec!["0.00".into(), "3.00".into()], 1));
+    assert_eq!((bench.lots(), bench.change().ledger[0].lots.len()), (vec!["0.00".into(), "3.00".into()], 1));
     assert_eq!(bench.take_back("5", None, true), ["5.00", "0.00", "2.00"]);
     assert_eq!(bench.account.credit_at(START).debt, money("2"));
 }
@@ -106,7 +102,7 @@ fn an_expiry_is_booked_once_with_its_lot_and_what_comes_back_later_expires_too()
     let lot = bench.grant("2", Some(after(60)));
     let tenant = bench.account.tenant.id.clone();
     let due = |cause: String| Some(Intent::BookExpiries { tenant: tenant.clone(), at: after(60), cause });
-    assert_eq!(bench.last_change().coming_expiry(), due("1".to_owned()));
+    assert_eq!(bench.change().coming_expiry(), due("1".to_owned()));
     bench.admit(json!({})).unwrap();
     assert_eq!(Change::of_expiries(bench.account.clone(), after(59)), None);
 
@@ -114,12 +110,12 @@ fn an_expiry_is_booked_once_with_its_lot_and_what_comes_back_later_expires_too()
     bench.commit(Change::of_expiries(bench.account.clone(), bench.now).unwrap());
     let row = bench.ledger.last().unwrap();
     assert_eq!((row.kind, row.hold.amount, row.lot), (LedgerKind::Expiry, money("1.5"), lot));
-    assert_eq!(bench.last_change().tenant_edit, TenantEdit::Whole);
-    assert_eq!(bench.last_change().coming_expiry(), None);
+    assert_eq!(bench.change().tenant_edit, TenantEdit::Whole);
+    assert_eq!(bench.change().coming_expiry(), None);
     assert_eq!(Change::of_expiries(bench.account.clone(), bench.now), None);
 
     bench.step(0, |draft| draft.cancel(false)).unwrap();
-    assert_eq!(bench.last_change().coming_expiry(), due(bench.tasks[0].id.to_string()));
+    assert_eq!(bench.change().coming_expiry(), due(bench.tasks[0].id.to_string()));
     bench.commit(Change::of_expiries(bench.account.clone(), bench.now).unwrap());
     assert_eq!((bench.ledger.last().unwrap().hold.amount, bench.account.credit()), (money("0.5"), Balance::default()));
 }

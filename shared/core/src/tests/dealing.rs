@@ -2,16 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::planning::{main_pool, order, queue, tenant, token};
-use super::routes::{SPILL, entry, fill, hindrances, judge, two_sellers};
+use super::planning::{main_pool, order, queue, spare, tenant, token};
+use super::routes::{SPILL, entry, fill, hindrances, judge, outlet, two_sellers};
 use super::*;
-use crate::internal::{ClassState, Outlet, Survey, Wanted};
+use crate::internal::{ClassState, Survey, Wanted};
 
 const BORROWS: (&str, &str) = ("max_active = 2", "max_active = 2\nmax_active_when_idle = 9");
-
-fn spare() -> PoolName {
-    "spare".parse().unwrap()
-}
 
 /// Answers a planner for `main` from the queue, whose line is told as `entries`.
 fn plan_of(planner: &mut Planner, queue: &InMemoryQueue, entries: &[LineEntry]) -> DispatchPlan {
@@ -93,7 +89,7 @@ fn what_lasts_is_named_before_a_backoff_and_a_backoff_before_what_passes() {
     order(&mut queue, 1, json!({}));
     queue.dispatch(&main_pool(), &token());
     let mut entry = entry(&mut queue, json!({}));
-    let outlet = Outlet { account: queue.policy.pools["main"].own_account().name(), model: "acme/video".to_owned() };
+    let outlet = outlet(&queue, "main", "acme/video");
     entry.needs.as_mut().unwrap().setbacks.at_mut(&outlet).retry_at = START + Duration::seconds(5);
     assert_eq!(hindrances(&judge(&queue, &entry)), ["backing_off", "none"]);
     queue.now = START + Duration::seconds(5);
@@ -128,7 +124,7 @@ fn a_lane_whose_line_no_route_takes_is_given_places_for_its_backlog() {
     let mut queue = queue(&[]);
     let ids = [(); 3].map(|()| order(&mut queue, 0, json!({})));
     let mut entries = Vec::from_iter(ids.iter().filter_map(|id| queue.tasks[id].line_entry()));
-    let outlet = Outlet { account: queue.policy.pools["main"].own_account().name(), model: "acme/video".to_owned() };
+    let outlet = outlet(&queue, "main", "acme/video");
     for entry in &mut entries {
         entry.needs.as_mut().unwrap().setbacks.at_mut(&outlet).retry_at = START + Duration::seconds(5);
     }
@@ -142,8 +138,7 @@ fn a_probe_that_may_be_refused_for_its_own_sake_lets_the_next_task_of_its_lane_p
         let mut queue = queue(&[("max_active = 2", "max_active = 1")]);
         let mut entry = entry(&mut queue, json!({}));
         order(&mut queue, 0, json!({}));
-        let outlet =
-            Outlet { account: queue.policy.pools["main"].own_account().name(), model: "acme/video".to_owned() };
+        let outlet = outlet(&queue, "main", "acme/video");
         entry.needs.as_mut().unwrap().setbacks.at_mut(&outlet).suspect_at = is_suspect.then_some(START);
         let mut wanted = |pause| {
             queue.pools.get_mut("main").unwrap().health.pause = pause;

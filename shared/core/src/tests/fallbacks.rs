@@ -1,6 +1,6 @@
 //! Which tasks a model's fallback takes.
 
-use super::planning::{main_pool, order, plan_under, queue, token};
+use super::planning::{main_pool, order, plan_under, queue, spare, token};
 use super::*;
 
 const LASTING: Pause =
@@ -12,10 +12,6 @@ fn health<'a>(queue: &'a mut InMemoryQueue, pool: &str) -> &'a mut PoolHealth {
 
 fn willing(queue: &mut InMemoryQueue, tenant: usize) -> TaskId {
     order(queue, tenant, json!({ "allow_fallback": true }))
-}
-
-fn spare() -> PoolName {
-    "spare".parse().unwrap()
 }
 
 fn would_fall_back(queue: &InMemoryQueue) -> Vec<TaskId> {

@@ -57,6 +57,10 @@ pub(super) fn main_pool() -> PoolName {
     "main".parse().unwrap()
 }
 
+pub(super) fn spare() -> PoolName {
+    "spare".parse().unwrap()
+}
+
 pub(super) fn token() -> AttemptToken {
     AttemptToken::new([1; 16])
 }
@@ -160,7 +164,7 @@ fn a_plan_ends_at_sixteen_claims_of_one_tenant_and_asks_for_another_while_there_
 fn a_tenant_that_fills_its_limit_in_another_pool_gets_a_slot_kept_here_after_five_minutes() {
     let mut queue = queue(&[]);
     (0..3).for_each(|_| _ = order(&mut queue, 0, json!({ "model": "other" })));
-    queue.dispatch(&"spare".parse().unwrap(), &token());
+    queue.dispatch(&spare(), &token());
     order(&mut queue, 0, json!({}));
     assert_eq!(queue.plan(&main_pool()).reservations, []);
     queue.now = START + Duration::minutes(5);

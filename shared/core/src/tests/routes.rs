@@ -1,6 +1,6 @@
 //! Which routes a waiting task has, and how they are weighed against each other.
 
-use super::planning::{order, plan_under, queue};
+use super::planning::{order, plan_under, queue, spare};
 use super::*;
 use crate::internal::{Hindrance, Judgement, Outlet, Refusals, RouteId, Survey};
 use crate::schedule::Waiting;
@@ -39,6 +39,10 @@ pub(super) fn judge(queue: &InMemoryQueue, entry: &LineEntry) -> Judgement {
 pub(super) fn hindrances(judgement: &Judgement) -> Vec<&'static str> {
     let accounts = judgement.routes.iter().flat_map(|route| &route.accounts);
     accounts.map(|account| account.hindrance.as_ref().map_or("none", Hindrance::code)).collect()
+}
+
+pub(super) fn outlet(queue: &InMemoryQueue, pool: &str, model: &str) -> Outlet {
+    Outlet { account: queue.policy.pools[pool].own_account().name(), model: model.to_owned() }
 }
 
 pub(super) fn fill(queue: &mut InMemoryQueue, pool: &str) {
@@ -126,7 +130,7 @@ fn an_attempt_names_its_route_unless_that_is_the_first_and_unchanged() {
 
     let mut resold = two_sellers("0.1", &[]);
     let id = order(&mut resold, 0, json!({}));
-    assert!(!resold.plan(&"spare".parse().unwrap()).routings[&id].is_usual);
+    assert!(!resold.plan(&spare()).routings[&id].is_usual);
 }
 
 #[test]
@@ -157,7 +161,7 @@ fn an_account_that_has_struck_a_task_out_is_asked_again_only_if_every_other_has_
     let mut queue = two_sellers("0.3", &[]);
     let mut entry = entry(&mut queue, json!({}));
     for (pool, model, expected) in [("main", "acme/video", ["struck_out", "none"]), ("spare", "resold", ["none"; 2])] {
-        let outlet = Outlet { account: queue.policy.pools[pool].own_account().name(), model: model.to_owned() };
+        let outlet = outlet(&queue, pool, model);
         let refusals: &mut Refusals = entry.needs.as_mut().unwrap().setbacks.at_mut(&outlet);
         refusals.strikes = 4;
         assert_eq!(hindrances(&judge(&queue, &entry)), expected);

@@ -1,13 +1,9 @@
 //! How many tasks a tenant may run: its limit, what it may borrow, and a slot that is kept for one pool.
 
-use super::planning::{main_pool, order, queue, tenant};
+use super::planning::{main_pool, order, queue, spare, tenant};
 use super::*;
 
 const BORROWS: (&str, &str) = ("max_active = 2", "max_active = 2\nmax_active_when_idle = 5");
-
-fn spare() -> PoolName {
-    "spare".parse().unwrap()
-}
 
 fn suspended(mut state: TenantState) -> TenantState {
     state.tenant.suspension = Some(Suspension { at: START, operator: "ann".to_owned(), note: String::new() });
