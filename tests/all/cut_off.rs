@@ -43,8 +43,7 @@ fn at_every_step(
             outcomes.push(has_happened(&world, client, name, ids.iter().map(|id| world.stored(id)).collect()).await);
         }
         assert!(outcomes.is_sorted() && !outcomes[0] && outcomes[outcomes.len() - 2], "{outcomes:?}");
-        let is_left =
-            |item: &String| (item.contains("INTENT#") && !item.contains("INTENT#clock")) || item.contains("CLOSING#");
+        let is_left = |item: &String| item.contains("INTENT#") || item.contains("CLOSING#");
         assert_eq!(world.table.dump().into_iter().find(is_left), None);
         assert_eq!(world.admin().audit().await, [Value::Null; 0]);
     });
@@ -127,6 +126,10 @@ fn the_erasure_of_a_user_while_the_clock_is_wrong() {
                 was_cut_off
             },
             async |world, _, name, tasks| {
+                if name == "cut-1" {
+                    // The sweep follows a step of the clock for ten minutes.
+                    sleep_ms(1_800_000).await;
+                }
                 unanimous(name, tasks.iter().map(|task| task.erased).chain([upload_is_gone(world, &tasks[0]).await]))
             },
         );
